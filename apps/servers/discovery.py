@@ -19,7 +19,7 @@ from apps.servers.client.limits import LIST_SECONDS
 from apps.servers.client.listing import list_tools
 from apps.servers.findings import Findings, record, show_progress
 from apps.servers.models import McpServer
-from apps.servers.models.choices import Auth, Transport
+from apps.servers.models.choices import Auth, Isolation, Transport
 from apps.servers.oauth import signin, state
 from apps.servers.target import ServerTarget
 
@@ -33,7 +33,7 @@ async def test(server: McpServer, *, user_id: int | None, requested_at: datetime
     """For a person, on a new connection, showing each step as it passes."""
     findings = Findings(ServerTarget.of(server), requested_at)
     connection = await _inspect_anew(findings, user_id)
-    if findings.error or findings.target.per_session or not server.enabled:
+    if findings.error or findings.target.isolation == Isolation.SESSION or not server.enabled:
         connection.retire()
     else:
         pool.offer(connection)
@@ -51,7 +51,7 @@ async def check(server: McpServer) -> None:
         findings = Findings(target)
         async with _stdio_starts if server.is_stdio else nullcontext():
             connection = await _inspect_anew(findings, user_id)
-        if findings.error or target.per_session or server.is_stdio:
+        if findings.error or target.isolation == Isolation.SESSION or server.is_stdio:
             connection.retire()
         else:
             pool.offer(connection)
@@ -64,7 +64,7 @@ async def follow_announced_change(connection: Connection) -> None:
     target = connection.target
     findings = Findings(target)
     # A list that belongs to one user or session is not the server's.
-    if not (target.per_user or target.per_session):
+    if not (target.per_user or target.isolation == Isolation.SESSION):
         await _inspect(findings, connection)
         if not findings.error:
             await loop.in_thread(record, findings)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from apps.core import jsontext
 from apps.servers.models import McpServer
-from apps.servers.models.choices import SECRET_CREDENTIALS, Auth, Isolation
+from apps.servers.models.choices import SECRET_CREDENTIALS, Auth
 from apps.servers.redaction import Redactor
 
 CONNECTION_FIELDS = (
@@ -36,7 +36,7 @@ class ServerTarget:
     auth_type: int
     timeout_seconds: int
     per_user: bool
-    per_session: bool
+    isolation: str
     env: dict[str, str] = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     auth_config: dict[str, str] = field(repr=False)
@@ -65,7 +65,7 @@ class ServerTarget:
             auth_type=server.auth_type,
             timeout_seconds=server.timeout_seconds,
             per_user=server.is_per_user,
-            per_session=server.isolation == Isolation.SESSION,
+            isolation=server.isolation,
             env=dict(server.env_vars),
             headers=headers,
             auth_config=dict(config),

@@ -10,6 +10,7 @@ from apps.core import loop
 from apps.servers.client.connection import Connection, ToolsChanged
 from apps.servers.errors import NotSent
 from apps.servers.models import McpServer
+from apps.servers.models.choices import Isolation
 from apps.servers.target import ServerTarget
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,11 @@ _sweeper: asyncio.Task[None] | None = None
 
 
 def slot_for(target: ServerTarget, user_id: int | None, scope: str) -> Slot:
-    return (target.key, user_id if target.per_user else None, scope if target.per_session else None)
+    return (
+        target.key,
+        user_id if target.per_user or target.isolation == Isolation.USER else None,
+        scope if target.isolation == Isolation.SESSION else None,
+    )
 
 
 def acquire(target: ServerTarget, user_id: int | None, scope: str, on_tools_changed: ToolsChanged) -> Connection:

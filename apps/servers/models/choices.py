@@ -19,6 +19,7 @@ class Auth(models.IntegerChoices):
 
 class Isolation(models.TextChoices):
     SHARED = "shared", _("One connection for everyone")
+    USER = "user", _("One connection per user")
     SESSION = "session", _("One connection per chat session or key")
 
 

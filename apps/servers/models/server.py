@@ -71,8 +71,8 @@ class McpServer(Timestamped):
         _("isolation"),
         max_length=10,
         choices=Isolation,
-        default=Isolation.SHARED,
-        help_text=_("Give each session its own connection if the server keeps state, as a browser does."),
+        default=Isolation.USER,
+        help_text=_("Who shares a connection, and so a stdio process with whatever it remembers, such as cookies."),
     )
     enabled = models.BooleanField(
         _("enabled"), default=True, help_text=_("The tools of a disabled server are offered to nobody.")
