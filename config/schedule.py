@@ -18,6 +18,8 @@ SECONDS_BETWEEN_RUNS: dict[str, float] = {
     "apps.turns.tasks.sweep_turns": min(2, LEASE_SECONDS / 4),
 }
 
+CELERY_TASK_ROUTES = {"apps.knowledge.tasks.*": {"queue": "tasks"}}
+
 CELERY_BEAT_SCHEDULE: dict[str, dict[str, Any]] = {
     task: {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 10)}}
     for task, seconds in SECONDS_BETWEEN_RUNS.items()

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from config.home import Home, cache_path
 from config.navigation import UNFOLD as UNFOLD
 from config.schedule import CELERY_BEAT_SCHEDULE as CELERY_BEAT_SCHEDULE
+from config.schedule import CELERY_TASK_ROUTES as CELERY_TASK_ROUTES
 from config.schedule import LEASE_SECONDS
 
 django_stubs_ext.monkeypatch()
@@ -183,7 +184,6 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 # So the broker need not keep a copy of each message until it is acknowledged.
 CELERY_BROKER_TRANSPORT_OPTIONS = {"ack_emulation": False}
 CELERY_TASK_IGNORE_RESULT = True
-CELERY_TASK_ROUTES = {"apps.knowledge.tasks.*": {"queue": "tasks"}}
 CELERY_TASK_PUBLISH_RETRY_POLICY = {"max_retries": 1}
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
@@ -260,6 +260,7 @@ INTERLOCK_OIDC_CLIENT_SECRET = env.ENVIRON.get("INTERLOCK_OIDC_CLIENT_SECRET", "
 INTERLOCK_OIDC_NAME = env.str("INTERLOCK_OIDC_NAME", "") or _("single sign-on")
 INTERLOCK_OIDC_SCOPES = env.str("INTERLOCK_OIDC_SCOPES", "openid profile email").split()
 INTERLOCK_OIDC_GROUPS_CLAIM = env.str("INTERLOCK_OIDC_GROUPS_CLAIM", "groups")
+INTERLOCK_OIDC_KEY_DAYS = env.float("INTERLOCK_OIDC_KEY_DAYS", 30)
 SOCIALACCOUNT_ADAPTER = "apps.accounts.sso.Adapter"
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = _public.scheme
 

@@ -34,6 +34,8 @@ class CallContext:
     on_progress: ProgressCallback | None = None
     # How many gateways this call has already passed.
     hops: int = 0
+    # The fingerprints of calls whose effect this request has had already. One of them is held until a person says yes.
+    already_ran: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
