@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 from apps.accounts.models import User
 from apps.audit import chain
 from apps.audit.models import UNSETTLED, CallRecord, Entry
+from apps.audit.signals import payloads_dropped
 from apps.core.errors import Conflict
 from apps.core.jsontext import storable
 
@@ -46,7 +47,15 @@ def drop_payloads(before: datetime) -> int:
     chain.append(Entry(kind=Entry.Kind.RETENTION, text=chain.time_text(before)))
     dropped = last = 0
     while batch := list(old.filter(pk__gt=last).values_list("pk", flat=True)[:DROP_BATCH]):
-        emptied = {"arguments": "", "result": "", "fingerprint": "", "payloads_dropped": True}
-        dropped += CallRecord.objects.filter(pk__in=batch).update(**emptied)
+        dropped += _drop_batch(batch)
         last = batch[-1]
+    return dropped
+
+
+@transaction.atomic
+def _drop_batch(record_ids: list[int]) -> int:
+    """A record is marked as dropped together with its copies, so that a run that is cut off misses none."""
+    emptied = {"arguments": "", "result": "", "fingerprint": "", "payloads_dropped": True}
+    dropped = CallRecord.objects.filter(pk__in=record_ids).update(**emptied)
+    payloads_dropped.send(None, record_ids=record_ids)
     return dropped
