@@ -289,6 +289,7 @@ class Delivery(models.Model):
         PENDING = "pending", _("Waiting")
         SENT = "sent", _("Sent")
         FAILED = "failed", _("Failed")
+        WITHDRAWN = "withdrawn", _("Withdrawn")
 
     created_at = models.DateTimeField(_("time"), auto_now_add=True)
     webhook = models.ForeignKey(Webhook, models.CASCADE, verbose_name=_("webhook"), related_name="+", null=True)

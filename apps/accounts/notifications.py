@@ -32,6 +32,12 @@ def notify(users: Iterable[User], *, event: str, title: Any, text: Any, link: st
         send_after_commit(deliver, delivery.pk)
 
 
+def withdraw(*, event: str, link: str) -> None:
+    """The news is no longer true, so those whom it has not reached are not told. Give what `notify` was given."""
+    unsent = Delivery.objects.filter(status=Delivery.Status.PENDING, event=event, link=_absolute(link))
+    unsent.update(status=Delivery.Status.WITHDRAWN)
+
+
 def send_test(*, webhook: Webhook | None = None, email: str = "") -> str | None:
     """Send a message now, and return what went wrong, if anything."""
     message = _message("test", _("Test from Interlock"), _("Requests for approval and alerts will arrive here."), "/")
@@ -52,5 +58,9 @@ def _message(event: str, title: Any, text: Any, link: str) -> dict[str, str]:
         "event": event,
         "title": " ".join(storable(str(title)).split())[:MAX_TITLE],
         "text": storable(str(text))[:MAX_TEXT],
-        "link": settings.INTERLOCK_URL + link if link.startswith("/") else link,
+        "link": _absolute(link),
     }
+
+
+def _absolute(link: str) -> str:
+    return settings.INTERLOCK_URL + link if link.startswith("/") else link

@@ -29,7 +29,8 @@ def deliver(delivery_id: int) -> None:
         transports.send(delivery)
     except transports.NotDelivered as error:
         status = Delivery.Status.PENDING if delivery.attempts < len(RETRY_MINUTES) else Delivery.Status.FAILED
-        claimed.update(status=status, error=str(error))
+        # Unless it was withdrawn during the attempt.
+        claimed.filter(status=Delivery.Status.PENDING).update(status=status, error=str(error))
     else:
         claimed.update(status=Delivery.Status.SENT, error="")
 

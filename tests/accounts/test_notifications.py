@@ -62,6 +62,19 @@ def test_a_failing_webhook_is_retried_later_and_then_given_up(receiver):
     assert (len(receiver.received), delivery.status, delivery.error) == (5, "failed", "The webhook answered HTTP 500.")
 
 
+def test_withdrawn_news_is_not_retried_and_other_news_is(receiver):
+    receiver.status = 500
+    notify()
+    notifications.notify([], event="approval.requested", title="Another", text="", link="/approvals#30")
+    deliver_all()
+    notifications.withdraw(event="approval.requested", link="/approvals#3")
+    receiver.status = 200
+    Delivery.objects.update(due_at=timezone.now())
+    deliver_all()
+    assert [json.loads(body)["interlock"]["title"] for _, body in receiver.received[2:]] == ["Another"]
+    assert list(Delivery.objects.order_by("pk").values_list("status", flat=True)) == ["withdrawn", "sent"]
+
+
 def test_each_active_person_gets_their_own_email(mail, make_user):
     people = [make_user(email=f"{name}@example.com", is_active=name != "gone") for name in ("a", "b", "gone")]
     notify([*people, make_user()], title="批准\nBcc: x@example.com\0")

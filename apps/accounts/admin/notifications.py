@@ -73,5 +73,5 @@ class DeliveryAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("status"), ordering="status")
     def state(self, delivery: Delivery) -> str:
-        tones = {"sent": "success", "failed": "danger", "pending": "warning"}
+        tones = {"sent": "success", "failed": "danger", "pending": "warning", "withdrawn": "info"}
         return badge(delivery.get_status_display(), tones[delivery.status])
