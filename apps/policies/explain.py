@@ -34,7 +34,7 @@ def trace(covering: Iterable[Rule], facts: Facts, decision: Decision) -> list[St
 
 
 def _step(rule: Rule, facts: Facts, decision: Decision) -> Step:
-    matched = Part.WON if rule is decision.rule else Part.BEATEN
+    matched = Part.WON if rule in decision.rules else Part.BEATEN
     try:
         holds = rule.condition is None or rule.condition.evaluate(facts)
     except ConditionError as error:

@@ -8,6 +8,7 @@ from apps.policies.models import Policy
 from apps.policies.rules import ALLOW, APPROVAL, DENY, Rank
 
 RANKS = {
+    Rank.GUARDRAIL: _("Guardrail"),
     Rank.AGENT_EXACT: _("Agent, exact"),
     Rank.AGENT_WILDCARD: _("Agent, pattern"),
     Rank.GLOBAL_EXACT: _("Global, exact"),

@@ -3,9 +3,9 @@
 import fnmatch
 import glob
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ __all__ = ["ALLOW", "APPROVAL", "DENY", "Decision", "Facts", "Rank", "Rule", "al
 ALLOW, APPROVAL, DENY = "ALLOW", "APPROVAL", "DENY"
 STRICTNESS = {ALLOW: 0, APPROVAL: 1, DENY: 2}
 VERBS = {ALLOW: "allows", APPROVAL: "asks for approval of", DENY: "denies"}
+DOUBT = "Its condition could not be evaluated, so the stricter outcome stands."
 
 
 class Rank(IntEnum):
@@ -26,6 +27,17 @@ class Rank(IntEnum):
     GLOBAL_EXACT = 2
     AGENT_WILDCARD = 3
     AGENT_EXACT = 4
+    # Outside the ranks: it is read first, and outranks nothing.
+    GUARDRAIL = 5
+
+
+class Reading(Enum):
+    """What a rule's condition gives."""
+
+    TRUE = auto()
+    FALSE = auto()
+    FAILS = auto()
+    DEPENDS = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +52,7 @@ class Rule:
     reason: str = ""
     # The whole rule in one line, for the record.
     text: str = ""
+    guardrail: bool = False
 
     @classmethod
     def of(cls, policy: "Policy") -> "Rule":
@@ -57,32 +70,52 @@ class Rule:
 
     @property
     def rank(self) -> Rank:
+        if self.guardrail:
+            return Rank.GUARDRAIL
         if self.agent_id is None:
             return Rank.GLOBAL_WILDCARD if "*" in self.tool_name else Rank.GLOBAL_EXACT
         return Rank.AGENT_WILDCARD if "*" in self.tool_name else Rank.AGENT_EXACT
 
     @property
-    def weight(self) -> tuple[int, bool]:
-        """An approval that only one group can give is stricter than one that the requester can."""
-        return STRICTNESS[self.effect], self.approver_group_id is not None
+    def precedence(self) -> tuple[int, int, bool, str, str, int]:
+        """Ties go by what rules say, so the id orders only rules that are the same in everything else."""
+        return -self.rank, -STRICTNESS[self.effect], self.approver_group_id is None, self.text, self.reason, self.id
 
     @property
     def reads_arguments(self) -> bool:
         return self.condition is not None and "args" in self.condition.uses
 
+    def read(self, facts: Facts) -> Reading:
+        try:
+            return Reading.TRUE if self.condition is None or self.condition.evaluate(facts) else Reading.FALSE
+        except ConditionError:
+            return Reading.FAILS
+
 
 @dataclass(frozen=True, slots=True)
 class Decision:
     effect: str
-    # None when the default decided.
-    rule: Rule | None
-    approver_group_id: int | None
     # Never quotes the arguments.
     reason: str
+    # The rule that allows or denies, or every rule that asks for approval. Empty when the default decided.
+    rules: tuple[Rule, ...] = ()
+    # A member of each must approve.
+    approver_group_ids: frozenset[int] = frozenset()
+    # A guardrail applies.
+    guarded: bool = False
+
+    @property
+    def rule(self) -> Rule | None:
+        """The one that the record names."""
+        return self.rules[0] if self.rules else None
+
+    @property
+    def approver_group_id(self) -> int | None:
+        return next((rule.approver_group_id for rule in self.rules if rule.approver_group_id), None)
 
 
-DEFAULT_ALLOW = Decision(ALLOW, None, None, "No rule applies, and the tool is read-only.")
-DEFAULT_APPROVAL = Decision(APPROVAL, None, None, "No rule applies, and the tool is not marked read-only.")
+DEFAULT_ALLOW = Decision(ALLOW, "No rule applies, and the tool is read-only.")
+DEFAULT_APPROVAL = Decision(APPROVAL, "No rule applies, and the tool is not marked read-only.")
 
 
 def rules_for(
@@ -96,67 +129,85 @@ def rules_for(
         and rule.server_id in (None, server_id)
         and name_matches(rule.tool_name, tool_name)
     )
-    return tuple(sorted(covering, key=lambda rule: (rule.rank, rule.weight, -rule.id), reverse=True))
+    return tuple(sorted(covering, key=lambda rule: rule.precedence))
 
 
 def decide(covering: Iterable[Rule], facts: Facts) -> Decision:
-    """The first rule that matches decides, unless one ahead of it might have matched and is stricter."""
-    doubtful: Rule | None = None
+    """Every matching guardrail applies, and so does the first rank with a match. The strictest outcome stands.
+
+    A condition that fails is read both ways: its rule applies unless it allows, and the ranks below it are still read.
+    """
+    asking: list[tuple[Rule, Reading]] = []
+    deciding_rank = None
     for rule in covering:
-        if rule.condition is not None:
-            try:
-                if not rule.condition.evaluate(facts):
-                    continue
-            except ConditionError:
-                if rule.effect != ALLOW and (doubtful is None or rule.weight > doubtful.weight):
-                    doubtful = rule
-                continue
-        if doubtful is None or rule.weight > doubtful.weight:
-            return Decision(rule.effect, rule, rule.approver_group_id, _reason(rule))
-        break
-    if doubtful is None:
+        if deciding_rank and (rule.effect == ALLOW or rule.rank != deciding_rank):
+            break
+        reading = rule.read(facts)
+        if reading is Reading.FALSE or (reading is Reading.FAILS and rule.effect == ALLOW):
+            continue
+        if rule.effect == DENY:
+            guarded = rule.guardrail or any(other.guardrail for other, _ in asking)
+            return Decision(DENY, _reason(rule, reading), (rule,), guarded=guarded)
+        if rule.effect == ALLOW:
+            if not asking:
+                return Decision(ALLOW, _reason(rule, reading), (rule,))
+            break
+        asking.append((rule, reading))
+        if reading is Reading.TRUE and not rule.guardrail:
+            deciding_rank = rule.rank
+    if not asking:
         return DEFAULT_ALLOW if facts.read_only else DEFAULT_APPROVAL
-    reason = f"{_reason(doubtful)} Its condition could not be evaluated, so the stricter outcome stands."
-    return Decision(doubtful.effect, doubtful, doubtful.approver_group_id, reason)
+    rules = tuple(rule for rule, _ in asking)
+    return Decision(
+        APPROVAL,
+        " ".join(dict.fromkeys(_reason(*each) for each in asking)),
+        rules,
+        frozenset(rule.approver_group_id for rule in rules if rule.approver_group_id is not None),
+        guarded=rules[0].guardrail,
+    )
 
 
-def possible_rules(covering: Iterable[Rule], holds: Callable[[Condition], bool | None]) -> Iterator[Rule | None]:
-    """Each rule that could decide, and None if the default could. `holds` gives None for "it depends"."""
+def possible_rules(covering: Iterable[Rule], facts: Facts | None, *, unknown: frozenset[str]) -> list[Rule | None]:
+    """Each rule that `decide` could name, and None for the default, whatever the `unknown` variables hold."""
+    possible: list[Rule | None] = []
+    # Whether some call could get an outcome from the rules read so far that is not DENY.
+    escapable = False
+    held = False
+    deciding_rank = None
     for rule in covering:
-        verdict = True if rule.condition is None else holds(rule.condition)
-        if verdict is not False:
-            yield rule
-        if verdict:
-            return
-    yield None
-
-
-def foresee(facts: Facts | None, *, unknown: frozenset[str]) -> Callable[[Condition], bool | None]:
-    """Evaluates the conditions that read none of the `unknown` variables."""
-
-    def holds(condition: Condition) -> bool | None:
-        if facts is None or condition.uses & unknown:
-            return None
-        try:
-            return condition.evaluate(facts)
-        except ConditionError:
-            return None
-
-    return holds
+        if deciding_rank and (rule.effect == ALLOW or rule.rank != deciding_rank):
+            break
+        depends = rule.condition is not None and (facts is None or rule.condition.uses & unknown)
+        reading = Reading.DEPENDS if depends else rule.read(facts) if facts else Reading.TRUE
+        if reading is Reading.FALSE or (reading is Reading.FAILS and rule.effect == ALLOW):
+            continue
+        if rule.effect != ALLOW or not held:
+            possible.append(rule)
+        certain = reading is not Reading.DEPENDS
+        if rule.effect == DENY:
+            if certain:
+                return [each for each in possible if each and (escapable or each.effect == DENY)]
+            continue
+        held = held or (certain and rule.effect == APPROVAL)
+        if not rule.guardrail and reading is not Reading.FAILS:
+            escapable = True
+            deciding_rank = rule.rank if certain else deciding_rank
+    return possible if held or deciding_rank else [*possible, None]
 
 
 def always_denied(covering: Iterable[Rule], facts: Facts | None = None) -> bool:
     """Denied whatever the arguments and the time. With `facts`, conditions on user, agent and tool count too."""
-    holds = foresee(facts, unknown=frozenset({"args", "now"}))
-    return all(rule is not None and rule.effect == DENY for rule in possible_rules(covering, holds))
+    possible = possible_rules(covering, facts, unknown=frozenset({"args", "now"}))
+    return all(rule is not None and rule.effect == DENY for rule in possible)
 
 
 def name_matches(pattern: str, tool_name: str) -> bool:
     return _wildcard(pattern).match(tool_name) is not None if "*" in pattern else pattern == tool_name
 
 
-def _reason(rule: Rule) -> str:
-    return rule.reason or f"Rule {rule.id} {VERBS[rule.effect]} this call."
+def _reason(rule: Rule, reading: Reading) -> str:
+    reason = rule.reason or f"Rule {rule.id} {VERBS[rule.effect]} this call."
+    return f"{reason} {DOUBT}" if reading is Reading.FAILS else reason
 
 
 @lru_cache(maxsize=4096)

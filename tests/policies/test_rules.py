@@ -1,5 +1,6 @@
 import itertools
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.policies.conditions import compile_condition
-from apps.policies.rules import Facts, Rule, always_denied, decide, name_matches, rules_for
+from apps.policies.rules import Facts, Rule, always_denied, decide, name_matches, possible_rules, rules_for
 
 EFFECTS = ["ALLOW", "APPROVAL", "DENY"]
 # What each condition gives for {"amount": 5}; None stands for an error or a value that is not boolean.
@@ -19,72 +20,118 @@ def facts(args=None, *, read_only=False, groups=()):
     return Facts({"amount": 5} if args is None else args, "ann", groups, "buyer", "pay", read_only, now)
 
 
-def rule(effect, condition="", *, id=1, name="pay", agent=None, server=None, group=None):
+def rule(effect, condition="", *, id=1, name="pay", agent=None, server=None, group=None, guardrail=False, reason=""):
     group = group if effect == "APPROVAL" else None
-    return Rule(id, effect, name, agent, server, compile_condition(condition) if condition else None, group)
+    guardrail = guardrail and effect != "ALLOW"
+    text = f"{effect} {name} {agent} {server} {condition} {group} {guardrail}"
+    compiled = compile_condition(condition) if condition else None
+    return Rule(id, effect, name, agent, server, compiled, group, reason, text, guardrail)
 
 
 def covering(*rules):
     return rules_for(rules, agent_id=1, server_id=1, tool_name="pay")
 
 
-written_rules = st.lists(
-    st.fixed_dictionaries(
-        {
-            "effect": st.sampled_from(EFFECTS),
-            "condition": st.sampled_from(list(CONDITIONS)),
-            "name": st.sampled_from(["pay", "pay", "*", "p*y", "read*"]),
-            "agent": st.sampled_from([None, None, 1, 1, 2]),
-            "server": st.sampled_from([None, None, 1, 2]),
-            "group": st.sampled_from([None, 7]),
-        }
-    ),
-    max_size=7,
-)
+def written_rules(conditions, max_size):
+    fields = {
+        "effect": st.sampled_from([*EFFECTS, "APPROVAL"]),
+        "condition": st.sampled_from(conditions),
+        "name": st.sampled_from(["pay", "pay", "*", "p*y", "read*"]),
+        "agent": st.sampled_from([None, None, 1, 1, 2]),
+        "server": st.sampled_from([None, None, None, 1, 2]),
+        "group": st.sampled_from([None, 7, 8, 9]),
+        "guardrail": st.sampled_from([False, False, True]),
+        "reason": st.sampled_from(["One.", "Two."]),
+    }
+    return st.lists(st.fixed_dictionaries(fields), max_size=max_size)
 
 
-def strictness(outcome):
-    effect, group = outcome
-    return EFFECTS.index(effect), group is not None
+def numbered(written):
+    return covering(*(rule(**fields, id=number) for number, fields in enumerate(written)))
 
 
 def naive(rules, read_only):
-    """The ranks as the manual states them, tried for every reading of the conditions that fail."""
+    """Ranks and guardrails as the manual states them, tried for every reading of the conditions that fail."""
     rules = [
-        written
+        written | {"guardrail": written["guardrail"] and written["effect"] != "ALLOW"}
         for written in rules
         if written["agent"] in (None, 1)
         and written["server"] in (None, 1)
         and re.fullmatch(written["name"].replace("*", ".*"), "pay")
     ]
 
-    def outcome(truths):
+    def applying(truths):
+        matching = [written for written, true in zip(rules, truths, strict=True) if true]
+        guardrails = [written for written in matching if written["guardrail"]]
         for own, exact in [(True, True), (True, False), (False, True), (False, False)]:
-            matching = [
-                (written["effect"], written["group"] if written["effect"] == "APPROVAL" else None)
-                for written, true in zip(rules, truths, strict=True)
-                if true and (written["agent"] is not None) == own and ("*" not in written["name"]) == exact
+            ranked = [
+                written
+                for written in matching
+                if not written["guardrail"]
+                and (written["agent"] is not None) == own
+                and ("*" not in written["name"]) == exact
             ]
-            if matching:
-                return max(matching, key=strictness)
-        return ("ALLOW" if read_only else "APPROVAL"), None
+            if ranked:
+                return guardrails + ranked
+        return [*guardrails, {"effect": "ALLOW" if read_only else "APPROVAL", "group": None, "guardrail": False}]
 
     values = [CONDITIONS[written["condition"]] for written in rules]
     readings = itertools.product(*([True, False] if value is None else [value] for value in values))
-    return max(map(outcome, readings), key=strictness)
+    applied = [written for truths in readings for written in applying(truths)]
+    effect = max((written["effect"] for written in applied), key=EFFECTS.index)
+    groups = {written["group"] for written in applied if written["effect"] == effect == "APPROVAL"} - {None}
+    return effect, groups, any(written["guardrail"] for written in applied)
 
 
-@settings(max_examples=600, derandomize=True, deadline=None, database=None)
-@given(written_rules, st.booleans())
-def test_decide_agrees_with_a_naive_statement_of_the_ranks(written, read_only):
-    rules = [rule(**fields, id=number) for number, fields in enumerate(written)]
-    decision = decide(covering(*rules), facts(read_only=read_only))
-    assert (decision.effect, decision.approver_group_id) == naive(written, read_only)
-    assert decision == decide(covering(*reversed(rules)), facts(read_only=read_only))
-    assert decision.rule is None or decision.rule.effect == decision.effect
-    if always_denied(covering(*rules), facts()):
-        for amount in (0, 5, 10, True, "text"):
-            assert decide(covering(*rules), facts({"amount": amount}, read_only=read_only)).effect == "DENY"
+seeded = settings(max_examples=400, derandomize=True, deadline=None, database=None)
+
+
+@seeded
+@given(written_rules(list(CONDITIONS), 8), st.booleans())
+def test_decide_agrees_with_a_naive_statement_of_ranks_and_guardrails(written, read_only):
+    decision = decide(numbered(written), facts(read_only=read_only))
+    assert (decision.effect, decision.approver_group_ids, decision.guarded) == naive(written, read_only)
+    assert all(each.effect == decision.effect and each.reason in decision.reason for each in decision.rules)
+
+    younger_first = decide(numbered(written[::-1]), facts(read_only=read_only))
+    assert [each.text for each in younger_first.rules] == [each.text for each in decision.rules]
+    assert replace(younger_first, rules=()) == replace(decision, rules=())
+
+
+@seeded
+@given(written_rules(["", "free", "free", "tool.name == 'other'", "user.absent"], 5), st.booleans())
+def test_what_is_foreseen_is_exactly_what_some_call_gets(written, read_only):
+    free = [f"a{number}" for number, fields in enumerate(written) if fields["condition"] == "free"]
+    rules = numbered(
+        fields | {"condition": f"args.a{number}"} if fields["condition"] == "free" else fields
+        for number, fields in enumerate(written)
+    )
+    calls = itertools.product([True, False, "fails"], repeat=len(free))
+    decisions = [decide(rules, facts(dict(zip(free, call, strict=True)), read_only=read_only)) for call in calls]
+    effects = {decision.effect for decision in decisions}
+
+    possible = possible_rules(rules, facts(), unknown=frozenset({"args"}))
+    assert {each.effect if each else "ALLOW" if read_only else "APPROVAL" for each in possible} == effects
+    assert set(possible) == {each for decision in decisions for each in decision.rules or [None]}
+    assert always_denied(rules, facts()) == (effects == {"DENY"})
+
+
+def test_no_rank_gets_past_a_guardrail():
+    allow, ask = rule("ALLOW", "args.amount < 5000", id=2, agent=1), rule("APPROVAL", id=3, name="*", agent=1)
+    for milder in (allow, ask):
+        assert decide(covering(rule("DENY", name="*"), milder), facts()).effect == milder.effect
+        assert decide(covering(rule("DENY", name="*", guardrail=True), milder), facts()).effect == "DENY"
+    assert decide(covering(rule("APPROVAL", guardrail=True), rule("DENY", id=2, name="*")), facts()).effect == "DENY"
+
+
+def test_every_group_that_applies_must_approve_and_each_gives_its_reason():
+    rules = covering(
+        rule("APPROVAL", "args.amount > 5000", group=7, reason="Finance signs."),
+        rule("APPROVAL", "args.amount > 50000", id=2, group=8, reason="Security signs."),
+    )
+    assert decide(rules, facts({"amount": 9000})).approver_group_ids == {7}
+    both = decide(rules, facts({"amount": 90000}))
+    assert (both.approver_group_ids, both.reason) == ({7, 8}, "Finance signs. Security signs.")
 
 
 @pytest.mark.parametrize("amount", ["5", None, [5], True, 10**400, "\ud800"], ids=lambda value: type(value).__name__)
@@ -120,7 +167,8 @@ def test_a_stored_condition_that_does_not_parse_fails_closed():
 
 def test_a_failing_condition_does_not_let_the_caller_choose_the_approvers():
     rules = covering(rule("APPROVAL", "args.amount > 1000", agent=1, group=7), rule("APPROVAL", id=2, group=8))
-    assert [decide(rules, facts({"amount": amount})).approver_group_id for amount in (5, 5000, "5000")] == [8, 7, 7]
+    groups = [decide(rules, facts({"amount": amount})).approver_group_ids for amount in (5, 5000, "5000")]
+    assert groups == [{8}, {7}, {7, 8}]
 
 
 def test_a_condition_reads_every_documented_fact():

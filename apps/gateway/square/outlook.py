@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from apps.gateway import access
 from apps.gateway.snapshot import AgentEntry, Snapshot, ToolEntry
-from apps.policies.rules import ALLOW, APPROVAL, DENY, STRICTNESS, Facts, foresee, possible_rules
+from apps.policies.rules import ALLOW, APPROVAL, DENY, STRICTNESS, Facts, possible_rules
 from apps.servers.models import Tool
 
 UNKNOWN = frozenset({"args", "now", "user"})
@@ -50,7 +50,7 @@ def is_bound(agent: AgentEntry, tool: ToolEntry) -> bool:
 
 def outlook(config: Snapshot, agent: AgentEntry, tool: ToolEntry) -> Outlook:
     facts = Facts({}, "", (), agent.code, tool.name, tool.read_only, timezone.now())
-    rules = list(possible_rules(config.rules_for(agent, tool), foresee(facts, unknown=UNKNOWN)))
+    rules = possible_rules(config.rules_for(agent, tool), facts, unknown=UNKNOWN)
     effects = {rule.effect if rule else ALLOW if tool.read_only else APPROVAL for rule in rules}
     if tool.state == Tool.State.CHANGED:
         effects = {APPROVAL if effect == ALLOW else effect for effect in effects}
