@@ -36,6 +36,8 @@ BUILD: list[dict[str, Any]] = [
 GOVERN: list[dict[str, Any]] = [
     model_link(_("Rules"), "gavel", "policies.policy"),
     model_link(_("Approvals"), "approval", "gateway.approval", approval_count=True),
+    model_link(_("Grants"), "done_all", "gateway.grant"),
+    model_link(_("Pauses"), "pause_circle", "pauses.pause"),
     model_link(_("Call log"), "receipt_long", "audit.callrecord"),
     model_link(_("History"), "history", "audit.change"),
     model_link(_("Sessions"), "chat", "turns.session"),
@@ -81,7 +83,7 @@ UNFOLD = {
     "SHOW_LANGUAGES": True,
     "LANGUAGES": {"action": reverse_lazy("set-language")},
     "COLORS": {"primary": INDIGO},
-    "STYLES": [lambda request: static("interlock/admin.css")],
+    "STYLES": [lambda request: static("interlock/admin.css"), lambda request: static("pauses/admin.css")],
     "SCRIPTS": [lambda request: static("interlock/time-zone.js")],
     "SIDEBAR": {
         "navigation": [

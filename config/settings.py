@@ -53,6 +53,7 @@ INSTALLED_APPS = [
     "apps.core",
     "apps.accounts",
     "apps.audit",
+    "apps.pauses",
     "apps.providers",
     "apps.servers",
     "apps.skills",

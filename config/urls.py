@@ -17,6 +17,7 @@ APPS_WITH_URLS = [
     "workspaces",
     "agents",
     "policies",
+    "pauses",
     "gateway",
     "chat",
     "dashboard",

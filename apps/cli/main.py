@@ -2,7 +2,7 @@
 
 import typer
 
-from apps.cli import audit, chat, keys, manifests, roles, sessions, tasks, upkeep
+from apps.cli import audit, chat, keys, manifests, pauses, roles, sessions, tasks, upkeep
 
 app = typer.Typer(
     help="Give AI agents real tools without losing control of them.",
@@ -13,6 +13,7 @@ app = typer.Typer(
 app.add_typer(roles.app)
 app.add_typer(upkeep.app)
 app.add_typer(manifests.app)
+app.add_typer(pauses.app)
 app.add_typer(chat.app)
 app.add_typer(sessions.app, name="session")
 app.add_typer(tasks.app, name="task")

@@ -17,7 +17,7 @@ def as_sentence(errors: Any) -> str:
     """The errors of a REST reply, on one line."""
     match errors:
         case dict():
-            unnamed = ("detail", "non_field_errors")
+            unnamed = ("detail", "non_field_errors", "__all__")
             return " ".join(
                 ("" if name in unnamed else f"{name}: ") + as_sentence(text) for name, text in errors.items()
             )

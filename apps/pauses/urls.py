@@ -1,0 +1,10 @@
+from django.urls import path
+
+from apps.core.api import Router
+from apps.pauses import pages
+from apps.pauses.api import PauseViewSet
+
+router = Router()
+router.register("pause", PauseViewSet)
+
+urlpatterns = [path("pauses/banner", pages.banner, name="pause-banner"), *router.urls]
