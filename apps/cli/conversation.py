@@ -106,12 +106,14 @@ class Conversation:
         note(jsontext.pretty(approval["arguments"]), "reset")
         for line in filter(None, [approval["reason"], approval["rule"]]):
             note(line)
+        waiting = f"Waiting for a decision at {self._remote.url}/approvals#{approval_id}"
         if not (approval["canDecide"] and sys.stdin.isatty() and sys.stderr.isatty()):
-            note(f"Waiting for a decision at {self._remote.url}/approvals#{approval_id}", "yellow")
+            note(waiting, "yellow")
             return
         verb, body = _ask(may_always_allow=approval["canAlwaysAllow"])
         try:
-            self._remote.post(f"{path}/{verb}", body)
+            if self._remote.post(f"{path}/{verb}", body)["status"] == "pending":
+                note(waiting, "yellow")
         except RemoteError as error:
             if error.status != 409:
                 raise

@@ -26,6 +26,13 @@ def caller_refusal(snapshot: Snapshot, context: CallContext, now: datetime) -> s
     return None
 
 
+def pause_refusal(snapshot: Snapshot, context: CallContext, tool: ToolEntry | None) -> str | None:
+    if not snapshot.pauses:
+        return None
+    scopes = [(None, None), ("user", context.user_id), ("agent", context.agent_id), ("server", tool and tool.server.id)]
+    return next((snapshot.pauses[scope] for scope in scopes if scope in snapshot.pauses), None)
+
+
 def tool_refusal(agent: AgentEntry, tool: ToolEntry) -> str | None:
     server = tool.server
     built_in = server.target is None

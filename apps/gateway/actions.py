@@ -14,73 +14,66 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from apps.accounts import notifications
 from apps.accounts.models import User
-from apps.agents.models import Agent
 from apps.audit.models import CallRecord
 from apps.core import jsontext
 from apps.core.errors import Conflict
 from apps.gateway import outcomes
 from apps.gateway.context import Outcome
-from apps.gateway.models import Approval
+from apps.gateway.models import Approval, Grant, SignOff, approval_url
 from apps.gateway.outcomes import Ending, Status
 from apps.gateway.signals import approval_closed, approval_closing
-from apps.policies.models import Policy
-from apps.policies.rules import rules_for
+from apps.pauses.models import Pause
 from apps.servers.models import Tool
 
 # An approval given at the last moment still leaves its caller time to use it.
 TIME_TO_USE = timedelta(minutes=10)
+REQUESTED = "approval.requested"
 TOOL_CHANGED = "The tool, its server's address or the workspace changed after approval was asked for."
 
 
 @transaction.atomic
 def approve(approval: Approval, *, user: User, always_allow: bool = False, comment: str = "") -> None:
-    if always_allow and approval.is_pending and approval.pk not in always_allowable([approval], user):
-        raise PermissionDenied(_("Only an operator can always allow a tool, and only when no rule covers it."))
-    expires_at = max(approval.expires_at, timezone.now() + TIME_TO_USE)
-    _decide(approval, user, status=Approval.Status.APPROVED, expires_at=expires_at, comment=jsontext.storable(comment))
+    """Give each sign-off that `user` may. The last one lets the call run."""
+    theirs = approval.sign_offs.open_to(user)
+    _lock_for_decision(approval, theirs)
+    if Pause.objects.filter(user=user).exists():
+        raise PermissionDenied(_("You are paused, so you cannot approve calls."))
+    if always_allow and approval.pk not in always_allowable([approval], user):
+        raise PermissionDenied(_("Only an operator can always allow a tool, and only when no rule asked for approval."))
+    comment = jsontext.storable(comment)
+    signature = {"decider_id": user.pk, "decider_name": user.username, "comment": comment, "given_at": timezone.now()}
+    if not theirs.filter(given_at=None).update(**signature):
+        raise Conflict(_("Your part is approved already. The call waits for the others."))
+    if approval.sign_offs.filter(given_at=None).exists():
+        return
+    names = ", ".join(dict.fromkeys(approval.sign_offs.order_by("given_at").values_list("decider_name", flat=True)))
+    approval.expires_at = max(approval.expires_at, timezone.now() + TIME_TO_USE)
+    _close(approval, Approval.Status.APPROVED, decider_id=user.pk, decider_name=names, comment=comment)
     if always_allow:
-        record = approval.record
-        rule = {"agent_id": record.agent_id, "server_id": record.server_id, "tool_name": record.tool_name}
-        if not Policy.objects.filter(**rule, effect=Policy.Effect.ALLOW, condition="", enabled=True).exists():
-            reason = _("Always allowed by %(user)s, from approval %(id)s.") % {"user": user, "id": approval.pk}
-            policy = Policy(**rule, effect=Policy.Effect.ALLOW, reason=reason)
-            policy.full_clean()
-            policy.save()
-    approval_closed.send(Approval, approval=approval)
+        made = {"granted_by": user.username, "approval_id": approval.pk}
+        Grant.objects.get_or_create(agent_id=approval.record.agent_id, tool_id=approval.record.tool_id, defaults=made)
 
 
 @transaction.atomic
 def reject(approval: Approval, *, user: User, comment: str = "") -> None:
+    """One party's no is enough, even after their own yes."""
+    _lock_for_decision(approval, approval.sign_offs.refusable_by(user))
     comment = jsontext.storable(comment)
-    _decide(approval, user, status=Approval.Status.REJECTED, comment=comment)
     detail = f"It did not run. Their comment: {comment}" if comment else "It did not run."
-    _end(
-        CallRecord.objects.filter(pk=approval.record_id),
-        Ending.error(Status.REJECTED, f"{user} rejected this call.", detail),
-    )
-    approval_closed.send(Approval, approval=approval)
+    ending = Ending.error(Status.REJECTED, f"{user} rejected this call.", detail)
+    _close(approval, Approval.Status.REJECTED, ending, decider_id=user.pk, decider_name=user.username, comment=comment)
 
 
 def always_allowable(approvals: Iterable[Approval], user: User) -> set[int]:
-    """Those that only the default asked for, of tools that no DENY or APPROVAL rule covers, if `user` writes rules."""
-    # A star in a tool's name would turn its rule into a wildcard.
-    asked = [
-        a for a in approvals if a.is_pending and a.cause == Approval.Cause.DEFAULT and "*" not in a.record.tool_name
-    ]
-    if not asked or not user.has_perm("policies.add_policy"):
+    """Those that only the default asked for, if `user` makes grants."""
+    asked = [a for a in approvals if a.is_pending and a.cause == Approval.Cause.DEFAULT]
+    if not asked or not user.has_perm("gateway.add_grant"):
         return set()
-    strict = Policy.objects.exclude(effect=Policy.Effect.ALLOW).rules()
-    agent_ids = set(Agent.objects.filter(pk__in=[a.record.agent_id or 0 for a in asked]).values_list("pk", flat=True))
     tools = Tool.objects.filter(pk__in=[a.record.tool_id or 0 for a in asked], state=Tool.State.ACTIVE)
-    server_ids = dict(tools.values_list("pk", "server_id"))
-    return {
-        approval.pk
-        for approval in asked
-        if (record := approval.record).agent_id in agent_ids
-        and record.tool_id in server_ids
-        and not rules_for(strict, agent_id=record.agent_id, server_id=record.server_id, tool_name=record.tool_name)
-    }
+    tool_ids = set(tools.values_list("pk", flat=True))
+    return {approval.pk for approval in asked if approval.record.tool_id in tool_ids}
 
 
 def expire_approvals(**narrowed_to: Any) -> None:
@@ -91,18 +84,15 @@ def expire_approvals(**narrowed_to: Any) -> None:
     overdue.filter(status=Approval.Status.REJECTED, retry_key__isnull=False).update(retry_key=None)
 
 
-def cancel_approvals_of_tools(server_id: int, tool_ids: Iterable[int] | None) -> None:
-    approvals = Approval.objects.filter(record__server_id=server_id)
-    if tool_ids is not None:
-        approvals = approvals.filter(record__tool_id__in=list(tool_ids))
-    _withdraw(
-        approvals, Approval.Status.CANCELLED, Ending.error(Status.CANCELLED, TOOL_CHANGED, "The call did not run.")
-    )
-
-
-def cancel_approvals_of_deleted(what: str, **narrowed_to: Any) -> None:
-    ending = Ending.error(Status.CANCELLED, f"The {what} was deleted.", "The call did not run.")
+def cancel_approvals(reason: str, **narrowed_to: Any) -> None:
+    ending = Ending.error(Status.CANCELLED, reason, "The call did not run.")
     _withdraw(Approval.objects.filter(**narrowed_to), Approval.Status.CANCELLED, ending)
+
+
+def drop_comments(record_ids: Iterable[int]) -> None:
+    """A comment may quote the call, and a retry key holds a digest of its arguments."""
+    Approval.objects.filter(record__in=record_ids).update(comment="", retry_key=None)
+    SignOff.objects.filter(approval__record__in=record_ids).update(comment="")
 
 
 @transaction.atomic
@@ -129,21 +119,29 @@ def end_overdue_calls() -> None:
     _interrupt(overdue, "The process that was running the call never reported back.", Status.FAILED)
 
 
-def _decide(approval: Approval, user: User, **changes: Any) -> None:
-    if not approval.deciders().filter(pk=user.pk).exists():
-        if approval.approver_group_id is None:
-            raise PermissionDenied(_("Only the requester or an Approver can decide this."))
-        message = _("Only members of %(group)s, other than the requester, can decide this.")
-        raise PermissionDenied(message % {"group": approval.approver_group_name})
+def _lock_for_decision(approval: Approval, theirs: QuerySet[SignOff]) -> None:
+    """Of two people who decide at once, the second waits here and then sees what the first did."""
+    if not theirs.exists():
+        parties = "; ".join(map(str, approval.sign_offs.all()))
+        raise PermissionDenied(_("You cannot decide this. It is for: %(parties)s.") % {"parties": parties})
     if approval.session_id:
         approval_closing.send(Approval, session_id=approval.session_id)
-    # Of two people who decide at once, this update lets exactly one through.
-    still_pending = Approval.objects.pending().filter(pk=approval.pk)
-    if not still_pending.update(decider_id=user.pk, decider_name=user.username, closed_at=timezone.now(), **changes):
+    approval.refresh_from_db(from_queryset=Approval.objects.select_for_update())
+    if not approval.is_pending:
         raise Conflict(_("This approval is no longer pending."))
-    waiting = CallRecord.objects.filter(pk=approval.record_id, status=Status.PENDING_APPROVAL)
-    waiting.update(approver_id=user.pk, approver_name=user.username)
-    approval.refresh_from_db()
+
+
+def _close(approval: Approval, status: str, ending: Ending | None = None, **changes: Any) -> None:
+    """`approval` is locked. With an `ending`, its call will never run."""
+    for name, value in {"status": status, "closed_at": timezone.now(), **changes}.items():
+        setattr(approval, name, value)
+    approval.save()
+    record = CallRecord.objects.filter(pk=approval.record_id, status=Status.PENDING_APPROVAL)
+    record.update(approver_id=approval.decider_id, approver_name=approval.decider_name)
+    if ending:
+        _end(record, ending)
+    notifications.withdraw(event=REQUESTED, link=approval_url(approval.pk))
+    approval_closed.send(Approval, approval=approval)
 
 
 @transaction.atomic
@@ -152,10 +150,7 @@ def _withdraw(approvals: Any, status: str, ending: Ending) -> None:
     for session_id in sorted(set(found.values()) - {None}):
         approval_closing.send(Approval, session_id=session_id)
     for approval in approvals.unused().filter(pk__in=found).order_by("pk").select_for_update(of=["self"]):
-        approval.status, approval.closed_at, approval.retry_key = status, timezone.now(), None
-        approval.save(update_fields=["status", "closed_at", "retry_key"])
-        _end(CallRecord.objects.filter(pk=approval.record_id), ending)
-        approval_closed.send(Approval, approval=approval)
+        _close(approval, status, ending, retry_key=None)
 
 
 def _interrupt(calls: QuerySet[CallRecord], reason: str, if_read_only: str) -> None:

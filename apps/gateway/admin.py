@@ -2,15 +2,15 @@ from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import ChoicesDropdownFilter, RangeDateFilter
 
 from apps.audit.reasons import translate_reason
-from apps.core.admin import ReadOnlyAdmin, badge
+from apps.core.admin import ModelAdmin, ReadOnlyAdmin, badge
 from apps.gateway.cards import TONES, cards
-from apps.gateway.models import Approval
+from apps.gateway.models import Approval, Grant
 
 FILTERED = {"status", "cause", "created_at", "expires_at", "session_id", "requester_id"}
 
@@ -57,3 +57,24 @@ class ApprovalAdmin(ReadOnlyAdmin):
     @admin.display(description=_("status"), ordering="status")
     def state(self, approval: Approval) -> SafeString:
         return badge(approval.get_status_display(), TONES.get(approval.status, "neutral"))
+
+
+@admin.register(Grant)
+class GrantAdmin(ModelAdmin):
+    list_display = ["tool", "agent", "granted_by", "created_at"]
+    list_select_related = ["tool", "agent"]
+    list_filter = ["agent"]
+    search_fields = ["tool__name", "agent__name", "granted_by"]
+    ordering = ["-pk"]
+    fields = ["agent", "tool", "granted_by", "approval_id", "created_at"]
+    empty_icon = "done_all"
+    empty_text = _(
+        "“Always allow” on an approval makes a grant. It lets an agent use one tool unasked wherever no rule applies. "
+        "Delete it here to be asked again."
+    )
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Grant | None = None) -> bool:
+        return False

@@ -14,13 +14,13 @@ from apps.agents.models import Agent
 from apps.audit.models import CallRecord
 from apps.audit.serializers import CallRecordSerializer
 from apps.core import jsontext, loop, tracing
-from apps.core.api import ReadOnlyViewSet, ViewSet
+from apps.core.api import DestroyMixin, ReadOnlyViewSet, ViewSet
 from apps.core.errors import Conflict
 from apps.core.filters import IdFilter
 from apps.core.serializers import valid
 from apps.gateway import actions, calls, catalogue, database, serializers
 from apps.gateway.context import CallContext
-from apps.gateway.models import Approval
+from apps.gateway.models import Approval, Grant
 from apps.workspaces.models import Workspace
 
 IDEMPOTENCY_KEYS = UUID("6f1d3c52-7b0e-4c8a-9a41-2d5e8b7c9f10")
@@ -59,7 +59,7 @@ class ApprovalViewSet(ReadOnlyViewSet):
     @extend_schema(request=serializers.ApproveSerializer)
     @action(detail=True, methods=["post"], filter_backends=[])
     def approve(self, request: Request, pk: str) -> Response:
-        """Let the call run, once. 409 if the approval is no longer pending."""
+        """Give your sign-offs. The last one lets the call run, once. 409 if none is left for you to give."""
         actions.approve(self.get_object(), user=self.user, **valid(serializers.ApproveSerializer, request.data))
         return self.retrieve(request)
 
@@ -69,6 +69,20 @@ class ApprovalViewSet(ReadOnlyViewSet):
         """409 if the approval is no longer pending."""
         actions.reject(self.get_object(), user=self.user, **valid(serializers.RejectSerializer, request.data))
         return self.retrieve(request)
+
+
+class GrantFilter(filters.FilterSet):
+    agentId = IdFilter("agent_id")
+    toolId = IdFilter("tool_id")
+
+
+class GrantViewSet(DestroyMixin, ReadOnlyViewSet):
+    """What "Always allow" makes. DELETE revokes one."""
+
+    queryset = Grant.objects.select_related("tool").order_by("-pk")
+    serializer_class = serializers.GrantSerializer
+    filterset_class = GrantFilter
+    search_fields = ["tool__name", "agent__name", "granted_by"]
 
 
 class AgentToolsViewSet(ViewSet):

@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString, mark_safe
 from apps.accounts.models import User
 from apps.core import jsontext
 from apps.gateway import actions
-from apps.gateway.models import Approval
+from apps.gateway.models import Approval, SignOff
 
 TONES = {"pending": "warning", "approved": "success", "rejected": "danger"}
 # Past either, a value gets a scroll bar and a note of its length, so that nothing hides below its edge.
@@ -44,7 +44,16 @@ class Card:
     def state(self) -> str:
         """Changes whenever the card must be drawn again."""
         approval = self.approval
-        return f"{approval.status}.{approval.record.status}.{approval.viewer_can_decide:d}"
+        given = sum(sign_off.given_at is not None for sign_off in approval.sign_offs.all())
+        return f"{approval.status}.{approval.record.status}.{given}.{approval.viewer_can_decide:d}"
+
+    @property
+    def sign_offs(self) -> list[SignOff]:
+        """Left out where they say nothing new: the requester may decide, or one person has."""
+        sign_offs = list(self.approval.sign_offs.all())
+        if len(sign_offs) == 1 and (sign_offs[0].party == SignOff.Party.REQUESTER or not self.approval.is_pending):
+            return []
+        return sign_offs
 
     def arguments(self) -> list[Argument]:
         return [_argument(name, value) for name, value in json.loads(self.approval.record.arguments).items()]

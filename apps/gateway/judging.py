@@ -1,10 +1,10 @@
-"""The chain up to the record: caller, binding, rules, schema. It reads a snapshot and changes nothing."""
+"""The chain up to the record: caller, pause, binding, rules, schema, grant. It reads a snapshot and changes nothing."""
 
 import asyncio
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -18,7 +18,7 @@ from apps.gateway.context import CallContext
 from apps.gateway.models import Approval
 from apps.gateway.snapshot import AgentEntry, Person, Snapshot, ToolEntry
 from apps.policies.models import Policy
-from apps.policies.rules import Decision, decide
+from apps.policies.rules import DEFAULT_ALLOW, Decision, decide
 from apps.servers.models import Tool
 
 MAX_ARGUMENTS_LENGTH = 4 * 1024 * 1024
@@ -29,6 +29,8 @@ INLINE_LENGTH = 16 * 1024
 INLINE_SECONDS = 0.01
 
 DENIED, INVALID = CallRecord.Status.DENIED, CallRecord.Status.INVALID
+
+GRANTED = replace(DEFAULT_ALLOW, reason="No rule applies, and a grant allows this tool.")
 
 _threads = ThreadPoolExecutor(2, thread_name_prefix="judging")
 
@@ -64,6 +66,12 @@ class Call:
     refusal: Refusal | None = None
     # Why it needs approval, if it does.
     cause: Approval.Cause | None = None
+    # The grant that lets it run unasked, as the record names it.
+    grant: str = ""
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.fingerprint in self.context.already_ran
 
     @property
     def subject(self) -> str:
@@ -109,6 +117,8 @@ def _examine(call: Call, text: str, seconds: float) -> Refusal | None:
     person, agent, tool = call.person, call.agent, call.tool
     assert person is not None
     assert agent is not None
+    if reason := access.pause_refusal(call.snapshot, call.context, tool):
+        return Refusal(DENIED, reason, "Do not try again until an operator has resumed.")
     if call.context.hops >= MAX_HOPS:
         return Refusal(DENIED, f"The call has passed {MAX_HOPS} gateways already, so it is taken for a loop.")
     if tool is None:
@@ -133,8 +143,16 @@ def _examine(call: Call, text: str, seconds: float) -> Refusal | None:
 
     if tool.state == Tool.State.CHANGED:
         call.cause = Approval.Cause.CHANGED
-    elif decision.effect != Policy.Effect.ALLOW:
-        call.cause = Approval.Cause.RULE if decision.rule else Approval.Cause.DEFAULT
+    elif call.is_repeat:
+        call.cause = Approval.Cause.REPEAT
+    elif decision.effect == Policy.Effect.ALLOW:
+        return None
+    elif decision.rule:
+        call.cause = Approval.Cause.RULE
+    elif grant := call.snapshot.grants.get((agent.id, tool.id)):
+        call.grant, call.decision = grant, GRANTED
+    else:
+        call.cause = Approval.Cause.DEFAULT
     return None
 
 

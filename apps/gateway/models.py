@@ -1,23 +1,31 @@
+from functools import reduce
+from operator import or_
+
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Group, User
+from apps.agents.models import Agent
 from apps.audit.models import CallRecord
+from apps.core import history
+from apps.servers.models import Tool
 
 
 def _theirs_to_decide(user: User) -> Q:
-    own = Q(requester_id=user.pk)
-    named = Q(approver_group__in=user.groups.values("pk")) & ~own
-    if user.is_approver or user.is_superuser:
-        return named | Q(approver_group=None)
-    return named | (Q(approver_group=None) & own)
+    return Q(Exists(SignOff.objects.open_to(user).filter(approval=OuterRef("pk"), given_at=None)))
+
+
+def _theirs_to_reject(user: User) -> Q:
+    return Q(Exists(SignOff.objects.refusable_by(user).filter(approval=OuterRef("pk"))))
 
 
 def _theirs_to_read(user: User) -> Q:
-    return _theirs_to_decide(user) | Q(requester_id=user.pk) | Q(decider_id=user.pk)
+    signed = Q(Exists(SignOff.objects.filter(approval=OuterRef("pk"), decider_id=user.pk)))
+    return _theirs_to_reject(user) | signed | Q(requester_id=user.pk) | Q(decider_id=user.pk)
 
 
 def _as_column(condition: Q) -> models.Case:
@@ -36,8 +44,8 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
         return self.pending().filter(_theirs_to_decide(user))
 
     def awaited_by(self, user: User) -> "ApprovalQuerySet":
-        """Their own requests that someone else must decide."""
-        return self.pending().filter(requester_id=user.pk, approver_group__isnull=False)
+        """Those that they asked for or have approved, and that someone else must still decide."""
+        return self.pending().concerning(user).exclude(_theirs_to_decide(user))
 
     def concerning(self, user: User) -> "ApprovalQuerySet":
         return self.filter(_theirs_to_read(user))
@@ -46,8 +54,13 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
         """Each row also says whether `user` is among its deciders, and may read its arguments and comment."""
         rows = self if user.has_perm("gateway.view_approval") else self.concerning(user)
         reads = models.Value(True) if user.sees_all_payloads else _as_column(_theirs_to_read(user))
-        about_viewer = {"viewer_decides": _as_column(_theirs_to_decide(user)), "viewer_reads": reads}
-        return rows.select_related("record").defer("record__result").annotate(**about_viewer)
+        return (
+            rows.select_related("record")
+            .defer("record__result")
+            .prefetch_related("sign_offs")
+            .annotate(viewer_decides=_as_column(_theirs_to_decide(user)), viewer_reads=reads)
+            .annotate(viewer_rejects=_as_column(_theirs_to_reject(user)))
+        )
 
 
 class Approval(models.Model):
@@ -65,6 +78,7 @@ class Approval(models.Model):
         DEFAULT = "default", _("The tool is not read-only, and no rule allows it")
         CHANGED = "changed", _("The tool's definition has changed and is not accepted yet")
         IN_DOUBT = "in_doubt", _("An identical earlier call may already have run")
+        REPEAT = "repeat", _("An identical call already ran before this retry")
 
     record = models.OneToOneField(CallRecord, models.DO_NOTHING, db_constraint=False, related_name="+")
     call_id = models.UUIDField(_("call id"), unique=True)
@@ -77,7 +91,6 @@ class Approval(models.Model):
 
     requester_id = models.BigIntegerField(db_index=True)
     agent_name = models.TextField(_("agent"))
-    # Without a constraint: deleting the group must leave nobody able to decide, rather than everybody.
     approver_group = models.ForeignKey(Group, models.DO_NOTHING, db_constraint=False, null=True, related_name="+")
     approver_group_name = models.TextField(_("approver group"), blank=True)
     # A digest of who asked for what, where. The approval is void once that is no longer so.
@@ -85,6 +98,7 @@ class Approval(models.Model):
     # Lets a caller that has no call id find the approval by repeating its call. Cleared once it has its answer.
     retry_key = models.TextField(null=True, unique=True)  # noqa: DJ001 - unique only where set
 
+    # Whoever closed it. Its sign-offs name all who approved.
     decider_id = models.BigIntegerField(null=True)
     decider_name = models.TextField(_("decided by"), blank=True)
     comment = models.TextField(_("comment"), blank=True)
@@ -98,6 +112,7 @@ class Approval(models.Model):
 
     # Set by `visible_to`.
     viewer_decides: bool
+    viewer_rejects: bool
     viewer_reads: bool
 
     class Meta:
@@ -123,12 +138,93 @@ class Approval(models.Model):
     def viewer_can_decide(self) -> bool:
         return self.viewer_decides and self.is_pending
 
+    @property
+    def viewer_can_reject(self) -> bool:
+        return self.viewer_rejects and self.is_pending
+
     def deciders(self) -> models.QuerySet[User]:
-        active = User.objects.filter(is_active=True)
-        if self.approver_group_id is not None:
-            return active.filter(groups=self.approver_group_id).exclude(pk=self.requester_id)
-        return active.filter(Q(is_approver=True) | Q(is_superuser=True) | Q(pk=self.requester_id))
+        signers = [sign_off.signers() for sign_off in self.sign_offs.all()]
+        return User.objects.filter(reduce(or_, signers, Q(pk=None)))
+
+
+class SignOffQuerySet(models.QuerySet["SignOff"]):
+    def open_to(self, user: User) -> "SignOffQuerySet":
+        """Those that `user` may give. `SignOff.signers` says the same from the other side."""
+        own = Q(approval__requester_id=user.pk)
+        named = Q(group__in=user.groups.values("pk")) & ~own
+        if user.is_approver or user.is_superuser:
+            return self.filter(named | ~Q(party=SignOff.Party.GROUP))
+        return self.filter(named | Q(own, party=SignOff.Party.REQUESTER))
+
+    def refusable_by(self, user: User) -> "SignOffQuerySet":
+        """A requester needs no Approver to say no."""
+        return self.open_to(user) | self.filter(approval__requester_id=user.pk, party=SignOff.Party.APPROVER)
+
+
+class SignOff(models.Model):
+    """One party's yes. An approval is given once all of its sign-offs are."""
+
+    class Party(models.TextChoices):
+        REQUESTER = "requester", _("The requester or an Approver")
+        APPROVER = "approver", _("An Approver or a superuser")
+        GROUP = "group", _("A member of the group other than the requester")
+
+    approval = models.ForeignKey(Approval, models.CASCADE, related_name="sign_offs")
+    party = models.CharField(max_length=10, choices=Party)
+    # Without a constraint: deleting the group must leave nobody able to decide, rather than everybody.
+    group = models.ForeignKey(Group, models.DO_NOTHING, db_constraint=False, null=True, related_name="+")
+    group_name = models.TextField(blank=True)
+
+    decider_id = models.BigIntegerField(null=True)
+    decider_name = models.TextField(blank=True)
+    comment = models.TextField(blank=True)
+    given_at = models.DateTimeField(null=True)
+
+    objects = SignOffQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["party", "group_name"]
+
+    def __str__(self) -> str:
+        if self.party != self.Party.GROUP:
+            return self.get_party_display()
+        return gettext("A member of %(group)s other than the requester") % {"group": self.group_name}
+
+    def signers(self) -> Q:
+        """The users who may give it."""
+        active, requester = Q(is_active=True), Q(pk=self.approval.requester_id)
+        if self.party == self.Party.GROUP:
+            return (
+                active & Q(pk__in=User.groups.through.objects.filter(group=self.group_id).values("user")) & ~requester
+            )
+        approvers = Q(is_approver=True) | Q(is_superuser=True)
+        return active & (approvers | requester if self.party == self.Party.REQUESTER else approvers)
+
+
+class Grant(models.Model):
+    """Answers, for all of an agent's users, the hold that a tool gets when no rule applies. It outranks nothing."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, verbose_name=_("agent"), related_name="+")
+    tool = models.ForeignKey(Tool, models.CASCADE, verbose_name=_("tool"), related_name="+")
+    granted_by = models.TextField(_("granted by"))
+    approval_id = models.BigIntegerField(_("approval"))
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+
+    class Meta:
+        verbose_name = _("grant")
+        verbose_name_plural = _("grants")
+        constraints = [models.UniqueConstraint(fields=["agent", "tool"], name="one_grant")]
+
+    def __str__(self) -> str:
+        return f"{self.tool.wire_name} · {self.agent}"
+
+    @property
+    def text(self) -> str:
+        return f"Grant {self.pk}: always allowed by {self.granted_by}, from approval {self.approval_id}"
 
 
 def approval_url(approval_id: int | None) -> str:
     return f"{settings.INTERLOCK_URL}/approvals#{approval_id}"
+
+
+history.track(Grant)

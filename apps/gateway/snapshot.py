@@ -1,6 +1,6 @@
 """Everything that decides a call, read in one transaction and kept in memory until its version moves.
 
-Triggers move the version; migration 0002 lists the columns they watch. Read no column here that they don't.
+Triggers move the version; the migrations list the columns they watch. Read no column here that they don't.
 """
 
 import asyncio
@@ -21,6 +21,8 @@ from apps.core import loop
 from apps.core.batching import Batcher
 from apps.core.schemas import Schema
 from apps.gateway import database
+from apps.gateway.models import Grant
+from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.policies.rules import Rule, rules_for
 from apps.servers.models import McpServer, Tool
@@ -111,6 +113,10 @@ class Snapshot:
     workspace_groups: dict[int, frozenset[int]]
     # By tool name. All the wildcard rules are under "*".
     rules: dict[str, list[Rule]]
+    # What the record says of each grant, by (agent, tool).
+    grants: dict[tuple[int, int], str]
+    # Each pause's sentence, by its scope and that thing's id.
+    pauses: dict[tuple[str | None, int | None], str]
     # These two are worked out from the rest as they are needed, by (agent, tool) and by (agent, person).
     _covering: dict[tuple[int, int], tuple[Rule, ...]] = field(default_factory=dict)
     offered: dict[tuple[int, int], list[ToolEntry]] = field(default_factory=dict)
@@ -180,6 +186,10 @@ def _read(previous: Snapshot | None = None) -> Snapshot:
         tools=_read_tools(),
         workspace_groups={pk: shared[pk] for pk in Workspace.objects.values_list("pk", flat=True)},
         rules=_read_rules(),
+        grants={(grant.agent_id, grant.tool_id): grant.text for grant in Grant.objects.defer("created_at")},
+        pauses={
+            (pause.scope, pause.target_id): pause.sentence for pause in Pause.objects.defer("paused_by", "created_at")
+        },
     )
 
 

@@ -2,10 +2,11 @@ from django.urls import include, path
 
 from apps.core.api import Router
 from apps.gateway import pages
-from apps.gateway.api import AgentToolsViewSet, ApprovalViewSet
+from apps.gateway.api import AgentToolsViewSet, ApprovalViewSet, GrantViewSet
 
 router = Router()
 router.register("approval", ApprovalViewSet)
+router.register("grant", GrantViewSet)
 router.register("agent", AgentToolsViewSet, basename="api-agent-tools")
 
 urlpatterns = [

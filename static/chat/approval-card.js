@@ -12,12 +12,20 @@ export function approvalCard(block) {
   const element = el("div", { class: "approval", role: "group", "aria-label": gettext("Approval needed") });
   const path = `approval/${block.approvalId}`;
 
+  let drawn, timer;
+
+  function reloadSoon() {
+    clearTimeout(timer);
+    timer = setTimeout(() => element.isConnected && load(), RELOAD_MS);
+  }
+
   async function load() {
     try {
       draw(await api("GET", path));
     } catch (error) {
       element.replaceChildren(el("p", { class: "muted" }, explain(error)));
-      if (!(error.status < 500)) setTimeout(() => element.isConnected && load(), RELOAD_MS);
+      drawn = null;
+      if (!(error.status < 500)) reloadSoon();
     }
   }
 
@@ -25,27 +33,39 @@ export function approvalCard(block) {
     for (const button of element.querySelectorAll("button")) button.disabled = true;
     // These buttons are about to go, and would take the focus with them.
     element.closest(".tool-card").querySelector("summary").focus({ preventScroll: true });
-    await api("POST", `${path}/${verb}`, body).catch((error) => {
-      report(error);
-      load();
-    });
+    const answer = await api("POST", `${path}/${verb}`, body).catch((error) => void report(error));
+    drawn = null;
+    // The stream tells only of an approval that has closed.
+    if (!answer || answer.status === "pending") load();
     refreshApprovalCount();
   }
 
   function draw(approval) {
     const reason = translateReason(approval.reason) || gettext("This call runs only after a person has approved it.");
-    const who = approval.approverGroupName
-      ? fill(gettext("Someone else, in the group %(group)s, has to decide this."), {
-          group: approval.approverGroupName,
-        })
-      : gettext("Someone else has to decide this.");
-    const waiting = el("p", { class: "approval-waiting" }, icon("hourglass_top"), who);
     const parts = [el("p", { class: "approval-reason" }, reason), argumentList(block.input), facts(approval)];
-    element.replaceChildren(...parts, approval.canDecide ? choices(approval, decide) : waiting);
+    const others = approval.signOffs.filter(({ party, givenAt }) => party !== "requester" || givenAt);
+    const state = JSON.stringify([approval.signOffs, approval.canDecide]);
+    // Drawing again would take away a comment that is being typed.
+    if (state !== drawn) {
+      element.replaceChildren(...parts, ...others.map(signOff), approval.canReject ? choices(approval, decide) : "");
+    }
+    drawn = state;
+    if (approval.status === "pending" && approval.signOffs.length > 1) reloadSoon();
   }
 
   load();
   return element;
+}
+
+function signOff({ party, groupName: group, deciderName: name, givenAt }) {
+  const wanted =
+    party === "group"
+      ? fill(gettext("Someone else, in the group %(group)s, has to decide this."), { group })
+      : gettext("An Approver or a superuser has to decide this.");
+  const given = group
+    ? fill(gettext("Approved by %(name)s for %(group)s."), { name, group })
+    : fill(gettext("Approved by %(name)s."), { name });
+  return el("p", { class: "approval-waiting" }, icon(givenAt ? "check" : "hourglass_top"), givenAt ? given : wanted);
 }
 
 function facts({ rule, requesterName, expiresAt }) {
@@ -61,7 +81,7 @@ function facts({ rule, requesterName, expiresAt }) {
   );
 }
 
-function choices({ canAlwaysAllow }, decide) {
+function choices({ canDecide, canAlwaysAllow }, decide) {
   const button = (kind, label, action, title) =>
     el("button", { type: "button", class: `button ${kind}`, onclick: singleClick(action), title }, label);
   const label = gettext("Tell the agent why (optional)");
@@ -72,11 +92,11 @@ function choices({ canAlwaysAllow }, decide) {
     from().replaceWith(to());
     to().firstElementChild.focus();
   };
-  const always = gettext("Approve, and add a rule that lets this agent use this tool without asking");
+  const always = gettext("Approve, and let everyone who uses this agent call this tool unasked wherever no rule applies.");
   const first = el(
     "div",
     { class: "approval-choices" },
-    button("button-primary", [icon("check"), gettext("Approve")], () => decide("approve", {})),
+    canDecide && button("button-primary", [icon("check"), gettext("Approve")], () => decide("approve", {})),
     button(
       "button-danger",
       gettext("Reject…"),

@@ -116,12 +116,12 @@ def test_an_approval_does_not_outlast_a_change(world, upstream, change, status):
     assert not Approval.objects.unused()
 
 
-def test_a_changed_tool_needs_approval_and_a_further_change_cancels_it(world):
+def test_a_changed_tool_needs_approval_and_a_further_change_cancels_it(world, make_user):
     Tool.objects.filter(name="look").update(state="changed")
     looking, paying = world.call("look"), world.call("pay")
     assert (looking.status, Approval.objects.get(pk=looking.approval_id).cause) == ("pending_approval", "changed")
     assert "look" in world.offered()
-    world.approve(looking)
+    world.approve(looking, make_user(is_approver=True))
     with transaction.atomic():
         definition_changed.send(McpServer, server_id=world.server.pk, tool_ids=[world.look.pk])
     assert world.statuses == ["cancelled", "pending_approval"]
