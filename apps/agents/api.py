@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from apps.agents import actions
 from apps.agents.models import Agent
 from apps.core.api import ModelViewSet
-from apps.core.serializers import ModelSerializer, Serializer
+from apps.core.serializers import CutField, ModelSerializer, Serializer
 from apps.knowledge.models import KnowledgeBase
 from apps.servers.models import McpServer, Tool
 
@@ -42,6 +42,7 @@ class StartersField(serializers.JSONField):
 
 class AgentSerializer(ModelSerializer):
     starters = StartersField(required=False)
+    cut = CutField()
 
     class Meta:
         model = Agent
@@ -63,13 +64,18 @@ class AgentSerializer(ModelSerializer):
             "workspace",
             "created_at",
             "updated_at",
+            "cut",
         ]
 
     def to_representation(self, instance: Agent) -> dict[str, Any]:
         fields = super().to_representation(instance)
         if self.context["request"].user.has_perm("agents.view_agent"):
             return fields
-        return {name: value for name, value in fields.items() if name in PUBLIC_FIELDS}
+        return _public(fields) | {"cut": _public(fields["cut"])}
+
+
+def _public(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name in PUBLIC_FIELDS}
 
 
 class IdsField(serializers.ListField):
@@ -120,6 +126,7 @@ class AgentViewSet(ModelViewSet):
     serializer_class = AgentSerializer
     filterset_class = AgentFilter
     search_fields = ["name", "code", "description"]
+    long_columns = ("description", "instruction", "starters")
     open_actions = frozenset({"list", "retrieve"})
 
     def get_queryset(self) -> QuerySet[Agent]:

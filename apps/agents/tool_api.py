@@ -15,8 +15,9 @@ from apps.agents.api import BoundToolsSerializer
 from apps.audit import statistics
 from apps.core.api import ReadOnlyViewSet, UpdateMixin
 from apps.core.errors import Conflict
+from apps.core.excerpts import cuts_of
 from apps.core.filters import IdFilter
-from apps.core.serializers import ModelSerializer, Serializer
+from apps.core.serializers import CutField, ModelSerializer, Serializer
 from apps.servers.actions import accept_tools, changed_again
 from apps.servers.definitions import Definition
 from apps.servers.models import Tool
@@ -43,18 +44,22 @@ class ToolSerializer(ModelSerializer):
     annotations = serializers.DictField(read_only=True, help_text="The server's own hints. They grant nothing.")
     proposed = serializers.SerializerMethodField(help_text="What accepting the tool would put in force.")
     stats = serializers.SerializerMethodField()
+    cut = CutField()
 
     class Meta:
         model = Tool
         read_only_fields = ["server", "name", "wire_name", "description", "definition_hash", "state"]
         fields = [
             *("id", *read_only_fields, "input_schema", "output_schema", "annotations", "proposed"),
-            *("enabled", "read_only", "stats", "created_at", "updated_at"),
+            *("enabled", "read_only", "stats", "created_at", "updated_at", "cut"),
         ]
 
     @extend_schema_field(ToolDefinitionSerializer(allow_null=True))
     def get_proposed(self, tool: Tool) -> Any:
-        return ToolDefinitionSerializer(Definition.latest(tool)).data if tool.state in Tool.AWAITING_REVIEW else None
+        # A new tool proposes its own columns, and a part of those would have another hash.
+        is_whole = tool.proposed or not cuts_of(tool)
+        waits = tool.state in Tool.AWAITING_REVIEW
+        return ToolDefinitionSerializer(Definition.latest(tool)).data if waits and is_whole else None
 
     @extend_schema_field(ToolStatsSerializer)
     def get_stats(self, tool: Tool) -> Any:
@@ -89,6 +94,7 @@ class ToolViewSet(UpdateMixin, ReadOnlyViewSet):
     serializer_class = ToolSerializer
     filterset_class = ToolFilter
     search_fields = ["name", "wire_name", "description"]
+    long_columns = ("description", "input_schema", "output_schema", "annotations", "proposed")
 
     @extend_schema(request=AcceptToolSerializer)
     @action(detail=True, methods=["post"])

@@ -39,6 +39,7 @@ class MomentFilter(filters.IsoDateTimeFilter):
 class CallRecordFilter(filters.FilterSet):
     agentId = IdFilter("agent_id")
     callerId = IdFilter("caller_id")
+    keyId = IdFilter("key_id")
     serverId = IdFilter("server_id")
     policyId = IdFilter("policy_id")
     toolName = filters.CharFilter("tool_name")
@@ -88,10 +89,13 @@ class CallLogViewSet(ReadOnlyViewSet):
     pagination_class = CallPagination
     filter_backends = [filters.DjangoFilterBackend]
     filterset_class = CallRecordFilter
+    long_columns = ("arguments", "result")
     open_actions = frozenset({"list", "retrieve", "export", "notes", "add_note", "settle"})
 
     def get_queryset(self) -> QuerySet[CallRecord]:
         records: Any = super().get_queryset()
+        if self.action in ("notes", "add_note"):
+            records = records.defer(*self.long_columns)
         return records if getattr(self, "swagger_fake_view", False) else records.visible_to(self.user)
 
     def check_permissions(self, request: Request) -> None:
@@ -101,7 +105,10 @@ class CallLogViewSet(ReadOnlyViewSet):
 
     @extend_schema(
         filters=True,
-        parameters=[OpenApiParameter("as", enum=list(export.CONTENT_TYPES), default="csv")],
+        parameters=[
+            OpenApiParameter("as", enum=list(export.CONTENT_TYPES), default="csv"),
+            OpenApiParameter("format", enum=list(export.CONTENT_TYPES), description="The same as `as`."),
+        ],
         responses={(200, content_type): OpenApiTypes.BINARY for content_type in export.CONTENT_TYPES.values()},
     )
     @action(detail=False, content_negotiation_class=AnyAccept)

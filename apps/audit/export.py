@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterable
 from itertools import accumulate
 from typing import Any
 
-from django.db.models import F, Func, IntegerField, Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import StreamingHttpResponse
 from django.utils import timezone
 
@@ -14,6 +14,7 @@ from apps.accounts.models import User
 from apps.audit.models import NEWEST_FIRST, CallRecord, Payloads
 from apps.audit.serializers import CallRecordSerializer
 from apps.core import jsontext, loop
+from apps.core.excerpts import stored_bytes
 
 CONTENT_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 BATCH_ROWS = 500
@@ -35,6 +36,8 @@ def response(records: QuerySet[CallRecord], *, user: User, form: str) -> Streami
 
 async def _chunks(records: QuerySet[CallRecord], user: User, form: str) -> AsyncIterator[bytes]:
     serializer = CallRecordSerializer(context={"user": user})
+    # An export has every payload whole.
+    del serializer.fields["cut"]
     if form == "csv":
         # Without the mark, Excel reads UTF-8 as the machine's legacy encoding.
         yield "\ufeff".encode() + _csv([serializer.fields])
@@ -63,10 +66,7 @@ def _next_chunk(records: QuerySet[CallRecord], serializer: Any, form: str) -> tu
 
 def _next_batch(records: QuerySet[CallRecord]) -> list[CallRecord]:
     """As many records as fit in BATCH_BYTES, and at least one."""
-    arguments, result = (
-        Func(F(name), function="octet_length", output_field=IntegerField()) for name in ("arguments", "result")
-    )
-    found = list(records.annotate(size=arguments + result).values_list("pk", "size")[:BATCH_ROWS])
+    found = list(records.values_list("pk", stored_bytes(F("arguments")) + stored_bytes(F("result")))[:BATCH_ROWS])
     sizes_before = accumulate((size for _, size in found), initial=0)
     ids = [pk for (pk, _), before in zip(found, sizes_before, strict=False) if before < BATCH_BYTES]
     return list(CallRecord.objects.filter(pk__in=ids).order_by(*NEWEST_FIRST))

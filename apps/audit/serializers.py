@@ -6,15 +6,17 @@ from rest_framework import serializers
 
 from apps.audit.models import CallRecord, Entry, Payloads
 from apps.core import jsontext
-from apps.core.serializers import ModelSerializer, Serializer
+from apps.core.excerpts import cuts_of
+from apps.core.serializers import CutField, ModelSerializer, Serializer
 
 MAX_NOTE = 4000
+CUT = "cut"
 
 
-def parsed(payload: str) -> Any:
+def parsed(payload: str | None) -> Any:
     """A payload as JSON. Arguments that were not JSON stay the text they came as."""
     try:
-        return jsontext.loads(payload)
+        return jsontext.loads(payload or "")
     except ValueError:
         return payload or None
 
@@ -23,9 +25,12 @@ class CallRecordSerializer(ModelSerializer):
     """Shows payloads only to those who may see them; needs `request` or `user` in its context."""
 
     success = serializers.BooleanField(read_only=True)
-    payloads = serializers.SerializerMethodField(help_text="Unless `shown`, `arguments` and `result` are null.")
+    payloads = serializers.SerializerMethodField(
+        help_text="If `hidden` or `dropped`, `arguments` and `result` are null. If `cut`, those named in `cut` are."
+    )
     arguments = serializers.SerializerMethodField()
     result = serializers.SerializerMethodField()
+    cut = CutField()
 
     class Meta:
         model = CallRecord
@@ -34,21 +39,30 @@ class CallRecordSerializer(ModelSerializer):
             *("caller_id", "caller_name", "caller_groups", "key_id", "agent_id", "agent_code"),
             *("session_id", "turn_id", "trace_id", "server_id", "server_code", "tool_id", "tool_name", "tool_hash"),
             *("read_only", "effect", "policy_id", "policy_text", "approval_id", "approver_id", "approver_name"),
-            *("finished_at", "duration_ms", "settled_at", "sequence", "payloads", "arguments", "result"),
+            *("finished_at", "duration_ms", "settled_at", "sequence", "payloads", "arguments", "result", "cut"),
         ]
         read_only_fields = fields
 
-    @extend_schema_field(serializers.ChoiceField(Payloads.values))
+    def to_representation(self, instance: CallRecord) -> dict[str, Any]:
+        fields = super().to_representation(instance)
+        if fields["payloads"] == Payloads.HIDDEN and "cut" in fields:
+            fields["cut"] = {}
+        return fields
+
+    @extend_schema_field(serializers.ChoiceField([*Payloads.values, CUT]))
     def get_payloads(self, record: CallRecord) -> str:
-        return record.payloads_for(self.context.get("user") or self.context["request"].user).value
+        return CUT if cuts_of(record) and self._access(record) == Payloads.SHOWN else self._access(record).value
 
     @extend_schema_field(OpenApiTypes.ANY)
     def get_arguments(self, record: CallRecord) -> Any:
-        return parsed(record.arguments) if self.get_payloads(record) == Payloads.SHOWN else None
+        return parsed(record.arguments) if self._access(record) == Payloads.SHOWN else None
 
     @extend_schema_field(OpenApiTypes.ANY)
     def get_result(self, record: CallRecord) -> Any:
-        return parsed(record.result) if self.get_payloads(record) == Payloads.SHOWN else None
+        return parsed(record.result) if self._access(record) == Payloads.SHOWN else None
+
+    def _access(self, record: CallRecord) -> Payloads:
+        return record.payloads_for(self.context.get("user") or self.context["request"].user)
 
 
 class CallNoteSerializer(ModelSerializer):

@@ -1,4 +1,4 @@
-"""Bases for REST resources: roles are checked, writes are atomic, and the history knows who acted."""
+"""Bases for REST resources: roles and queries are checked, writes are atomic, and the history knows who acted."""
 
 from contextlib import ExitStack
 from typing import Any
@@ -9,7 +9,9 @@ from rest_framework import mixins, permissions, routers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.excerpts import fill_in, short_only
 from apps.core.history import acting_as
+from apps.core.queries import check_query
 
 
 class Router(routers.SimpleRouter):
@@ -44,6 +46,8 @@ class ViewSet(viewsets.GenericViewSet):
     open_actions: frozenset[str] = frozenset()
     # POST actions that change nothing.
     reading_actions: frozenset[str] = frozenset()
+    # Columns that a list holds only while they are short. The serializer needs a `CutField` to say so.
+    long_columns: tuple[str, ...] = ()
 
     @property
     def user(self) -> Any:
@@ -57,6 +61,13 @@ class ViewSet(viewsets.GenericViewSet):
         super().initial(request, *args, **kwargs)
         if request.method not in permissions.SAFE_METHODS:
             self._request_scope.enter_context(acting_as(request.user))
+        elif request.query_params and request.resolver_match and self.action not in (None, "retrieve"):
+            check_query(request.query_params, request.resolver_match.func)
+
+    def paginate_queryset(self, queryset: Any) -> Any:
+        page = super().paginate_queryset(short_only(queryset, self.long_columns))
+        fill_in(page or [], self.long_columns)
+        return page
 
 
 class ReadOnlyViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ViewSet):

@@ -1,14 +1,17 @@
 """Serializers are declared with Django's names and speak camelCase: `agent` is `agentId`, `groups` is `groupIds`."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS
 from django.core.exceptions import ValidationError as ModelValidationError
 from django.db import models
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.settings import api_settings
 
+from apps.core.excerpts import cuts_of
 from apps.core.fields import EncryptedJSONField, merge_secrets, secret_fields
 
 
@@ -44,6 +47,23 @@ class Serializer(serializers.Serializer):
         if isinstance(data, Mapping) and (unknown := [name for name in data if name not in self.fields]):
             raise serializers.ValidationError({name: ["There is no such field."] for name in unknown})
         return super().to_internal_value(data)
+
+
+class CutSerializer(Serializer):
+    bytes = serializers.IntegerField(help_text="The size of the whole value.")
+    excerpt = serializers.CharField(help_text="Its start, as text.")
+
+
+@extend_schema_field(serializers.DictField(child=CutSerializer()))
+class CutField(serializers.Field):
+    """Names the row's `long_columns` that a list left out. It quotes them, so hide it wherever they are hidden."""
+
+    def __init__(self, source: str = "*") -> None:
+        help_text = "In a list: the fields that are null because they are long. The item's own address has them whole."
+        super().__init__(source=source, read_only=True, help_text=help_text)
+
+    def to_representation(self, row: models.Model) -> dict[str, Any]:
+        return {public_name(name, None): asdict(cut) for name, cut in cuts_of(row).items()}
 
 
 class ModelSerializer(Serializer, serializers.ModelSerializer):

@@ -1,0 +1,71 @@
+"""Keeps a list's size, and the memory and reading that build it, independent of what its rows hold.
+
+A list names its long columns, such as `result` or `record__arguments`, fetches a page of `short_only(rows, columns)`,
+and hands that page to `fill_in`.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from django.contrib.admin.utils import get_fields_from_path
+from django.db.models import Case, F, Func, IntegerField, Model, QuerySet, TextField, Value, When
+from django.db.models.functions import Cast, Left
+from django.db.models.lookups import GreaterThan, LessThanOrEqual
+
+LISTED_BYTES = 16 << 10
+EXCERPT_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Cut:
+    """What a list says of a value that it leaves out."""
+
+    bytes: int
+    excerpt: str
+
+
+def stored_bytes(column: Any) -> Func:
+    """PostgreSQL knows a text's size without reading it."""
+    return Func(column, function="octet_length", output_field=IntegerField())
+
+
+def short_only(rows: QuerySet[Any], columns: Sequence[str]) -> QuerySet[Any]:
+    for column in columns:
+        parts = _parts(F(column), get_fields_from_path(rows.model, column)[-1])
+        rows = rows.defer(column).annotate(**dict(zip(_aliases(column), parts, strict=True)))
+    return rows
+
+
+def fill_in(page: Iterable[Model], columns: Sequence[str]) -> None:
+    """A value past LISTED_BYTES becomes None, and `cuts_of` its row names it. Such a row must not be saved."""
+    for row in page:
+        for column in columns:
+            *relations, name = column.split("__")
+            owner = reduce(getattr, relations, row)
+            value, size, excerpt = (getattr(row, alias) for alias in _aliases(column))
+            setattr(owner, name, value)
+            if excerpt is not None:
+                vars(owner).setdefault("_cuts", {})[name] = Cut(size, excerpt)
+
+
+def cuts_of(row: Model) -> dict[str, Cut]:
+    return getattr(row, "_cuts", {})
+
+
+def _aliases(column: str) -> list[str]:
+    return [f"listed_{column.replace('__', '_')}_{part}" for part in ("value", "size", "excerpt")]
+
+
+def _parts(column: F, field: Any) -> tuple[Case, Any, Case]:
+    """The value if it is short, its size, and its start if it is long."""
+    size: Any = stored_bytes(column)
+    start: Any = Left(column, EXCERPT_CHARACTERS, output_field=TextField())
+    if field.get_internal_type() == "JSONField":
+        # jsonb cannot be measured or sliced unread, so what is long even when compressed is left at that.
+        packed = Func(column, function="pg_column_size", output_field=IntegerField())
+        unpacked = stored_bytes(Cast(column, TextField()))
+        size, start = Case(When(GreaterThan(packed, LISTED_BYTES), then=packed), default=unpacked), Value("")
+    value = Case(When(LessThanOrEqual(size, LISTED_BYTES), then=column), output_field=field)
+    return value, size, Case(When(GreaterThan(size, LISTED_BYTES), then=start), output_field=TextField())

@@ -1,0 +1,110 @@
+"""What every REST list promises, whichever app it belongs to."""
+
+import tracemalloc
+
+import pytest
+from django.urls import URLResolver, get_resolver, reverse
+
+from apps.accounts.models import Group
+from apps.agents.models import Agent
+from apps.core.api import ViewSet
+from apps.core.excerpts import LISTED_BYTES
+from apps.core.openapi import schema
+from apps.core.queries import described_parameters
+from apps.servers.models import Tool
+from tests.agents.support import make_server
+from tests.audit.records import record
+
+pytestmark = pytest.mark.django_db
+MEGABYTE = "x" * (1 << 20)
+
+
+def reading_routes(patterns=None):
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        if isinstance(pattern, URLResolver):
+            yield from reading_routes(pattern.url_patterns)
+        elif getattr(pattern.callback, "actions", {}).get("get", "retrieve") != "retrieve":
+            yield reverse(pattern.name, args=[1] * pattern.pattern.regex.groups), pattern.callback
+
+
+@pytest.fixture
+def api(api_as, make_user):
+    return api_as(make_user(is_superuser=True))
+
+
+def test_every_route_names_an_unknown_parameter_and_lists_the_known_ones(api):
+    routes = dict(reading_routes())
+    assert {"/api/call-log", "/api/call-log/export", "/api/mcp-server/list", "/api/agent/1/square"} <= set(routes)
+    for address, view in routes.items():
+        assert issubclass(view.cls, ViewSet), address
+        response = api.get(f"{address}?colour=red")
+        assert response.status_code == 400, address
+        (message,) = response.json()["colour"]
+        assert all(name in message for name in described_parameters(view)), address
+
+
+def test_every_list_takes_what_the_schema_lists_and_refuses_a_bad_value(api):
+    for address, view in reading_routes():
+        if "/1/" in address:
+            continue
+        described = schema()["paths"][address]["get"].get("parameters", [])
+        assert [parameter["name"] for parameter in described] == list(described_parameters(view)), address
+        if view.actions["get"] == "list":
+            assert api.get(f"{address}?page=1&size=10&keyword=no-such-word").json()["items"] == [], address
+            assert hasattr(view.cls, "search_fields") or "keyword" in view.cls.filterset_class.base_filters, address
+        for name, kind in described_parameters(view).items():
+            assert name in api.get(f"{address}?{name}=1&{name}=2").json(), (address, name)
+            if kind["type"] != "string" or kind.keys() & {"enum", "format"}:
+                response = api.get(f"{address}?{name}=banana")
+                assert response.status_code >= 400, (address, name)
+
+
+def test_the_call_log_is_filtered_by_key(api):
+    mine, _other = record(key_id=2), record(key_id=3)
+    assert [call["id"] for call in api.get("/api/call-log?keyId=2").json()["items"]] == [mine.pk]
+
+
+def test_a_list_has_short_payloads_and_marks_long_ones_which_the_detail_has_whole(api):
+    longest = "é" * (LISTED_BYTES // 2 - 1)
+    record(result=f'"{longest}"')
+    long = record(result=f'"{longest}x"')
+    cut, whole = api.get("/api/call-log").json()["items"]
+    assert (whole["payloads"], whole["result"], whole["cut"]) == ("shown", longest, {})
+    assert (cut["payloads"], cut["result"], cut["arguments"]["amount"]) == ("cut", None, 1500)
+    assert cut["cut"] == {"result": {"bytes": LISTED_BYTES + 1, "excerpt": '"' + "é" * 199}}
+    detail = api.get(f"/api/call-log/{long.pk}").json()
+    assert (detail["payloads"], detail["result"]) == ("shown", f"{longest}x")
+
+
+def test_an_excerpt_is_hidden_from_whoever_may_not_read_the_whole(api_as, make_user):
+    record(arguments=MEGABYTE)
+    (call,) = api_as(make_user(is_operator=True)).get("/api/call-log").json()["items"]
+    assert (call["payloads"], call["cut"]) == ("hidden", {})
+
+    group = Group.objects.create(name="buyers")
+    Agent.objects.create(name="A", code="a", instruction=MEGABYTE, description=MEGABYTE).groups.add(group)
+    (agent,) = api_as(make_user(groups=[group])).get("/api/agent").json()["items"]
+    assert list(agent["cut"]) == ["description"]
+
+
+def test_no_list_brings_a_long_value_into_memory(client, make_user):
+    client.force_login(make_user(is_superuser=True))
+    lists = ["/api/call-log", "/api/agent", "/api/tool"]
+    make_server("files", "read")
+    record()
+    for address in lists:
+        client.get(address)
+
+    long = MEGABYTE * 4
+    record(arguments=long, result=long)
+    Agent.objects.create(name="A", code="a", instruction=long, description=long)
+    Tool.objects.update(description=long, input_schema={"title": long}, state="new")
+    for address in lists:
+        tracemalloc.start()
+        try:
+            response = client.get(address)
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+        assert response.status_code == 200, address
+        assert peak < len(long), address
