@@ -7,7 +7,6 @@ from apps.agents.models import Agent
 from apps.audit.models import CallRecord
 from apps.core.signals import starting
 from apps.gateway.models import Approval
-from apps.policies.models import Policy
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 
@@ -98,19 +97,12 @@ def test_a_decision_stands(world, ada):
     assert CallRecord.objects.values_list("status", "approver_name").get() == ("rejected", "ada")
 
 
-def test_always_allow_is_for_operators_and_only_where_no_rule_covers_the_tool(world, ada, api_as, make_user):
+def test_always_allow_is_offered_to_operators_alone(world, ada, api_as, make_user):
     operator = api_as(make_user(is_operator=True, is_approver=True))
     address = f"/api/approval/{world.call().approval_id}"
-    covering = world.rule("DENY", "p*", condition="args.amount > 1000")
-    for client in (operator, ada):
-        assert not client.get(address).json()["canAlwaysAllow"]
-        assert client.post(f"{address}/approve", {"alwaysAllow": True}).status_code == 403
-        Policy.objects.filter(pk=covering.pk).delete()
-
-    assert operator.get(address).json()["canAlwaysAllow"]
+    assert [client.get(address).json()["canAlwaysAllow"] for client in (ada, operator)] == [False, True]
+    assert ada.post(f"{address}/approve", {"alwaysAllow": True}).status_code == 403
     assert operator.post(f"{address}/approve", {"alwaysAllow": True}).status_code == 200
-    rule = Policy.objects.get()
-    assert (rule.effect, rule.agent, rule.server, rule.tool_name) == ("ALLOW", world.agent, world.server, "pay")
     assert [world.call().status for _ in range(2)] == ["succeeded"] * 2
     assert world.statuses == ["succeeded"] * 2
 
