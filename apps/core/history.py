@@ -35,12 +35,17 @@ def acting_as(user: Any) -> Iterator[None]:
         _actor.reset(token)
 
 
+def actor() -> Any:
+    """The user whose request is being served. None in commands and workers."""
+    return _actor.get()
+
+
 @receiver(pre_save, sender="auditlog.LogEntry")
 def name_the_actor(instance: Any, **kwargs: Any) -> None:
-    if actor := _actor.get():
-        instance.actor_id = actor.pk
+    if user := actor():
+        instance.actor_id = user.pk
         # The link goes when that user is deleted; the name stays.
-        instance.additional_data = {"actor": actor.get_username()}
+        instance.additional_data = {"actor": user.get_username()}
 
 
 def mask(value: str) -> str:
