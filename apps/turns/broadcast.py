@@ -29,7 +29,7 @@ class Hub:
 
     def __init__(self, group: str) -> None:
         self._group = group
-        self._outbox = Batcher(self._send)
+        self._outbox: Batcher[tuple[str, str], None] = Batcher(self._send)
         self._inboxes: dict[str, set[Inbox]] = {}
         self._channel = ""
         self._joined = False
@@ -66,12 +66,11 @@ class Hub:
                     await get_channel_layer().group_add(self._group, self._channel)
                     self._joined = True
 
-    async def _send(self, batch: list[tuple[str, str]]) -> list[None]:
+    async def _send(self, batch: list[tuple[str, str]]) -> None:
         try:
             await get_channel_layer().group_send(self._group, {"batch": batch})
         except (RedisError, OSError) as error:
             logger.debug("Broadcast lost: %s", error)
-        return [None] * len(batch)
 
     async def _deliver(self) -> None:
         while True:

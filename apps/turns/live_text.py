@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import cast
 from uuid import UUID
 
@@ -26,25 +26,38 @@ for i, key in ipairs(KEYS) do
 end"""
 
 
+@dataclass(frozen=True, slots=True)
+class Piece:
+    session_id: UUID
+    block_id: str
+    offset: int
+    text: str
+
+
 @dataclass(eq=False)
 class LiveText:
     session_id: UUID
     block_id: str
     sent: int = 0
     started: bool = False
-    unsent: list[str] = field(default_factory=list)
+    unsent: str = ""
 
     async def add(self, text: str) -> None:
-        self.unsent.append(text)
+        self.unsent += text
         if self.started:
             _flusher.schedule(self)
         else:
             self.started = True
-            await _first_flushes.add(self)
+            await self.flush()
+
+    def flush(self) -> asyncio.Future[None]:
+        piece = Piece(self.session_id, self.block_id, self.sent, self.unsent)
+        self.sent, self.unsent = self.sent + len(piece.text), ""
+        return _sending.add(piece)
 
     def close(self) -> None:
         """`block.end` carries whatever is still unsent."""
-        self.unsent.clear()
+        self.unsent = ""
 
 
 class Flusher:
@@ -61,36 +74,30 @@ class Flusher:
         pause = FLUSH_SECONDS
         while self._waiting:
             await asyncio.sleep(pause)
-            blocks, self._waiting = list(self._waiting), set()
-            await _flush(blocks)
+            blocks, self._waiting = self._waiting, set()
+            if flushes := [block.flush() for block in blocks if block.unsent]:
+                await asyncio.wait(flushes)
             pause = max(FLUSH_SECONDS, len(blocks) / DELTAS_PER_SECOND)
 
 
-async def _flush(blocks: list[LiveText]) -> list[None]:
-    deltas = []
-    keys: list[str] = []
-    pieces: list[int | bytes] = []
-    for block in blocks:
-        if text := "".join(block.unsent):
-            deltas.append((block.session_id, {"blockId": block.block_id, "offset": block.sent, "text": text}))
-            keys.append(_key(block.block_id))
-            pieces += [block.sent, text.encode(errors="surrogatepass")]
-            block.sent += len(text)
-            block.unsent.clear()
+async def _send(pieces: list[Piece]) -> None:
+    keys = [_key(piece.block_id) for piece in pieces]
+    values = [value for piece in pieces for value in (piece.offset, piece.text.encode(errors="surrogatepass"))]
     with suppress(RedisError, OSError):
-        await async_client().execute_command("EVAL", KEEP, len(keys), *keys, *pieces)
-    for session_id, delta in deltas:
-        broadcast.sessions().publish(session_id, {"delta": delta})
-    return [None] * len(blocks)
+        await async_client().execute_command("EVAL", KEEP, len(keys), *keys, *values)
+    for piece in pieces:
+        delta = {"blockId": piece.block_id, "offset": piece.offset, "text": piece.text}
+        broadcast.sessions().publish(piece.session_id, {"delta": delta})
 
 
-async def _unlink(block_ids: list[str]) -> list[None]:
+async def _unlink(block_ids: list[str]) -> None:
     with suppress(RedisError, OSError):
         await async_client().unlink(*map(_key, block_ids))
-    return [None] * len(block_ids)
 
 
-_flusher, _first_flushes, _unlinking = Flusher(), Batcher(_flush), Batcher(_unlink)
+_flusher = Flusher()
+_sending: Batcher[Piece, None] = Batcher(_send)
+_unlinking: Batcher[str, None] = Batcher(_unlink)
 
 
 def text_so_far(block_id: str) -> str:

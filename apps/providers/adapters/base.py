@@ -63,14 +63,14 @@ class Adapter(ABC):
         return events
 
     def open(self, kind: BlockKind, name: str = "", call_id: str = "") -> Block:
-        block = Block(len(self.blocks), kind, name, call_id)
+        block = Block(len(self.blocks), kind, _words(name), str(call_id or ""))
         self.blocks.append(block)
         self._events.append(BlockStart(block.index, kind, name))
         return block
 
     def write(self, block: Block, text: str | None) -> None:
         if text:
-            self._events.append(Delta(block.index, text))
+            self._events.append(Delta(block.index, _words(text)))
             block.pieces.append(text)
 
     def reply(self) -> Reply:
@@ -100,6 +100,13 @@ def openai_usage(prompt_tokens: int | None, output_tokens: int | None, details: 
     """OpenAI's input count includes the cached tokens; ours does not."""
     read, written = (int((details or {}).get(name) or 0) for name in ("cached_tokens", "cache_write_tokens"))
     return Usage(max((prompt_tokens or 0) - read - written, 0), int(output_tokens or 0), read, written)
+
+
+def _words(value: object) -> str:
+    """A server may put any JSON where text belongs. That is its own reply's fault, and must get no further."""
+    if not isinstance(value, str):
+        raise TypeError(f"expected text, not {type(value).__name__}")
+    return value
 
 
 def _part(block: Block) -> ReplyPart:

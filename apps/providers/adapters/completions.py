@@ -77,9 +77,8 @@ class CompletionsAdapter(Adapter):
         for choice in event.get("choices") or ():
             delta = choice.get("delta") or {}
             self._read_reasoning(delta)
-            if text := delta.get("content") or delta.get("refusal"):
-                self._refused |= bool(delta.get("refusal"))
-                self.write(self._current("text"), text)
+            self._refused |= bool(delta.get("refusal"))
+            self._read_content("text", delta.get("content") or delta.get("refusal"))
             for fragment in delta.get("tool_calls") or ():
                 self._read_call(fragment)
             if reason := choice.get("finish_reason"):
@@ -87,6 +86,15 @@ class CompletionsAdapter(Adapter):
 
     def _current(self, kind: BlockKind) -> Block:
         return self.blocks[-1] if self.blocks and self.blocks[-1].kind == kind else self.open(kind)
+
+    def _read_content(self, kind: BlockKind, content: str | list[Json] | None) -> None:
+        """Mistral's reasoning models send a list of parts, where a thinking part holds another such list."""
+        if isinstance(content, list):
+            for part in content:
+                self._read_content("thinking", part.get("thinking"))
+                self._read_content(kind, part.get("text"))
+        elif content:
+            self.write(self._current(kind), content)
 
     def _read_reasoning(self, delta: Json) -> None:
         """Reasoning goes back in the field it came in."""
