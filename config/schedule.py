@@ -15,7 +15,6 @@ SECONDS_BETWEEN_RUNS: dict[str, float] = {
     "apps.workspaces.tasks.sweep": 3,
     "apps.knowledge.tasks.index_documents": 15,
     "apps.gateway.tasks.sweep": 5,
-    "apps.turns.tasks.sweep_turns": min(2, LEASE_SECONDS / 4),
 }
 
 CELERY_TASK_ROUTES = {"apps.knowledge.tasks.*": {"queue": "tasks"}}

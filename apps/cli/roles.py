@@ -90,7 +90,10 @@ def worker(
     queue: Annotated[
         Queue, typer.Option(help="celery: turns and short jobs. tasks: tasks and documents.")
     ] = Queue.TURNS,
-    threads: Annotated[int | None, typer.Option(min=1, help="Jobs at once.", show_default="256; 4 for tasks")] = None,
+    threads: Annotated[
+        int | None,
+        typer.Option(min=1, help="Jobs at once, and the room for turns beside them.", show_default="256; 4 for tasks"),
+    ] = None,
 ) -> None:
     """Run one worker process."""
     from apps.launcher import workers

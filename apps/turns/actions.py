@@ -25,13 +25,14 @@ from apps.workspaces.models import Workspace
 
 MAX_MESSAGE_CHARACTERS = 200_000
 MAX_UNFINISHED_IN_SESSION = 20
-# Turns that are ready but that no worker has taken. Past this, waiting would only grow.
+# One user's turns that are ready but that no worker has taken. Past this, waiting would only grow.
 MAX_BACKLOG = 1000
 AUTOMATIC_TITLE_LENGTH = 60
 
 WAITING = """
     SELECT (SELECT count(*) FROM turns_turn WHERE session_id = %s AND finished_at IS NULL),
-           (SELECT count(*) FROM turns_turn WHERE status = 'queued' AND due_at IS NOT NULL)
+           (SELECT count(*) FROM turns_turn JOIN turns_session session ON session.id = session_id
+            WHERE status = 'queued' AND due_at IS NOT NULL AND user_id = %s)
 """
 GIVE_TITLE = "UPDATE turns_session SET title = %s WHERE id = %s AND title = '' RETURNING id"
 
@@ -121,11 +122,12 @@ def accept_turn(session: Session, prompt: Prompt, *, idempotency_key: str = "", 
 
 def _turns_ahead(session: Session) -> int:
     """Raises Overloaded if there is no room for one more."""
-    ((ahead, backlog),) = prepared.rows(WAITING, [session.pk])
+    ((ahead, backlog),) = prepared.rows(WAITING, [session.pk, session.user_id])
     if ahead >= MAX_UNFINISHED_IN_SESSION:
         raise Overloaded(_("This session already has %(count)d unfinished turns.") % {"count": ahead}, retry_after=5)
     if backlog >= MAX_BACKLOG:
-        raise Overloaded(_("The workers have too many turns waiting. Try again shortly."), retry_after=10)
+        sentence = _("You already have %(count)s turns waiting for a worker. Try again shortly.")
+        raise Overloaded(sentence % {"count": f"{backlog:,}"}, retry_after=10)
     return ahead
 
 

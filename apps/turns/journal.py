@@ -55,8 +55,8 @@ class Journal:
     def wake(self) -> None:
         self.change(due_at=timedelta())
         # By name: the task's module imports the whole turn loop, which only workers need.
-        run_turn = current_app.signature("apps.turns.tasks.run_turn")
-        send_after_commit(run_turn, str(self.turn.session_id), str(self.turn.pk))
+        offer_turn = current_app.signature("apps.turns.tasks.offer_turn")
+        send_after_commit(offer_turn, str(self.turn.session_id), str(self.turn.pk), self.turn.session.user_id)
 
     def extend_lease(self) -> None:
         self.change(due_at=timedelta(seconds=settings.INTERLOCK_LEASE_SECONDS))

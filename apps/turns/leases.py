@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from uuid import UUID, uuid4
 
 from django.conf import settings
@@ -13,7 +13,7 @@ from django.db.models.functions import Now
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from apps.core.prepared import Param, Query
+from apps.core.prepared import Param, Query, rows
 from apps.gateway.context import Fence, FenceLost
 from apps.turns.closing import finish
 from apps.turns.journal import Journal, journal_of, writing
@@ -24,6 +24,12 @@ T = TypeVar("T")
 
 MAX_LOST_WORKERS = 3
 FENCE = "SELECT 1 FROM turns_turn WHERE id = %(fence_turn)s AND lease_token = %(fence_token)s FOR SHARE"
+DUE = """
+    SELECT session_id, id, user_id FROM (
+        SELECT session_id, turn.id, user_id, due_at, row_number() OVER (PARTITION BY user_id ORDER BY due_at) AS place
+        FROM turns_turn turn JOIN turns_session session ON session.id = session_id WHERE due_at <= now()
+    ) due WHERE place <= %s ORDER BY due_at
+"""
 
 _due_turn = Query(
     lambda: (
@@ -32,6 +38,12 @@ _due_turn = Query(
         .filter(pk=Param("id"), due_at__lte=Now())
     )
 )
+
+
+class Due(NamedTuple):
+    session_id: UUID
+    turn_id: UUID
+    user_id: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +66,11 @@ class Lease:
             raise FenceLost from None
 
 
+def due(most_of_one_user: int) -> list[Due]:
+    """The turns that any worker may claim, oldest first."""
+    return [Due(*row) for row in rows(DUE, [most_of_one_user])]
+
+
 @transaction.atomic
 def claim(session_id: UUID, turn_id: UUID) -> Journal | None:
     """Take a turn that is due. Any number of wake-ups may race here; one wins."""
@@ -61,9 +78,9 @@ def claim(session_id: UUID, turn_id: UUID) -> Journal | None:
         lock_session(session_id)
     except ObjectDoesNotExist:
         return None
-    if not (due := _due_turn(id=turn_id)):
+    if not (found := _due_turn(id=turn_id)):
         return None
-    (turn,) = due
+    (turn,) = found
     with journal_of(turn) as journal, translation.override(turn.language):
         if turn.lease_token:
             journal.change(lost_workers=turn.lost_workers + 1)

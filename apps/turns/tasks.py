@@ -1,41 +1,41 @@
-from datetime import timedelta
+"""Turns run on the worker's loop and are not waited for, so no other job ever queues behind them."""
+
 from typing import Any
 from uuid import UUID
 
 from celery import shared_task, signals
-from django.db.models.functions import Now
 
 from apps.core import loop
 from apps.providers import sdks
 from apps.providers.models import ModelCard
-from apps.turns.models import Turn
-from apps.turns.running import worker
+from apps.turns.leases import Due
+from apps.turns.running.dispatcher import Dispatcher
 
-# Time for a turn's own wake-up to arrive before the sweeper sends another.
-WAKE_UP_GRACE = timedelta(seconds=0.5)
-MAX_WAKE_UPS = 500
+_dispatcher: Dispatcher | None = None
 
 
 @signals.worker_ready.connect
-def load_sdks(sender: Any, **kwargs: Any) -> None:
-    """Or the first turn would wait a second or two for the import."""
-
-    def load() -> None:
-        for provider in set(ModelCard.objects.values_list("provider", flat=True)):
-            sdks.load(provider)
-
+def start_taking_turns(sender: Any, **kwargs: Any) -> None:
+    global _dispatcher
     if sender.app.conf.task_default_queue in sender.app.amqp.queues.consume_from:
-        loop.submit(loop.in_thread(load))
+        _dispatcher = Dispatcher(room=sender.controller.concurrency)
+        loop.submit(_dispatcher.keep_looking())
+        loop.submit(loop.in_thread(_load_sdks))
+
+
+@signals.worker_shutdown.connect
+def wait_for_the_handover(**kwargs: Any) -> None:
+    if _dispatcher:
+        loop.submit(_dispatcher.drain()).result()
 
 
 @shared_task
-def run_turn(session_id: str, turn_id: str) -> None:
-    loop.run(worker.work_on(UUID(session_id), UUID(turn_id)))
+def offer_turn(session_id: str, turn_id: str, user_id: int) -> None:
+    if _dispatcher:
+        loop.call_soon(_dispatcher.offer, Due(UUID(session_id), UUID(turn_id), user_id))
 
 
-@shared_task
-def sweep_turns() -> None:
-    """Wake the turns whose lease lapsed or whose wake-up was lost."""
-    due = Turn.objects.filter(due_at__lt=Now() - WAKE_UP_GRACE).order_by("due_at")
-    for session_id, turn_id in due.values_list("session_id", "pk")[:MAX_WAKE_UPS]:
-        run_turn.delay(str(session_id), str(turn_id))
+def _load_sdks() -> None:
+    """Or the first turn would wait a second or two for the import."""
+    for provider in set(ModelCard.objects.values_list("provider", flat=True)):
+        sdks.load(provider)

@@ -1,0 +1,35 @@
+"""How one worker's room for turns is shared among users. A turn is never taken away, so room is kept free ahead."""
+
+from collections import Counter
+from uuid import UUID
+
+# A user may hold this many times what is still free: one alone gets four fifths, and busy users end up level.
+TIMES_THE_FREE_ROOM = 4
+# This part of the room is each user's even in a full worker, so that nobody waits behind the turns of others.
+SURE_PART = 1 / 64
+# Which lets a crowd overfill the worker, but only this far.
+MOST_OVERFILLED = 2
+
+
+class Shares:
+    def __init__(self, room: int) -> None:
+        self._room = room
+        self._sure = max(1, int(room * SURE_PART))
+        self._users: dict[UUID, int] = {}
+        self._held: Counter[int] = Counter()
+
+    def held_by(self, user_id: int) -> int:
+        return self._held[user_id]
+
+    def take(self, turn_id: UUID, user_id: int) -> bool:
+        """False if the turn has to wait."""
+        taken = len(self._users)
+        share = max(self._sure, TIMES_THE_FREE_ROOM * (self._room - taken))
+        if turn_id in self._users or self._held[user_id] >= share or taken >= self._room * MOST_OVERFILLED:
+            return False
+        self._users[turn_id] = user_id
+        self._held[user_id] += 1
+        return True
+
+    def give_back(self, turn_id: UUID) -> None:
+        self._held[self._users.pop(turn_id)] -= 1
