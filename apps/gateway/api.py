@@ -20,7 +20,7 @@ from apps.core.filters import IdFilter
 from apps.core.serializers import valid
 from apps.gateway import actions, calls, catalogue, database, serializers
 from apps.gateway.context import CallContext
-from apps.gateway.models import Approval, Grant
+from apps.gateway.models import LONG_COLUMNS, Approval, Grant
 from apps.workspaces.models import Workspace
 
 IDEMPOTENCY_KEYS = UUID("6f1d3c52-7b0e-4c8a-9a41-2d5e8b7c9f10")
@@ -45,6 +45,7 @@ class ApprovalViewSet(ReadOnlyViewSet):
     serializer_class = serializers.ApprovalSerializer
     filterset_class = ApprovalFilter
     search_fields = ["record__tool_name", "record__caller_name", "agent_name", "reason"]
+    long_columns = LONG_COLUMNS
     open_actions = frozenset({"list", "retrieve", "count", "approve", "reject"})
 
     def get_queryset(self) -> QuerySet[Approval]:

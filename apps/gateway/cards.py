@@ -10,6 +10,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from apps.accounts.models import User
 from apps.core import jsontext
+from apps.core.excerpts import Cut, cuts_of
 from apps.gateway import actions
 from apps.gateway.models import Approval, SignOff
 
@@ -55,6 +56,11 @@ class Card:
             return []
         return sign_offs
 
+    @property
+    def cut(self) -> Cut | None:
+        """Set when a list left the arguments out. Nobody approves what they have not been shown."""
+        return cuts_of(self.approval.record).get("arguments")
+
     def arguments(self) -> list[Argument]:
         return [_argument(name, value) for name, value in json.loads(self.approval.record.arguments).items()]
 
@@ -63,7 +69,7 @@ def cards(approvals: Iterable[Approval], user: User) -> list[Card]:
     """`approvals` come from `visible_to(user)`."""
     approvals = list(approvals)
     allowable = actions.always_allowable(approvals, user)
-    return [Card(approval, approval.pk in allowable) for approval in approvals]
+    return [Card(approval, approval.viewer_can_decide and approval.pk in allowable) for approval in approvals]
 
 
 def _argument(name: str, value: object) -> Argument:

@@ -14,6 +14,9 @@ from apps.audit.models import CallRecord
 from apps.core import history
 from apps.servers.models import Tool
 
+# What a list of approvals holds only while it is short.
+LONG_COLUMNS = ("record__arguments",)
+
 
 def _theirs_to_decide(user: User) -> Q:
     return Q(Exists(SignOff.objects.open_to(user).filter(approval=OuterRef("pk"), given_at=None)))

@@ -12,12 +12,14 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import User
+from apps.core.excerpts import fill_in, short_only
 from apps.gateway.cards import Card, cards
-from apps.gateway.models import Approval
+from apps.gateway.models import LONG_COLUMNS, Approval
 
 PAGE_SIZE = 20
 MAX_WATCHED = 100
-WATCHED = re.compile(r"(\d{1,18}):([\w.]*)", re.ASCII)
+ID = re.compile(r"\d{1,18}", re.ASCII)
+WATCHED = re.compile(rf"({ID.pattern}):([\w.]*)", re.ASCII)
 
 
 @login_required
@@ -26,7 +28,8 @@ WATCHED = re.compile(r"(\d{1,18}):([\w.]*)", re.ASCII)
 def inbox(request: Any) -> HttpResponse:
     views = _views(request.user)
     view = request.GET.get("view") if request.GET.get("view") in views else "decide"
-    page = Paginator(views[view], PAGE_SIZE).get_page(request.GET.get("page"))
+    page = Paginator(short_only(views[view], LONG_COLUMNS), PAGE_SIZE).get_page(request.GET.get("page"))
+    fill_in(page, LONG_COLUMNS)
     context = {"view": view, "page": page, "cards": cards(page, request.user), "waiting": views["waiting"].count()}
     return render(request, "gateway/inbox.html", context)
 
@@ -35,9 +38,14 @@ def inbox(request: Any) -> HttpResponse:
 @require_safe
 @never_cache
 def changes(request: Any) -> HttpResponse:
-    """The cards that a page must draw again or add. `shown` lists those it has, as `id:state`."""
+    """The cards that a page must draw again or add. `shown` lists those it has, as `id:state`.
+
+    Long arguments come only with the one card that is asked for as `whole`.
+    """
     shown = {int(pk): state for pk, state in WATCHED.findall(request.GET.get("shown", ""))[:MAX_WATCHED]}
     visible = Approval.objects.visible_to(request.user)
+    if whole := ID.fullmatch(request.GET.get("whole", "")):
+        return render(request, "gateway/cards.html", {"cards": cards(visible.filter(pk=int(whole[0])), request.user)})
     wanted = [
         approval.pk
         for approval in visible.filter(pk__in=shown).defer("record__arguments")
@@ -45,8 +53,9 @@ def changes(request: Any) -> HttpResponse:
     ]
     if (view := request.GET.get("view")) in ("decide", "waiting"):
         wanted += [pk for pk in _views(request.user)[view].values_list("pk", flat=True)[:PAGE_SIZE] if pk not in shown]
-    drawn = cards(visible.filter(pk__in=wanted).order_by("pk"), request.user)
-    return render(request, "gateway/cards.html", {"cards": drawn})
+    drawn = list(short_only(visible.filter(pk__in=wanted).order_by("pk"), LONG_COLUMNS))
+    fill_in(drawn, LONG_COLUMNS)
+    return render(request, "gateway/cards.html", {"cards": cards(drawn, request.user)})
 
 
 def _views(user: User) -> dict[str, QuerySet[Approval]]:

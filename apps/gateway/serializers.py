@@ -6,7 +6,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.core.serializers import ModelSerializer, Serializer
+from apps.core.serializers import CutField, ModelSerializer, Serializer
 from apps.gateway import actions
 from apps.gateway.models import Approval, Grant, SignOff
 
@@ -46,6 +46,7 @@ class ApprovalSerializer(ModelSerializer):
     approver_group_name = serializers.SerializerMethodField()
     arguments = serializers.SerializerMethodField(help_text="Null for those who may not read them.")
     comment = serializers.SerializerMethodField(help_text="Null for those who may not read the arguments.")
+    cut = CutField(source="record")
     can_decide = serializers.SerializerMethodField()
     can_reject = serializers.BooleanField(source="viewer_can_reject")
     can_always_allow = serializers.SerializerMethodField()
@@ -54,11 +55,15 @@ class ApprovalSerializer(ModelSerializer):
         model = Approval
         fields = [
             *("id", "status", "call_log_id", "session_id", "agent_id", "agent_name", "server_id", "server_code"),
-            *("tool_name", "arguments", "cause", "reason", "rule", "policy_id", "requester_id", "requester_name"),
+            *("tool_name", "arguments", "cut", "cause", "reason", "rule", "policy_id"),
+            *("requester_id", "requester_name"),
             *("sign_offs", "approver_group_id", "approver_group_name", "decider_id", "decider_name", "comment"),
             *("created_at", "expires_at", "closed_at", "used_at", "can_decide", "can_reject", "can_always_allow"),
         ]
         read_only_fields = fields
+
+    def to_representation(self, instance: Approval) -> dict[str, Any]:
+        return super().to_representation(instance) | ({} if instance.viewer_reads else {"cut": {}})
 
     def get_arguments(self, approval: Approval) -> dict[str, Any] | None:
         text = approval.record.arguments if approval.viewer_reads else ""

@@ -10,8 +10,8 @@ const MAX_WATCHED = 100;
 const list = document.querySelector("[data-approvals]");
 const cardOf = (id) => list.querySelector(`[data-approval="${id}"]`);
 
-async function changedCards(shown, view = "") {
-  const query = new URLSearchParams({ shown: shown.join(","), view });
+async function fetchCards(parameters) {
+  const query = new URLSearchParams(parameters);
   // While the server is away, or the login has ended, the cards stand as they are.
   const response = await fetch(`/approvals/changes?${query}`, { redirect: "error" }).catch(() => null);
   if (!response?.ok) return [];
@@ -22,7 +22,7 @@ async function changedCards(shown, view = "") {
 async function refresh() {
   const cards = [...list.querySelectorAll("[data-approval]")].slice(-MAX_WATCHED);
   const shown = cards.map(({ dataset }) => `${dataset.approval}:${dataset.state}`);
-  for (const card of await changedCards(shown, list.dataset.view)) {
+  for (const card of await fetchCards({ shown, view: list.dataset.view ?? "" })) {
     const old = cardOf(card.dataset.approval);
     if (!old) list.append(card);
     else if (old.dataset.state !== card.dataset.state) replace(old, card);
@@ -60,7 +60,7 @@ async function decide(card, decision) {
 async function showLinked() {
   const id = location.hash.match(/^#(\d{1,18})$/)?.[1];
   if (!id) return;
-  const card = cardOf(id) ?? (await changedCards([`${id}:`]))[0];
+  const card = cardOf(id) ?? (await fetchCards({ whole: id }))[0];
   if (!card) {
     const text = gettext("That approval does not exist, or it is not yours to see.");
     list.before(el("p", { class: "notice notice-warning", role: "alert" }, text));
@@ -72,7 +72,13 @@ async function showLinked() {
   cardOf(id).focus();
 }
 
+async function showWhole(id) {
+  const [card] = await fetchCards({ whole: id });
+  if (card) replace(cardOf(id), card);
+}
+
 list.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-show-whole]")) showWhole(target.closest("[data-approval]").dataset.approval);
   const button = target.closest("[data-decision]");
   if (button) decide(button.closest("[data-approval]"), button.dataset.decision);
 });

@@ -155,3 +155,18 @@ def test_a_role_opens_no_workspace_that_is_not_shared_with_its_holder(transactio
     assert status_of_listing() == "failed"
     agent.workspace.groups.add(operator.groups.create(name="Analysts"))
     assert status_of_listing() == "succeeded"
+
+
+def test_lists_of_approvals_leave_long_arguments_out_and_offer_no_blind_approval(world, client, api_as, make_user):
+    held = world.call("pay", {"amount": 1, "memo": "m" * 1_000_000})
+    client.force_login(world.user)
+    lists = [client.get(address) for address in ("/api/approval", "/approvals", "/approvals/changes?view=decide")]
+    assert max(len(reply.content) for reply in lists) < 20_000
+    (listed,) = lists[0].json()["items"]
+    assert (listed["arguments"], listed["cut"]["arguments"]["bytes"]) == (None, 1_000_022)
+    assert api_as(make_user(is_operator=True)).get("/api/approval").json()["items"][0]["cut"] == {}
+
+    whole = client.get(f"/approvals/changes?whole={held.approval_id}")
+    assert ['data-decision="approve"' in page.text for page in (*lists[1:], whole)] == [False, False, True]
+    assert "m" * 1_000_000 in whole.text
+    assert len(client.get(f"/api/approval/{held.approval_id}").json()["arguments"]["memo"]) == 1_000_000
