@@ -131,7 +131,7 @@ class Passage:
         if not self.runs:
             self.snapshot = await snapshot.current()
         call = await self._judge(stored["arguments"])
-        if refusal := call.refusal or _approval_refusal(call, stored):
+        if refusal := call.refusal or await asking.refusal_of_approval(call, stored):
             return await self._end(records.USE_APPROVAL, call, stored, _ending(refusal))
         return await self._sign_in(call) or await self._start(records.USE_APPROVAL, call, stored)
 
@@ -181,19 +181,6 @@ class Passage:
     def _overtaken(self, report: Row) -> NoReturn:
         self.call_id = report.get("held_as") or self.call_id
         raise Overtaken
-
-
-def _approval_refusal(call: Call, stored: Row) -> Refusal | None:
-    """Why the approval that was given is no longer enough."""
-    assert call.decision is not None
-    if call.subject != stored["subject"]:
-        return Refusal(Status.CANCELLED, actions.TOOL_CHANGED, "Call again to ask anew.")
-    group_id = call.decision.approver_group_id
-    if group_id not in (None, stored["approver_group_id"]):
-        decider = call.snapshot.people.get(stored["decider_id"])
-        if decider is None or decider.id == call.context.user_id or group_id not in decider.group_ids:
-            return Refusal(Status.DENIED, "A rule now names other approvers for this call.", "Call again to ask them.")
-    return None
 
 
 def _decided_by(stored: Row) -> Row:

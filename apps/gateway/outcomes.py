@@ -32,9 +32,11 @@ class Ending:
         return cls(status, jsontext.storable(reason), error_result(f"{reason} {detail}".strip()))
 
     @classmethod
-    def interrupted(cls, reason: str, *, harmless: bool, status: str = Status.CANCELLED) -> "Ending":
+    def interrupted(cls, reason: str, detail: str = "", *, harmless: bool, status: str = Status.CANCELLED) -> "Ending":
         """A call that was cut short is `unknown`, unless it was never sent or its tool is read-only."""
-        return cls.error(status, reason) if harmless else cls.error(Status.UNKNOWN, reason, UNKNOWN_ADVICE)
+        if harmless:
+            return cls.error(status, reason, detail)
+        return cls.error(Status.UNKNOWN, reason, f"{detail} {UNKNOWN_ADVICE}".strip())
 
     def columns(self) -> dict[str, Any]:
         text = jsontext.dumps(self.result)

@@ -79,7 +79,7 @@ FIND = f"""
 SELECT {", ".join(f"r.{column}" for column in outcomes.COLUMNS)},
     r.fingerprint, r.read_only, r.policy_id, r.policy_text, r.deadline, r.runner, r.trace_id,
     CASE WHEN r.status IN ('pending_approval', 'started') THEN r.arguments END AS arguments,
-    a.status AS approval_status, a.expires_at, a.subject, a.approver_group_id, a.decider_id, a.retry_key
+    a.status AS approval_status, a.expires_at, a.subject, a.retry_key
 FROM audit_callrecord r LEFT JOIN gateway_approval a ON a.call_id = r.call_id WHERE r.call_id = %(call_id)s"""
 
 FORGET_RETRY = "UPDATE gateway_approval SET retry_key = NULL WHERE call_id = %(call_id)s RETURNING id"
@@ -117,7 +117,7 @@ def row_for(call: Call, status: str = Status.STARTED, ending: Ending | None = No
         "read_only": tool.read_only if tool else False,
         "effect": "APPROVAL" if call.cause else str(decision.effect) if decision else "",
         "policy_id": rule.id if rule else None,
-        "policy_text": rule.text if rule else "",
+        "policy_text": rule.text if rule else call.grant,
         "approver_name": "",
         "reason": "",
         "arguments": call.text,
