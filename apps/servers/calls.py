@@ -2,18 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 
-from mcp.client.oauth import OAuthError
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, REQUEST_TIMEOUT, CallToolResult
+from mcp.types import PARSE_ERROR, CallToolResult
 from pydantic_core import PydanticSerializationError, to_json
 
 from apps.core import loop
-from apps.servers.client import pool
+from apps.servers.client import pool, refusals
 from apps.servers.client.connection import Connection
 from apps.servers.client.diagnosis import diagnose, exit_message, quote
+from apps.servers.client.exchange import Exchange, Progress
 from apps.servers.client.http import HttpRefusal, LinkLost, Unreachable
 from apps.servers.discovery import follow_announced_change
 from apps.servers.errors import CallError, CallRejected, NotSent, OutcomeUnknown, SignInRequired
@@ -22,10 +23,6 @@ from apps.servers.oauth import signin, state
 from apps.servers.target import ServerTarget
 
 HOPS_KEY = "interlock/hops"
-# How the SDK's own errors begin when it got an answer that it could not use, and the tool may well have run.
-UNUSABLE_ANSWERS = ("SSE stream", "Connection closed", "Unexpected content type", "server answered a request with 202")
-
-Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 
 class _SessionLost(NotSent):
@@ -59,12 +56,12 @@ async def call(
                 await _wait_until_open(connection, deadline)
             if on_sending:
                 on_sending()
-            progress = on_progress and _redacting(on_progress, connection)
+            exchange = Exchange(connection, name, arguments, meta, on_progress)
             try:
                 async with asyncio.timeout_at(deadline):
-                    result = await connection.client.call_tool(name, arguments, progress_callback=progress, meta=meta)
+                    result = await exchange.result()
             except Exception as error:
-                raise await _explain(error, connection) from None
+                raise await _explain(error, exchange) from None
             return connection.redactor.result(_wire_form(result))
         finally:
             connection.last_used = time.monotonic()
@@ -103,55 +100,62 @@ def _wire_form(result: CallToolResult) -> dict[str, Any]:
     return wire
 
 
-def _redacting(on_progress: Progress, connection: Connection) -> Any:
-    async def report(progress: float, total: float | None, message: str | None) -> None:
-        await on_progress(progress, total, connection.redactor.data(message))
-
-    return report
-
-
 async def _never_ran(error: BaseException | None, connection: Connection) -> CallError:
     if await signin.note_demand(error, connection.target.id, connection.user_id):
         return SignInRequired(state.connect_url(connection.target.id))
     return NotSent(diagnose(error, connection).message)
 
 
-async def _explain(error: Exception, connection: Connection) -> CallError:
-    """Only what proves that the tool did not run counts as not sent."""
+async def _explain(error: Exception, exchange: Exchange) -> CallError:
+    connection = exchange.connection
+    if isinstance(error, SessionNotFoundError) or (isinstance(error, HttpRefusal) and error.doubts_session):
+        connection.retire()
+    return (not exchange.began and await _proof(error, exchange)) or await _doubt(error, connection)
+
+
+async def _proof(error: Exception, exchange: Exchange) -> CallError | None:
+    """Why the tool cannot have run, if the error shows that."""
+    connection = exchange.connection
     match error:
+        case SessionNotFoundError() | HttpRefusal(session_lost=True):
+            return _SessionLost("The server keeps forgetting its session.")
+        case Unreachable() | AuthorizationRequiredError():
+            return await _never_ran(error, connection)
+        case OAuthError():
+            return NotSent("OAuth failed.", diagnose(error, connection).message)
+        case HttpRefusal() if refusals.turned_away(error):
+            # Perhaps another program now listens there. A new handshake will tell.
+            if error.reply is None and error.status not in refusals.NO_ENTRY:
+                connection.retire()
+            return NotSent(f"The server answered HTTP {error.status}.", diagnose(error, connection).message)
+        case MCPError() if refusals.refused(error, exchange.name):
+            return CallRejected(quote(error.message, connection))
+    return None
+
+
+async def _doubt(error: Exception, connection: Connection) -> OutcomeUnknown:
+    match error:
+        case OutcomeUnknown():
+            return error
         case TimeoutError():
             connection.doubt()
             return OutcomeUnknown(f"The server did not answer within {connection.target.timeout_seconds} seconds.")
-        case SessionNotFoundError() | HttpRefusal(session_lost=True):
-            connection.retire()
-            return _SessionLost("The server keeps forgetting its session.")
-        case Unreachable() | OAuthError() | HttpRefusal(status=401 | 403):
-            return await _never_ran(error, connection)
-        case HttpRefusal() if error.status >= 500 and not (error.reply and error.reply.id is not None):
-            return OutcomeUnknown(diagnose(error, connection).message)
-        case HttpRefusal(reply=None):
-            # Perhaps another program now listens there. A new handshake will tell.
-            if error.status != 429:
-                connection.retire()
-            return await _never_ran(error, connection)
         case ConnectionClosedError() if connection.child:
             await connection.child.last_words()
             # Its stderr may speak of other people's calls, so that goes to the operators' page alone.
             await loop.in_thread(keep_stderr, connection.target.id, connection.child.stderr)
             return OutcomeUnknown(exit_message(connection.child))
-        case LinkLost() | ConnectionClosedError():
-            reason = error if isinstance(error, LinkLost) else "the connection was lost"
-            return OutcomeUnknown(f"The call was sent, but {reason}.")
-        case MCPError() if not _is_unusable_answer(error):
-            return CallRejected(quote(error.message, connection))
+        case LinkLost():
+            return OutcomeUnknown(f"The call was sent, but {error}.")
+        case ConnectionClosedError() | Unreachable():
+            return OutcomeUnknown("The call was sent, but the connection was lost.")
+        case OAuthError():
+            await signin.note_demand(error, connection.target.id, connection.user_id)
+            return OutcomeUnknown("The tool began, and then the server refused the credentials.")
+        case HttpRefusal():
+            return OutcomeUnknown(f"The server answered HTTP {error.status}.", quote(error.message, connection))
         case MCPError(code=code) if code != PARSE_ERROR:
-            return OutcomeUnknown(f"The call was sent, but no result came: {quote(error.message, connection)}")
+            # Cut, because a code is any number that the server likes.
+            return OutcomeUnknown(f"The call ended with JSON-RPC error {code!s:.6}.", quote(error.message, connection))
         case _:
             return OutcomeUnknown("The call was sent, but the answer is not a valid tool result.")
-
-
-def _is_unusable_answer(error: MCPError) -> bool:
-    if isinstance(error, HttpRefusal):
-        return False
-    timed_out_further_on = error.code in (REQUEST_TIMEOUT, CONNECTION_CLOSED) and "timed out" in error.message.lower()
-    return error.code == PARSE_ERROR or timed_out_further_on or error.message.startswith(UNUSABLE_ANSWERS)

@@ -1,10 +1,12 @@
-"""Why a call brought no result. Each message is free of the server's secrets."""
+"""Why a call brought no result. Each text is free of the server's secrets."""
 
 
 class CallError(Exception):
-    def __init__(self, message: str) -> None:
+    """`detail` holds the server's own words. They may quote the arguments, so they are for the caller alone."""
+
+    def __init__(self, message: str, detail: str = "") -> None:
         super().__init__(message)
-        self.message = message
+        self.message, self.detail = message, detail
 
 
 class NotSent(CallError):
@@ -12,11 +14,14 @@ class NotSent(CallError):
 
 
 class CallRejected(CallError):
-    """The server answered with a JSON-RPC error."""
+    """The server answered with a JSON-RPC error that proves that the tool did not run."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("The server refused the call.", detail)
 
 
 class OutcomeUnknown(CallError):
-    """The request left, and then time ran out or the link was lost. The tool may have run."""
+    """The request left, and nothing proves that the tool did not run."""
 
 
 class SignInRequired(CallError):

@@ -115,6 +115,8 @@ class Toolbox(Server):
                 self.note("ledger", arguments)
                 if arguments.get("hold"):
                     await self.released()
+                if "then" in arguments:
+                    return await self.go_wrong(ctx, params, arguments["then"])
                 return structured({"paid": arguments["amount"]})
             case "block":
                 await self.released()
@@ -153,6 +155,19 @@ class Toolbox(Server):
                 print("out of memory", file=sys.stderr, flush=True)
                 os._exit(3)
         return structured({"tool": params.name, "instance": self.instance, "arguments": arguments})
+
+    async def go_wrong(self, ctx, params, how):
+        match how:
+            case "bug":
+                raise RuntimeError("The receipt could not be printed.")
+            case "validation":
+                return types.TextContent.model_validate({})
+            case "ask":
+                return await self.ask(ctx, params)
+            case {"progress": True}:
+                await ctx.session.report_progress(1, 2)
+                await self.released()
+        raise MCPError(how["code"], how["message"])
 
     async def ask(self, ctx, params):
         schema = {"type": "object", "properties": {"name": {"type": "string"}}}

@@ -3,7 +3,7 @@
 import pytest
 from starlette.responses import Response
 
-from apps.servers.errors import CallRejected, NotSent
+from apps.servers.errors import NotSent, OutcomeUnknown
 from apps.servers.redaction import Redactor
 
 both_transports = pytest.mark.parametrize("transport", ["http", "sse"])
@@ -50,8 +50,9 @@ def test_a_refused_token_fails_the_auth_check_and_is_not_repeated(transport, sta
 def test_an_echoed_secret_is_redacted_everywhere(tool_server, register, call):
     server = register(tool_server, auth_type=2, auth_config={"token": "to/ken+12345"})
     assert call(server, "fail", {"message": "?t=to%2Fken%2B12345"})["content"][0]["text"] == "?t=[redacted]"
-    with pytest.raises(CallRejected, match=r"^bad \[redacted\]$"):
+    with pytest.raises(OutcomeUnknown) as caught:
         call(server, "reject", {"message": "bad to/ken+12345"})
+    assert caught.value.detail == "bad [redacted]"
     result = call(server, "whoami")
     assert result["structuredContent"]["headers"]["authorization"] == "Bearer [redacted]"
     assert "ken+12345" not in str(result)

@@ -6,7 +6,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from apps.servers.client import pool
 from apps.servers.errors import CallRejected, NotSent, OutcomeUnknown
 from tests.harness.waiting import wait_for
-from tests.mcp_servers.toolbox import PNG
+from tests.mcp_servers.toolbox import PNG, tool
 
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 
@@ -24,8 +24,9 @@ def test_every_transport_carries_results_errors_progress_and_cancellation(any_se
     assert len(call(server, "huge")["content"][0]["text"]) == 5_000_000
     assert call(server, "fail")["isError"] is True
     assert call(server, "other", {"nothing": None})["structuredContent"]["arguments"] == {"nothing": None}
-    with pytest.raises(CallRejected, match="No such order"):
-        call(server, "reject", {"message": "No such order"})
+    with pytest.raises(CallRejected) as refusal:
+        call(server, "reject", {"message": "Unknown tool: reject"})
+    assert refusal.value.detail == "Unknown tool: reject"
     with pytest.raises(NotSent, match="surrogate"):
         call(server, "echo", {"text": "\ud800"})
 
@@ -110,11 +111,82 @@ def test_a_forgotten_session_is_opened_again_and_the_call_runs_once(
 def test_only_statuses_that_prove_it_count_as_not_sent(transport, start_tool_server, register, call):
     upstream = start_tool_server(transport)
     server = register(upstream)
-    for status, verdict in {401: NotSent, 403: NotSent, 429: NotSent, 500: OutcomeUnknown, 504: OutcomeUnknown}.items():
-        answer_next_post(upstream, Response(status_code=status))
-        with pytest.raises(verdict, match=str(status)):
+    verdicts = dict.fromkeys([400, 401, 403, 413, 429], NotSent)
+    for status, verdict in (verdicts | dict.fromkeys([408, 409, 422, 499, 500, 503, 504], OutcomeUnknown)).items():
+        call(server, "echo")
+        answer_next_post(upstream, Response("No payment to Ann.", status))
+        with pytest.raises(verdict) as caught:
             call(server, "pay", {"amount": 1})
+        assert (str(caught.value), "Ann" in caught.value.detail) == (f"The server answered HTTP {status}.", True)
     assert upstream.ledger == []
+
+
+def test_no_error_from_a_handler_that_has_acted_counts_as_a_refusal_or_is_sent_again(any_server, register, call):
+    server = register(any_server)
+    codes = [-32700, -32600, -32601, -32602, -32603, -32000, -32001, -32021, -32042, 0, 404]
+    endings = ["bug", "validation", *({"code": code, "message": "Ann has no session"} for code in codes)]
+    for paid, ending in enumerate(endings, 1):
+        with pytest.raises(OutcomeUnknown) as caught:
+            call(server, "pay", {"amount": 1, "then": ending})
+        assert ("Ann" in str(caught.value), len(any_server.ledger)) == (False, paid)
+    assert caught.value.detail == "Ann has no session"
+
+    with pytest.raises(OutcomeUnknown):
+        call(server, "pay", {"amount": 1, "then": {"code": -32020, "message": "A header of my own backend differs."}})
+    assert len(any_server.ledger) == len(endings) + 1
+
+
+@pytest.mark.parametrize("status", [400, 404, 500])
+def test_an_http_error_that_answers_the_request_is_no_forgotten_session(status, start_tool_server, register, call):
+    upstream = start_tool_server(legacy=True)
+    server = register(upstream)
+
+    async def gate(request):
+        if request.method != "POST":
+            return None
+        upstream.gate = None
+        error = {"code": -32603, "message": "Paid, but the bank's session was not found."}
+        return JSONResponse({"jsonrpc": "2.0", "id": (await request.json())["id"], "error": error}, status)
+
+    upstream.gate = gate
+    with pytest.raises(OutcomeUnknown):
+        call(server, "pay", {"amount": 1})
+    assert upstream.ledger == []
+
+
+def test_once_a_tool_has_been_heard_from_no_refusal_proves_anything(tool_server, register, call):
+    server = register(tool_server)
+
+    async def on_progress(*step):
+        tool_server.release()
+
+    ending = {"progress": True, "code": -32602, "message": "Unknown tool: pay"}
+    with pytest.raises(OutcomeUnknown):
+        call(server, "pay", {"amount": 1, "then": ending}, on_progress=on_progress)
+
+    async def refuse_the_second_round(request):
+        return Response(status_code=429) if len(tool_server.ledger) == 2 else None
+
+    tool_server.gate = refuse_the_second_round
+    with pytest.raises(OutcomeUnknown, match="429"):
+        call(server, "pay", {"amount": 2, "then": "ask"})
+
+
+def test_a_call_that_lacked_its_mirrored_header_is_sent_again_with_it(tool_server, register, call, make_user):
+    mirrored = tool("whoami", region="string")
+    mirrored["inputSchema"]["properties"]["region"]["x-mcp-header"] = "Region"
+    tool_server.set_tools([mirrored])
+    server = register(tool_server)
+
+    async def gate(request):
+        if request.headers.get("mcp-method") != "tools/call" or "mcp-param-region" in request.headers:
+            return None
+        error = {"code": -32020, "message": "Mcp-Param-Region is missing"}
+        return JSONResponse({"jsonrpc": "2.0", "id": (await request.json())["id"], "error": error}, 400)
+
+    tool_server.gate = gate
+    result = call(server, "whoami", {"region": "eu"}, user=make_user())
+    assert (result["structuredContent"]["headers"]["mcp-param-region"], len(tool_server.calls)) == ("eu", 1)
 
 
 @pytest.mark.parametrize(
@@ -123,6 +195,7 @@ def test_only_statuses_that_prove_it_count_as_not_sent(transport, start_tool_ser
         Response("{broken", media_type="application/json"),
         Response("<html>", media_type="text/html"),
         Response(status_code=202),
+        Response(status_code=303, headers={"Location": "/receipt"}),
         JSONResponse({"jsonrpc": "2.0", "result": {"content": 7}}),
     ],
 )

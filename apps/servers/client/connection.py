@@ -27,6 +27,7 @@ from apps.servers.target import ServerTarget
 logger = logging.getLogger(__name__)
 
 CLIENT_INFO = types.Implementation(name="interlock", title="Interlock", version="1")
+DECLINED = types.ElicitResult(action="decline")
 PING_SECONDS = 10
 CLOSE_SECONDS = 5
 # Spaces out the work that a server can cause by announcing changes without end.
@@ -198,7 +199,7 @@ class Connection:
 
 
 async def _decline(context: object, params: object) -> types.ElicitResult:
-    return types.ElicitResult(action="decline")
+    return DECLINED
 
 
 async def _close(http: McpHttp) -> None:

@@ -4,6 +4,7 @@ The SDK folds every HTTP failure into one error, and over SSE leaves the caller 
 depends on the difference, so failures leave here as errors that the SDK hands to the caller unchanged.
 """
 
+import re
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, suppress
@@ -31,6 +32,9 @@ KEEP_ALIVE_SECONDS = 4
 ERROR_BODY_BYTES = 16_000
 DRAIN_SECONDS = 0.25
 
+# In an answer that is too long or too odd to parse.
+_NAMES_REQUEST = re.compile(rb'(?s)\A(?=.*"jsonrpc").*"id"\s*:\s*\d')
+
 
 class Unreachable(PerRequestError):
     """No socket could be opened, so nothing was sent. The cause is httpx2's error."""
@@ -52,12 +56,13 @@ class HttpRefusal(MCPError, PerRequestError):
         text = "" if "html" in response.headers.get("content-type", "") else body.decode(errors="replace").strip()
         error = self.reply.error if self.reply else ErrorData(code=INTERNAL_ERROR, message=text)
         super().__init__(error.code, error.message, error.data)
+        # An error with the request's id may come from the tool's handler, whatever its status.
+        self.answers_request = str(self.reply.id).isdigit() if self.reply else bool(_NAMES_REQUEST.search(body))
         # The specification says 404. Servers that follow the TypeScript SDK's examples say 400.
-        # An error with the request's id comes from past the session check, and the tool may have run.
-        turned_away = self.reply is None or not isinstance(self.reply.id, int)
-        self.session_lost = in_session and (
-            self.status == 404 or (self.status == 400 and turned_away and "session" in error.message.lower())
+        self.doubts_session = in_session and (
+            self.status == 404 or (self.status == 400 and "session" in error.message.lower())
         )
+        self.session_lost = self.doubts_session and not self.answers_request
 
 
 class _Body(httpx2.AsyncByteStream):

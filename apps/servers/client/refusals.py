@@ -1,0 +1,37 @@
+"""Which of a server's answers prove that the tool did not run.
+
+No JSON-RPC code does by itself. The Python and TypeScript SDKs pass on any code that a handler raises, and give
+-32602 of their own accord after it has run: for a ValidationError inside it, and for a malformed result.
+"""
+
+import re
+
+from mcp.shared.exceptions import MCPError
+from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND
+
+from apps.servers.client.http import HttpRefusal
+
+# These are about who is asking, and hold whatever the body says.
+NO_ENTRY = {401, 403, 407, 429}
+# These are about the request's form. Others, such as 408, 409, 422 and 499, are also given for work that has begun.
+MALFORMED = {400, 404, 405, 406, 410, 411, 413, 414, 415, 421, 426, 431}
+
+# What the SDKs, and servers that follow the specification's example, say before they reach a handler.
+_BEFORE_THE_HANDLER = (
+    r"(?:MCP error -\d+: )*(?:(?:Unknown tool|Tool not found):? {tool}$|Tool {tool} (?:not found|disabled)"
+    r"|(?:Input validation error: )?Invalid arguments for tool {tool}:|Invalid tools/call request"
+    r"|Received request before initialization was complete)"
+)
+
+
+def turned_away(error: HttpRefusal) -> bool:
+    """By HTTP, before the request was read as a call."""
+    return error.status in NO_ENTRY or (error.status in MALFORMED and not error.answers_request)
+
+
+def refused(error: MCPError, tool_name: str) -> bool:
+    """By JSON-RPC, before the tool's handler was reached."""
+    if error.code == METHOD_NOT_FOUND and error.data == "tools/call":
+        return True
+    wording = _BEFORE_THE_HANDLER.format(tool=f"['\"`]?{re.escape(tool_name)}['\"`]?")
+    return error.code in (INVALID_PARAMS, METHOD_NOT_FOUND) and bool(re.match(wording, error.message, re.IGNORECASE))
