@@ -33,7 +33,7 @@ async def test(server: McpServer, *, user_id: int | None, requested_at: datetime
     """For a person, on a new connection, showing each step as it passes."""
     findings = Findings(ServerTarget.of(server), requested_at)
     connection = await _inspect_anew(findings, user_id)
-    if findings.error or findings.target.isolation == Isolation.SESSION or not server.enabled:
+    if findings.error or not server.enabled or not _is_worth_keeping(findings.target):
         connection.retire()
     else:
         pool.offer(connection)
@@ -51,7 +51,7 @@ async def check(server: McpServer) -> None:
         findings = Findings(target)
         async with _stdio_starts if server.is_stdio else nullcontext():
             connection = await _inspect_anew(findings, user_id)
-        if findings.error or target.isolation == Isolation.SESSION or server.is_stdio:
+        if findings.error or server.is_stdio or not _is_worth_keeping(target):
             connection.retire()
         else:
             pool.offer(connection)
@@ -70,6 +70,13 @@ async def follow_announced_change(connection: Connection) -> None:
             await loop.in_thread(record, findings)
             return
     await loop.in_thread(queue_check, target.id)
+
+
+def _is_worth_keeping(target: ServerTarget) -> bool:
+    """An HTTP session costs little, and hears of changes. A process is kept only if calls will use it."""
+    if target.transport == Transport.STDIO:
+        return target.isolation == Isolation.SHARED
+    return target.isolation != Isolation.SESSION
 
 
 async def _inspect_pooled(target: ServerTarget, user_id: int | None) -> Findings | None:
@@ -141,7 +148,7 @@ async def _list(findings: Findings, connection: Connection) -> Fault | None:
         offers_no_tools = connection.client.server_capabilities.tools is None if connection.is_open else False
         if offers_no_tools and isinstance(error, MCPError) and error.code == METHOD_NOT_FOUND:
             return None
-        if isinstance(error, SessionNotFoundError) or getattr(error, "session_lost", False):
+        if isinstance(error, SessionNotFoundError) or getattr(error, "doubts_session", False):
             connection.retire()
         if connection.child and connection.child.ended_by_itself:
             await connection.child.last_words()

@@ -4,6 +4,7 @@ import pytest
 from starlette.responses import Response
 
 from apps.core import loop
+from apps.servers import discovery
 from apps.servers.client import connection, pool
 from apps.servers.errors import NotSent, OutcomeUnknown
 from apps.servers.models import McpServer
@@ -24,15 +25,54 @@ def ended_sessions(upstream):
     return [request.headers["mcp-session-id"] for request in upstream.requests if request.method == "DELETE"]
 
 
-def test_state_is_shared_or_kept_to_one_session(upstream, register, run_test, session_of):
-    shared, isolated = register(upstream), register(upstream, isolation="session")
-    before = session_of(shared, scope="ann")
+def test_state_is_shared_or_kept_to_one_session(upstream, register, run_test, session_of, make_user):
+    ann, bob = make_user(), make_user()
+    shared, isolated = register(upstream, isolation="shared"), register(upstream, isolation="session")
+    before = session_of(shared, user=ann)
     run_test(shared)
-    assert session_of(shared, scope="bob") == before
+    assert session_of(shared, user=bob) == before
 
-    ann, bob = session_of(isolated, scope="ann"), session_of(isolated, scope="bob")
-    assert len({before, ann, bob}) == 3
-    assert session_of(isolated, scope="ann") == ann
+    callers = [{"user": ann, "scope": "a"}, {"user": ann, "scope": "b"}, {"user": bob, "scope": "a"}]
+    sessions = [session_of(isolated, **caller) for caller in callers]
+    assert len({before, *sessions}) == 4
+    assert session_of(isolated, **callers[0]) == sessions[0]
+
+
+def test_by_default_each_user_has_one_http_session(upstream, register, session_of, make_user):
+    server, ann, bob = register(upstream), make_user(), make_user()
+    assert session_of(server, user=ann, scope="chat") == session_of(server, user=ann, scope="key")
+    assert session_of(server, user=ann) != session_of(server, user=bob)
+
+
+def test_by_default_each_user_has_one_process_and_checks_leave_none(start_tool_server, register, call, make_user):
+    server, ann, bob = register(start_tool_server("stdio")), make_user(), make_user()
+    loop.run(discovery.check(server))
+    assert not pool._connections
+
+    def process_of(user, scope):
+        return call(server, "whoami", user=user, scope=scope)["structuredContent"]["pid"]
+
+    assert process_of(ann, "chat") == process_of(ann, "key") != process_of(bob, "chat")
+
+
+def test_one_user_can_neither_fill_the_pool_nor_push_the_others_out(
+    upstream, register, begin, session_of, settings, make_user
+):
+    settings.INTERLOCK_MCP_CONNECTIONS = 6
+    server, greedy = register(upstream, isolation="session"), make_user()
+    running = [begin(server, "block", user=greedy, scope=scope) for scope in "abc"]
+    upstream.wait_for_call("block", 3)
+    with pytest.raises(NotSent, match="All 3 of this user's connections"):
+        session_of(server, user=greedy, scope="d")
+    others = {user: session_of(server, user=user) for user in (make_user() for _ in range(3))}
+    upstream.release()
+    assert not any(future.result(30)["isError"] for future in running)
+
+    newcomer = make_user()
+    others[newcomer] = session_of(server, user=newcomer)
+    for scope in "efghij":
+        session_of(server, user=greedy, scope=scope)
+    assert {user: session_of(server, user=user) for user in others} == others
 
 
 def test_first_calls_at_once_share_one_handshake(upstream, register, begin):

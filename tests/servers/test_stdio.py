@@ -99,7 +99,7 @@ def test_an_answer_that_cannot_be_read_fails_at_once(start, call):
 def test_a_test_that_finds_an_updated_program_replaces_the_running_one(start, run_test, call, tmp_path):
     version = tmp_path / "version"
     version.write_text("1")
-    server = start(UNRULY, "plain", str(version))
+    server = start(UNRULY, "plain", str(version), isolation="shared")
     before = facts(call(server, "facts"))["pids"]
     assert facts(call(run_test(server), "facts"))["pids"] == before
     version.write_text("2")

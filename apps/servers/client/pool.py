@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 
 from django.conf import settings
 
@@ -17,7 +18,11 @@ logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 30
 
-# The target's key; the user, if each signs in; the session or key, if each has its own connection.
+# One user may have this part of the pool. Past the smaller part, they make room at their own cost.
+LARGEST_SHARE = 1 / 2
+SAFE_SHARE = 1 / 10
+
+# The target's key; the user, unless all share a connection; the session or key, if each has its own.
 Slot = tuple[str, int | None, str | None]
 
 _connections: dict[Slot, Connection] = {}
@@ -27,7 +32,7 @@ _sweeper: asyncio.Task[None] | None = None
 def slot_for(target: ServerTarget, user_id: int | None, scope: str) -> Slot:
     return (
         target.key,
-        user_id if target.per_user or target.isolation == Isolation.USER else None,
+        user_id if target.per_user or target.isolation != Isolation.SHARED else None,
         scope if target.isolation == Isolation.SESSION else None,
     )
 
@@ -37,7 +42,7 @@ def acquire(target: ServerTarget, user_id: int | None, scope: str, on_tools_chan
     slot = slot_for(target, user_id, scope)
     connection = _connections.get(slot)
     if connection is None or connection.retired:
-        _make_room(target)
+        _make_room(target, slot[1])
         connection = _keep(slot, Connection(target, slot[1], on_tools_changed))
     connection.calls += 1
     return connection
@@ -74,16 +79,26 @@ def _drop(slot: Slot) -> None:
     _connections.pop(slot).retire()
 
 
-def _make_room(target: ServerTarget) -> None:
+def _make_room(target: ServerTarget, user_id: int | None) -> None:
     for slot, connection in list(_connections.items()):
         if connection.retired or (connection.target.id == target.id and connection.target.key != target.key):
             _drop(slot)
-    if len(_connections) < settings.INTERLOCK_MCP_CONNECTIONS:
+    limit = settings.INTERLOCK_MCP_CONNECTIONS
+    held = Counter(slot[1] for slot in _connections if slot[1] is not None)
+    own = held[user_id] if user_id is not None else 0
+    at_own_limit = own >= max(limit * LARGEST_SHARE, 1)
+    if len(_connections) < limit and not at_own_limit:
         return
+    # How much each user holds, of those who hold much. Losing a connection means losing the state in it.
+    heavy: dict[int | None, int] = {user: count for user, count in held.items() if count > max(limit * SAFE_SHARE, 1)}
     idle = [slot for slot, connection in _connections.items() if not connection.calls]
+    if at_own_limit or user_id in heavy:
+        idle = [slot for slot in idle if slot[1] == user_id or (not at_own_limit and heavy.get(slot[1], 0) > own)]
+        if not idle:
+            raise NotSent(f"All {own} of this user's connections to MCP servers are busy. Try again shortly.")
     if not idle:
         raise NotSent(f"All {len(_connections)} connections to MCP servers are busy. Try again shortly.")
-    _drop(min(idle, key=lambda slot: _connections[slot].last_used))
+    _drop(min(idle, key=lambda slot: (-heavy.get(slot[1], 0), _connections[slot].last_used)))
 
 
 async def sweep() -> None:
