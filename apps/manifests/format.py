@@ -108,7 +108,10 @@ class Server(Entry):
     headers: dict[Name, Secret] = {}
     auth: Auth | None = None
     timeout_seconds: int = 60
-    isolation: Literal["shared", "session"] = "shared"
+    isolation: Literal["user", "session", "shared"] | None = Field(
+        default=None,
+        description="Who shares a connection. Without it, a server keeps its own, and a new one gets user.",
+    )
     enabled: bool = True
     tools: dict[Name, ToolSettings] = Field(
         default={}, description="By name. Unlisted tools are enabled and not read-only."
@@ -168,6 +171,7 @@ class Rule(Entry):
     effect: Literal["ALLOW", "APPROVAL", "DENY"]
     condition: Text = Field(default="", description="In CEL, such as args.amount > 1000.")
     approver_group: Name | None = None
+    guardrail: bool = Field(default=False, description="For DENY or APPROVAL: it applies whatever other rules say.")
     reason: Prose = ""
     enabled: bool = True
 

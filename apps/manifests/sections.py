@@ -13,6 +13,7 @@ from apps.manifests import exporting, format
 from apps.manifests.errors import Invalid, Place, Problem, dotted
 from apps.manifests.models import RuleName
 from apps.manifests.run import Run, plain_fields, store
+from apps.policies.actions import save_rule
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.servers.actions import save_server
@@ -50,6 +51,7 @@ def apply_servers(run: Run) -> None:
             if server.is_built_in:
                 raise Invalid(Problem(place, "This code belongs to built-in tools. Set those under skills."))
             values = plain_fields(entry, without={"transport", "auth", "tools"}) | _secrets(run, server, entry, place)
+            values["isolation"] = entry.isolation or server.isolation
             store(
                 server, values | {"transport_type": format.TRANSPORTS[entry.transport]}, partial(save_server, user=None)
             )
@@ -131,7 +133,7 @@ def apply_rules(run: Run) -> None:
                 "server": run.find("servers", entry.server, (*place, "server")),
                 "approver_group": run.find("groups", entry.approver_group, (*place, "approverGroup")),
             }
-            if store(policy, values) and not policy.covered_tools():
+            if store(policy, values, partial(save_rule, user=None)) and not policy.covered_tools():
                 run.notes.append(f"{dotted(place)} covers no tool that Interlock knows yet. Check its toolName.")
             RuleName.objects.update_or_create(policy=policy, defaults={"name": name})
 

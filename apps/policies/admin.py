@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db import transaction
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
@@ -10,7 +10,8 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
 from apps.core.admin import ModelAdmin, badge
-from apps.policies import review
+from apps.policies import actions, guardrails, review
+from apps.policies.forms import PolicyForm
 from apps.policies.labels import RANKS, effect_badge
 from apps.policies.models import Policy
 from apps.policies.rules import Rule
@@ -26,16 +27,24 @@ EMPTY_LABELS = {"agent": _("Every agent"), "server": _("Any server"), "approver_
 
 @admin.register(Policy)
 class PolicyAdmin(ModelAdmin):
+    form = PolicyForm
     change_form_template = "policies/change_form.html"
     list_before_template = "policies/ranks.html"
     list_display = ["id", "tool", "decision", "when", "for_agent", "on_server", "rank", "status"]
     list_display_links = ["id", "tool"]
-    list_filter = ["effect", "enabled", "agent", "server", "approver_group"]
+    list_filter = ["effect", "guardrail", "enabled", "agent", "server", "approver_group"]
     search_fields = ["tool_name", "condition", "reason", "agent__name", "server__name"]
     ordering = ["-pk"]
     actions = ["enable", "disable"]
-    fields = ["agent", "server", "tool_name", "condition", "effect", "approver_group", "reason", "enabled"]
-    conditional_fields = {"approver_group": "effect == 'APPROVAL' || approver_group"}
+    fields = [
+        *("agent", "server", "tool_name", "condition", "effect", "allow_exceptions", "guardrail", "approver_group"),
+        *("reason", "enabled"),
+    ]
+    conditional_fields = {
+        "allow_exceptions": "effect == 'DENY'",
+        "guardrail": "effect == 'APPROVAL'",
+        "approver_group": "effect == 'APPROVAL' || approver_group",
+    }
     empty_icon = "gavel"
     empty_text = _(
         "Without rules, read-only tools run and all others wait for approval. "
@@ -44,6 +53,16 @@ class PolicyAdmin(ModelAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Policy]:
         return super().get_queryset(request).with_names()
+
+    def has_change_permission(self, request: Any, obj: Policy | None = None) -> bool:
+        return super().has_change_permission(request, obj) and (not obj or guardrails.may_change(request.user, obj))
+
+    def has_delete_permission(self, request: Any, obj: Policy | None = None) -> bool:
+        return super().has_delete_permission(request, obj) and (not obj or guardrails.may_change(request.user, obj))
+
+    def get_fields(self, request: HttpRequest, obj: Policy | None = None) -> list[Any]:
+        editable = obj is None or self.has_change_permission(request, obj)
+        return [name for name in super().get_fields(request, obj) if editable or name != "allow_exceptions"]
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name in WIDGETS:
@@ -55,10 +74,12 @@ class PolicyAdmin(ModelAdmin):
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         context["tool_names"] = Tool.objects.order_by("name").values_list("name", flat=True).distinct()
+        if (policy := context["original"]) and policy.guardrail:
+            context["guarded_by"] = guardrails.refusal(policy)
         return super().render_change_form(request, context, *args, **kwargs)
 
-    def save_model(self, request: HttpRequest, obj: Policy, form: Any, change: bool) -> None:
-        super().save_model(request, obj, form, change)
+    def save_model(self, request: Any, obj: Policy, form: Any, change: bool) -> None:
+        actions.save_rule(obj, user=request.user)
         for warning in review.warnings_for(obj, obj.covered_tools()) if obj.enabled else []:
             messages.warning(request, warning)
 
@@ -70,12 +91,13 @@ class PolicyAdmin(ModelAdmin):
     def disable(self, request: HttpRequest, queryset: QuerySet[Policy]) -> None:
         self._switch(request, queryset, enabled=False)
 
-    @transaction.atomic
-    def _switch(self, request: HttpRequest, policies: QuerySet[Policy], *, enabled: bool) -> None:
-        for policy in policies:
-            policy.enabled = enabled
-            policy.save(update_fields=["enabled", "updated_at"])
-        messages.success(request, _("The rules are enabled.") if enabled else _("The rules are disabled."))
+    def _switch(self, request: Any, policies: QuerySet[Policy], *, enabled: bool) -> None:
+        try:
+            actions.switch_rules(policies, enabled=enabled, user=request.user)
+        except PermissionDenied as refusal:
+            messages.error(request, f"{refusal} {_('Nothing was changed.')}")
+        else:
+            messages.success(request, _("The rules are enabled.") if enabled else _("The rules are disabled."))
 
     @admin.display(description=_("tool"), ordering="tool_name")
     def tool(self, policy: Policy) -> str:
@@ -101,7 +123,8 @@ class PolicyAdmin(ModelAdmin):
 
     @admin.display(description=_("rank"))
     def rank(self, policy: Policy) -> Any:
-        return RANKS[Rule.of(policy).rank]
+        rank = RANKS[Rule.of(policy).rank]
+        return badge(rank, "info") if policy.guardrail else rank
 
     @admin.display(description=_("status"), ordering="enabled")
     def status(self, policy: Policy) -> str:

@@ -12,7 +12,7 @@ from apps.agents.api import IdsField
 from apps.core.api import ModelViewSet
 from apps.core.filters import IdFilter
 from apps.core.serializers import ModelSerializer, Serializer, valid
-from apps.policies import replay, review
+from apps.policies import actions, replay, review
 from apps.policies.models import Policy
 
 MAX_PROPOSED = 100
@@ -25,6 +25,9 @@ def effect_field(**options: Any) -> serializers.ChoiceField:
 
 class PolicySerializer(ModelSerializer):
     text = serializers.CharField(read_only=True, help_text="The whole rule in one line, as the call log keeps it.")
+    author_name = serializers.CharField(
+        source="author.username", read_only=True, allow_null=True, help_text="Who made it a guardrail."
+    )
 
     class Meta:
         model = Policy
@@ -36,12 +39,38 @@ class PolicySerializer(ModelSerializer):
             "effect",
             "condition",
             "approver_group",
+            "guardrail",
+            "author",
+            "author_name",
             "reason",
             "enabled",
             "text",
             "created_at",
             "updated_at",
         ]
+
+    def store(self, instance: Policy) -> None:
+        actions.save_rule(instance, user=self.context["request"].user)
+
+
+class NamedRuleSerializer(Serializer):
+    id = serializers.IntegerField()
+    text = serializers.CharField()
+
+
+class PolicyDetailSerializer(PolicySerializer):
+    """Lists leave out the two fields that grow with the number of rules."""
+
+    outranks = NamedRuleSerializer(many=True, read_only=True, help_text="Each DENY that this rule can get past.")
+    outranked_by = NamedRuleSerializer(many=True, read_only=True, help_text="Each rule that can get past this DENY.")
+
+    class Meta(PolicySerializer.Meta):
+        fields = [*PolicySerializer.Meta.fields, "outranks", "outranked_by"]
+
+    def to_representation(self, instance: Any) -> dict[str, Any]:
+        standing = review.Standing.of(instance)
+        instance.outranks, instance.outranked_by = standing.outranks, standing.outranked_by
+        return super().to_representation(instance)
 
 
 class ProposedPolicySerializer(PolicySerializer):
@@ -57,6 +86,12 @@ class ProposedPolicySerializer(PolicySerializer):
                 {names[name]: text for name, text in error.message_dict.items()}
             ) from None
         return policy
+
+
+class ReviewedPolicySerializer(ProposedPolicySerializer):
+    id = serializers.IntegerField(
+        required=False, allow_null=True, min_value=1, help_text="The saved rule that this one would replace."
+    )
 
 
 class PolicyReviewSerializer(Serializer):
@@ -75,7 +110,8 @@ class VerdictSerializer(Serializer):
     effect = effect_field()
     policy_id = serializers.IntegerField(allow_null=True, help_text="Null for the default and for a proposed rule.")
     proposed = serializers.BooleanField(help_text="One of the rules in `add` decided.")
-    approver_group_id = serializers.IntegerField(allow_null=True)
+    approver_group_id = serializers.IntegerField(allow_null=True, help_text="The group of the rule that decided.")
+    approver_group_ids = serializers.ListField(child=serializers.IntegerField(), help_text="Each must approve.")
 
 
 class ReplaySampleSerializer(Serializer):
@@ -110,23 +146,26 @@ class PolicyFilter(django_filters.FilterSet):
     serverId = IdFilter("server_id")
     toolName = django_filters.CharFilter("tool_name")
     effect = django_filters.ChoiceFilter(choices=Policy.Effect.choices)
+    guardrail = django_filters.BooleanFilter()
     enabled = django_filters.BooleanFilter()
 
 
 class PolicyViewSet(ModelViewSet):
     queryset = Policy.objects.with_names().order_by("-pk")
-    serializer_class = PolicySerializer
     filterset_class = PolicyFilter
     search_fields = ["tool_name", "condition", "reason"]
     # The gateway adds /api/policy/explain, which must not be taken for an id.
     lookup_value_regex = r"\d+"
     reading_actions = frozenset({"replay", "review"})
 
-    @extend_schema(request=ProposedPolicySerializer, responses=PolicyReviewSerializer)
+    def get_serializer_class(self) -> type[PolicySerializer]:
+        return PolicySerializer if self.action == "list" else PolicyDetailSerializer
+
+    @extend_schema(request=ReviewedPolicySerializer, responses=PolicyReviewSerializer)
     @action(detail=False, methods=["post"])
     def review(self, request: Request) -> Response:
         """Checks a rule without saving it, and says what its author may not expect."""
-        policy = valid(ProposedPolicySerializer, request.data)
+        policy = valid(ReviewedPolicySerializer, request.data)
         tools = policy.covered_tools()
         answer = {
             "warnings": review.warnings_for(policy, tools),

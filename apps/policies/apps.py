@@ -1,5 +1,5 @@
 from django.apps import AppConfig
-from django.db.models.signals import post_save
+from django.db.models.signals import post_save, pre_delete, pre_save
 from django.utils.translation import gettext_lazy as _
 
 from apps.agents.signals import duplicated
@@ -11,8 +11,10 @@ class PoliciesConfig(AppConfig):
     verbose_name = _("Rules")
 
     def ready(self) -> None:
-        from apps.policies import actions, seed
+        from apps.policies import actions, guardrails, seed
 
         starting.connect(seed.create_rules)
         duplicated.connect(actions.copy_rules)
         post_save.connect(actions.follow_group, sender="accounts.Group")
+        pre_delete.connect(guardrails.check_deletion, sender="policies.Policy")
+        pre_save.connect(guardrails.check_agent_code, sender="agents.Agent")

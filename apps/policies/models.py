@@ -5,7 +5,7 @@ from django.db import models, transaction
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from apps.accounts.models import Group
+from apps.accounts.models import Group, User
 from apps.agents.models import Agent
 from apps.core import history
 from apps.core.models import Timestamped
@@ -16,7 +16,7 @@ from apps.servers.models import McpServer, Tool
 
 class PolicyQuerySet(models.QuerySet["Policy"]):
     def with_names(self) -> "PolicyQuerySet":
-        return self.select_related("agent", "server", "approver_group").defer(
+        return self.select_related("agent", "server", "approver_group", "author").defer(
             "agent__instruction", "agent__starters", "server__env_vars", "server__headers", "server__auth_config"
         )
 
@@ -38,7 +38,7 @@ class Policy(Timestamped):
         related_name="policies",
         null=True,
         blank=True,
-        help_text=_("A rule for one agent outranks every rule for all agents."),
+        help_text=_("A rule for one agent outranks the rules for all agents, but no guardrail."),
     )
     server = models.ForeignKey(
         McpServer,
@@ -74,6 +74,16 @@ class Policy(Timestamped):
             "Only its members decide, and never the requester. Without one, the requester or an Approver does."
         ),
     )
+    guardrail = models.BooleanField(
+        _("guardrail"),
+        default=False,
+        db_default=False,
+        help_text=_("It applies whatever other rules say, and only its author or a superuser can change it."),
+    )
+    # Who made it a guardrail. Empty for an ordinary rule, for one from a file, and once that user is deleted.
+    author = models.ForeignKey(
+        User, models.SET_NULL, verbose_name=_("author"), related_name="+", null=True, blank=True, editable=False
+    )
     reason = models.TextField(_("reason"), blank=True, help_text=_("The approver, the caller and the model read this."))
     enabled = models.BooleanField(_("enabled"), default=True)
 
@@ -82,6 +92,9 @@ class Policy(Timestamped):
     class Meta:
         verbose_name = _("rule")
         verbose_name_plural = _("rules")
+        constraints = [
+            models.CheckConstraint(condition=~models.Q(guardrail=True, effect="ALLOW"), name="guardrail_never_allows")
+        ]
 
     def __str__(self) -> str:
         return f"{self.effect} {self.tool_name}"
@@ -99,6 +112,9 @@ class Policy(Timestamped):
             "approver_group": self.approver_group_id
             and self.effect != self.Effect.APPROVAL
             and _("Only a rule that asks for approval can name an approver group."),
+            "guardrail": self.guardrail
+            and self.effect == self.Effect.ALLOW
+            and _("Only a rule that denies or asks for approval can be a guardrail."),
         }
         if any(problems.values()):
             raise ValidationError({field: problem for field, problem in problems.items() if problem})
@@ -134,6 +150,7 @@ class Policy(Timestamped):
             f"for agent {self.agent.code}" if self.agent else "for every agent",
             self.condition and f"when {self.condition}",
             self.approver_group and f"by group {self.approver_group.name}",
+            self.guardrail and "(guardrail)",
         ]
         return " ".join(part for part in parts if part)
 

@@ -40,6 +40,7 @@ class Verdict:
     policy_id: int | None
     proposed: bool
     approver_group_id: int | None
+    approver_group_ids: list[int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,6 @@ class Comparison:
     def __init__(self, add: Sequence[Policy], remove: Collection[int], viewer: User) -> None:
         self.viewer, self.report = viewer, Report()
         self.before = Policy.objects.rules()
-        # Ties go to the older rule, so proposed rules get the ids that come next.
         first_free = max((rule.id for rule in self.before), default=0) + 1
         added = [replace(Rule.of(policy), id=first_free + index) for index, policy in enumerate(add) if policy.enabled]
         self.proposed = {rule.id for rule in added}
@@ -132,7 +132,7 @@ class Comparison:
             call.created_at,
         )
         old, new = decide(before, facts), decide(after, facts)
-        if (old.effect, old.approver_group_id) != (new.effect, new.approver_group_id):
+        if (old.effect, old.approver_group_ids) != (new.effect, new.approver_group_ids):
             self._note(call, old, new, readable)
 
     def _covering(self, agent_id: int, server_id: int, name: str) -> tuple[tuple[Rule, ...], tuple[Rule, ...], bool]:
@@ -157,7 +157,8 @@ class Comparison:
 
 def _verdict(decision: Decision, *, proposed: bool) -> Verdict:
     policy_id = decision.rule.id if decision.rule and not proposed else None
-    return Verdict(decision.effect, policy_id, proposed, decision.approver_group_id)
+    group_id = decision.rule.approver_group_id if decision.rule else None
+    return Verdict(decision.effect, policy_id, proposed, group_id, sorted(decision.approver_group_ids))
 
 
 def _parse(arguments: str) -> Any:

@@ -1,47 +1,46 @@
 """Things about a valid rule that its author may not expect."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import Group
 from apps.policies.models import Policy
-from apps.policies.rules import ALLOW, DENY, name_matches
+from apps.policies.outranking import exceptions_to, outranked_denials
+from apps.policies.rules import ALLOW, Rule
 from apps.policies.syntax import arguments_in, groups_in
 from apps.servers.models import Tool
 
-MAX_CONFLICTS = 10
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a rule, saved or not, stands among the enabled ones."""
+
+    outranks: list[Rule]
+    outranked_by: list[Rule]
+
+    @classmethod
+    def of(cls, policy: Policy) -> "Standing":
+        rule = Rule.of(policy)
+        others = Policy.objects.exclude(pk=policy.pk).order_by("pk").rules() if policy.enabled else []
+        return cls(outranked_denials(rule, others), exceptions_to(rule, others))
+
+    def warnings(self) -> Iterator[str]:
+        for denial in self.outranks:
+            if denial.agent_id is None:
+                message = _("This rule outranks a global denial: rule %(id)d, “%(text)s”.")
+            else:
+                message = _("This rule outranks a denial for the same agent: rule %(id)d, “%(text)s”.")
+            yield message % {"id": denial.id, "text": denial.text}
+        for rule in self.outranked_by:
+            message = _("This denial is no guardrail, so a rule of higher rank gets past it: rule %(id)d, “%(text)s”.")
+            yield message % {"id": rule.id, "text": rule.text}
 
 
 def warnings_for(policy: Policy, tools: list[Tool]) -> list[str]:
     """`tools` are those that the rule covers."""
-    return [*_outranked_denials(policy), *_unknown_names(policy, tools)]
-
-
-def _outranked_denials(policy: Policy) -> Iterator[str]:
-    others = Policy.objects.filter(enabled=True).exclude(pk=policy.pk).with_names().order_by("pk")
-    if policy.agent_id and policy.effect != DENY:
-        others = others.filter(agent=None, effect=DENY)
-        message = _("For this agent, this rule outranks a global denial: rule %(id)d, “%(text)s”.")
-    elif not policy.agent_id and policy.effect == DENY:
-        others = others.exclude(agent=None).exclude(effect=DENY)
-        message = _("An agent's own rule outranks this denial: rule %(id)d, “%(text)s”.")
-    else:
-        return
-    for other in [other for other in others if _overlap(policy, other)][:MAX_CONFLICTS]:
-        yield message % {"id": other.pk, "text": other.text}
-
-
-def _overlap(one: Policy, other: Policy) -> bool:
-    """Whether some tool, existing or not, could be covered by both."""
-    if one.server_id and other.server_id and one.server_id != other.server_id:
-        return False
-    if "*" not in one.tool_name or "*" not in other.tool_name:
-        return name_matches(one.tool_name, other.tool_name) or name_matches(other.tool_name, one.tool_name)
-    # The stars take up whatever lies between, so only the two ends can disagree.
-    starts = sorted((policy.tool_name.split("*")[0] for policy in (one, other)), key=len)
-    ends = sorted((policy.tool_name.split("*")[-1] for policy in (one, other)), key=len)
-    return starts[1].startswith(starts[0]) and ends[1].endswith(ends[0])
+    return [*Standing.of(policy).warnings(), *_unknown_names(policy, tools)]
 
 
 def _unknown_names(policy: Policy, tools: list[Tool]) -> Iterator[str]:

@@ -66,6 +66,7 @@ class Rule:
             approver_group_id=policy.approver_group_id if policy.effect == APPROVAL else None,
             reason=policy.reason,
             text=policy.text,
+            guardrail=policy.guardrail,
         )
 
     @property
@@ -106,7 +107,7 @@ class Decision:
 
     @property
     def rule(self) -> Rule | None:
-        """The one that the record names."""
+        """The one that the record names. It has an approver group if any of them has."""
         return self.rules[0] if self.rules else None
 
     @property
@@ -157,13 +158,14 @@ def decide(covering: Iterable[Rule], facts: Facts) -> Decision:
             deciding_rank = rule.rank
     if not asking:
         return DEFAULT_ALLOW if facts.read_only else DEFAULT_APPROVAL
+    asking.sort(key=lambda each: each[0].approver_group_id is None)
     rules = tuple(rule for rule, _ in asking)
     return Decision(
         APPROVAL,
         " ".join(dict.fromkeys(_reason(*each) for each in asking)),
         rules,
         frozenset(rule.approver_group_id for rule in rules if rule.approver_group_id is not None),
-        guarded=rules[0].guardrail,
+        guarded=any(rule.guardrail for rule in rules),
     )
 
 

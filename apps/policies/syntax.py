@@ -60,15 +60,26 @@ def groups_in(source: str) -> set[str]:
     return {name for match in MEMBERSHIP.finditer(source) if (name := _group(match))}
 
 
+def names_agent(source: str, code: str) -> bool:
+    """Whether the condition may single out this agent code: by a text that is all or part of it, or by a pattern."""
+    if "agent" not in compile_condition(source).uses:
+        return False
+    return "matches" in code_of(source) or any(_text(literal) in code for literal in re.findall(STRING, source))
+
+
 def rename_group(source: str, old: str, new: str) -> str:
     literal = json.dumps(new, ensure_ascii=False)
     return MEMBERSHIP.sub(lambda match: literal + match[2] if _group(match) == old else match[0], source)
 
 
-def _group(match: re.Match[str]) -> str | None:
+def _text(literal: str) -> str:
     with suppress(ValueError):
-        return cel.evaluate(match[1]) if match[2] else None
-    return None
+        return cel.evaluate(literal)
+    return literal
+
+
+def _group(match: re.Match[str]) -> str | None:
+    return _text(match[1]) if match[2] else None
 
 
 def _syntax_error(source: str, message: str) -> str:

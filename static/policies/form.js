@@ -9,11 +9,13 @@ const DAY_MS = 86_400_000;
 
 const panel = document.querySelector("[data-rule]");
 const form = panel.closest("form");
+const savedId = Number(panel.dataset.rule) || null;
 const part = (name) => panel.querySelector(`[data-${name}]`);
 
 function rule() {
   const value = (name) => form.elements[name].value;
   const id = (name) => Number(value(name)) || null;
+  const ticked = (name) => form.elements[name].checked;
   return {
     agentId: id("agent"),
     serverId: id("server"),
@@ -21,7 +23,8 @@ function rule() {
     effect: value("effect"),
     condition: value("condition"),
     approverGroupId: id("approver_group"),
-    enabled: form.elements.enabled.checked,
+    guardrail: value("effect") === "DENY" ? !ticked("allow_exceptions") : value("effect") === "APPROVAL" && ticked("guardrail"),
+    enabled: ticked("enabled"),
   };
 }
 
@@ -32,7 +35,7 @@ async function review() {
     return { nodes: [el("p", { class: "muted" }, gettext("Name a tool and an effect to see what the rule would do."))] };
   }
   try {
-    const { warnings, toolCount, tools } = await api("POST", "policy/review", written);
+    const { warnings, toolCount, tools } = await api("POST", "policy/review", { ...written, id: savedId });
     const covers = interpolate(ngettext("Covers %s tool:", "Covers %s tools:", toolCount), [count(toolCount)]);
     const names = el("p", { class: "badges" }, covers, tools.map((name) => badge(name)), toolCount > tools.length && "…");
     return { valid: true, nodes: [...(toolCount ? [names] : []), ...warnings.map((text) => notice("warning", text))] };
@@ -81,7 +84,7 @@ const showReport = newestOnly(
     const days = part("days").value;
     const change = {
       add: [rule()],
-      remove: panel.dataset.rule ? [Number(panel.dataset.rule)] : [],
+      remove: savedId ? [savedId] : [],
       since: days ? new Date(Date.now() - days * DAY_MS).toISOString() : null,
     };
     return api("POST", "policy/replay", change).then(report, (error) => [notice("error", error.message)]);

@@ -261,3 +261,44 @@ def test_a_secret_in_an_address_or_argument_is_exported_as_a_reference():
     apply(exported, {"SERVER_SEARCH_TOKEN": "new-1", "SERVER_SQL_PASSWORD": "new-2"})
     assert export() == exported
     assert McpServer.objects.get(code="sql").address.args == ["postgres://app:new-2@db/app"]
+
+
+def test_isolation_that_is_left_out_is_user_for_a_new_server_and_unchanged_for_a_stored_one():
+    silent = edited("    isolation: shared\n", "")
+    apply(silent)
+    assert McpServer.objects.get(code="ledger").isolation == "user"
+    apply(COMPANY)
+    assert apply(silent).changes == []
+    assert export() == COMPANY
+
+
+def remarks(outcome):
+    return {change.entry: said for change in outcome.changes if (said := [x for x in change.lines if x[0] == "!"])}
+
+
+def test_the_diff_names_each_denial_that_a_rule_outranks():
+    apply(COMPANY)
+    rules = "version: 1\nrules:\n  ban: {toolName: '*', effect: DENY}\n"
+    payments = "APPROVAL pay_supplier on samples for agent clerk when args.amount > 1000 by group finance"
+    assert remarks(apply(rules)) == {
+        "rules.ban": [f"! It is no guardrail, so rules.large-payments outranks it: {payments}"]
+    }
+    rules += "  tidy: {toolName: delete_file, effect: ALLOW}\n"
+    assert remarks(apply(rules, dry_run=True)) == {"rules.tidy": ["! It outranks rules.ban: DENY * for every agent"]}
+
+
+def test_a_file_acts_as_a_superuser_and_its_diff_says_whose_guardrail_it_touches(make_user):
+    apply(COMPANY)
+    assert Policy.objects.get(guardrail=True).author is None
+    olga = make_user("olga", is_operator=True)
+    Policy.objects.filter(guardrail=True).update(author=olga)
+    assert remarks(apply(edited("no-deleting:", "renamed:"))) == {}
+    apply(COMPANY)
+
+    reworded = apply(edited("Nothing is deleted.", "Never."))
+    assert remarks(reworded) == {"rules.no-deleting": ["! This changes a guardrail that olga set."]}
+    assert Policy.objects.get(guardrail=True).author == olga
+    pruned = apply("version: 1\nrules: {}", prune=True, dry_run=True)
+    assert remarks(pruned) == {"rules.no-deleting": ["! This removes a guardrail that olga set."]}
+    apply(edited("    guardrail: true\n", ""))
+    assert not Policy.objects.exclude(guardrail=False, author=None).exists()

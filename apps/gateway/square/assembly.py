@@ -1,5 +1,6 @@
 """Everything that an agent is made of, and what of it is broken."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,9 @@ from apps.core.stored_text import translate_stored
 from apps.gateway.snapshot import Snapshot
 from apps.gateway.square.outlook import Outlook, is_bound, outlook
 from apps.knowledge.models import Document
+from apps.pauses.models import EVERYTHING, Pause
 from apps.policies.models import Policy
+from apps.policies.outranking import exceptions_to
 from apps.policies.rules import DENY, Rule
 from apps.providers import schemas, tokens
 from apps.providers.vocabulary import ToolSpec
@@ -77,11 +80,11 @@ class Assembly:
                 failed_count=Count("documents", filter=Q(documents__status=Document.Status.FAILED)),
             ).order_by("name")
         )
-        covering = {rule.id: rule for each in bound for rule in config.rules_for(entry, each.tool)}
-        self.exempted = [each.tool.name for each in bound if _outranks_a_denial(config.rules_for(entry, each.tool))]
+        self.coverings = {config.rules_for(entry, each.tool) for each in bound}
+        covering = {rule.id: rule for rules in self.coverings for rule in rules}
         rules = Policy.objects.filter(pk__in=covering).with_names()
         self.rules = sorted(rules, key=lambda policy: (-covering[policy.pk].rank, policy.pk))
-        self.problems = [*self._model_problems(), *self._tool_problems(), *self._other_problems()]
+        self.problems = [*self._pauses(), *self._model_problems(), *self._tool_problems(), *self._other_problems()]
         self.hints = list(self._hints())
 
     def _tab(self, name: str) -> str:
@@ -89,6 +92,11 @@ class Assembly:
 
     def _square(self, server_id: int | None = None) -> str:
         return f"{reverse('square')}?agent={self.agent.pk}" + (f"&server={server_id}" if server_id else "")
+
+    def _pauses(self) -> Iterator[Finding]:
+        covering = EVERYTHING | Q(agent=self.agent) | Q(server__in=[source.server for source in self.sources])
+        for pause in Pause.objects.filter(covering):
+            yield Finding("paused", f"{pause}: {pause.reason}", reverse("admin:pauses_pause_changelist"))
 
     def _model_problems(self) -> Iterator[Finding]:
         if (card := self.agent.model) is None:
@@ -160,20 +168,25 @@ class Assembly:
                 "choose single tools, or split the work between agents."
             )
             yield Finding("many_servers", message, self._square())
-        if self.exempted:
-            message = _("This agent's own rules outrank a global denial of %s.") % _some(self.exempted)
-            link = f"{reverse('admin:policies_policy_changelist')}?agent__id__exact={agent.pk}"
-            yield Finding("outranked_denial", message, link)
+        yield from self._outranked_denials()
         if not self.sources:
             yield Finding("nothing_bound", _("This agent has no tools yet."), self._square())
         if agent.workspace_id is None and any(each.tool.server.code == "workspace" for each in self.skills):
             message = _("There is no default workspace, so each session or key must choose one.")
             yield Finding("no_workspace", message, self._tab("skills"))
 
-
-def _outranks_a_denial(covering: tuple[Rule, ...]) -> bool:
-    milder_own = any(rule.agent_id and rule.effect != DENY for rule in covering)
-    return milder_own and any(rule.agent_id is None and rule.effect == DENY for rule in covering)
+    def _outranked_denials(self) -> Iterator[Finding]:
+        exceptions: dict[Rule, set[int]] = defaultdict(set)
+        for covering in self.coverings:
+            for denial in (rule for rule in covering if rule.effect == DENY):
+                exceptions[denial].update(rule.id for rule in exceptions_to(denial, covering))
+        message = _("Rule %(id)d, “%(text)s”, is no guardrail, and these rules outrank it: %(rules)s.")
+        for denial in sorted(exceptions, key=lambda rule: rule.id):
+            if rules := ", ".join(f"#{pk}" for pk in sorted(exceptions[denial])):
+                link = reverse("admin:policies_policy_change", args=[denial.id])
+                yield Finding(
+                    "outranked_denial", message % {"id": denial.id, "text": denial.text, "rules": rules}, link
+                )
 
 
 def _some(names: list[str]) -> str:

@@ -33,6 +33,9 @@ class Explanation:
     detail: str = ""
     policy_id: int | None = None
     approver_group_id: int | None = None
+    approver_group_ids: tuple[int, ...] = ()
+    guarded: bool = False
+    grant: str | None = None
     rules: tuple[Step, ...] = ()
 
     @property
@@ -75,7 +78,10 @@ def explain(
         reason,
         detail=refusal.detail if refusal else "",
         policy_id=decision.rule.id if decision.rule else None,
-        approver_group_id=decision.approver_group_id,
+        approver_group_id=decision.rule.approver_group_id if decision.rule else None,
+        approver_group_ids=tuple(sorted(decision.approver_group_ids)),
+        guarded=decision.guarded,
+        grant=call.grant if call.grant and fate == Fate.RUNS else None,
         rules=tuple(trace(config.rules_for(call.agent, call.tool), facts, decision)),
     )
 

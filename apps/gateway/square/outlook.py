@@ -23,6 +23,8 @@ class Outlook:
     # What the rules may decide, mildest first, and the rules that may decide it.
     effects: list[str]
     policy_ids: list[int]
+    # A grant allows the calls that no rule decides.
+    granted: bool
 
     @property
     def effect(self) -> str:
@@ -51,8 +53,10 @@ def is_bound(agent: AgentEntry, tool: ToolEntry) -> bool:
 def outlook(config: Snapshot, agent: AgentEntry, tool: ToolEntry) -> Outlook:
     facts = Facts({}, "", (), agent.code, tool.name, tool.read_only, timezone.now())
     rules = possible_rules(config.rules_for(agent, tool), facts, unknown=UNKNOWN)
-    effects = {rule.effect if rule else ALLOW if tool.read_only else APPROVAL for rule in rules}
-    if tool.state == Tool.State.CHANGED:
+    changed = tool.state == Tool.State.CHANGED
+    granted = None in rules and not (tool.read_only or changed) and (agent.id, tool.id) in config.grants
+    effects = {rule.effect if rule else ALLOW if tool.read_only or granted else APPROVAL for rule in rules}
+    if changed:
         effects = {APPROVAL if effect == ALLOW else effect for effect in effects}
     return Outlook(
         tool,
@@ -61,4 +65,5 @@ def outlook(config: Snapshot, agent: AgentEntry, tool: ToolEntry) -> Outlook:
         refusal=access.tool_refusal(agent, tool),
         effects=sorted(effects, key=STRICTNESS.__getitem__),
         policy_ids=[rule.id for rule in rules if rule],
+        granted=granted,
     )

@@ -29,6 +29,7 @@ class ToolOutlookSerializer(Serializer):
     effect = effect_field(help_text="The strictest that a call can get.")
     effects = serializers.ListField(child=effect_field(), help_text="What the rules may decide, mildest first.")
     policy_ids = serializers.ListField(child=serializers.IntegerField(), help_text="The rules that may decide.")
+    granted = serializers.BooleanField(help_text="A grant allows the calls that no rule decides.")
 
 
 class SquareToolSerializer(ToolOutlookSerializer):
@@ -115,7 +116,7 @@ class AssemblySerializer(Serializer):
     tools = ToolOutlookSerializer(many=True, help_text="The bound MCP tools.")
     skills = ToolOutlookSerializer(many=True)
     knowledge_bases = AssembledKnowledgeBaseSerializer(many=True)
-    rules = PolicySerializer(many=True, help_text="Those that cover a bound tool, highest rank first.")
+    rules = PolicySerializer(many=True, help_text="Those that cover a bound tool: guardrails, then by rank.")
     tool_count = serializers.IntegerField(help_text="Tools and skills that the model is shown.")
     tool_tokens = serializers.IntegerField(help_text="What they add to each request to the model; errs high.")
     problems = FindingSerializer(many=True)
@@ -146,6 +147,9 @@ class ExplanationSerializer(Serializer):
     reason = serializers.CharField()
     detail = serializers.CharField(help_text="What is wrong with the arguments, if they are invalid.")
     policy_id = serializers.IntegerField(allow_null=True, help_text="The winning rule. Null for the default.")
-    approver_group_id = serializers.IntegerField(allow_null=True)
+    approver_group_id = serializers.IntegerField(allow_null=True, help_text="The winning rule's group.")
+    approver_group_ids = serializers.ListField(child=serializers.IntegerField(), help_text="Each must approve.")
+    guarded = serializers.BooleanField(help_text="Whether a guardrail applies.")
+    grant = serializers.CharField(allow_null=True, help_text="The grant that lets the call run unasked.")
     beaten_policy_ids = serializers.ListField(child=serializers.IntegerField())
-    rules = ExplainedRuleSerializer(many=True, help_text="Every rule that covers the tool, highest rank first.")
+    rules = ExplainedRuleSerializer(many=True, help_text="Every rule that covers the tool: guardrails, then by rank.")

@@ -25,6 +25,7 @@ servers:
       - /srv/Übersicht
     envVars:
       TOKEN: ${SERVER_FILES_TOKEN}
+    isolation: user
     enabled: false
     tools:
       delete_file:
@@ -43,6 +44,7 @@ servers:
       clientSecret: ${SERVER_LEDGER_CLIENT_SECRET}
       tokenUrl: ${SERVER_LEDGER_TOKEN_URL}
     timeoutSeconds: 30
+    isolation: shared
     enabled: false
 
 skills:
@@ -94,4 +96,5 @@ rules:
   no-deleting:
     toolName: delete_*
     effect: DENY
+    guardrail: true
     reason: Nothing is deleted.
