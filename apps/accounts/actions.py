@@ -1,4 +1,5 @@
 import secrets
+from typing import Any
 
 from django.db import transaction
 from django.utils.translation import gettext as _
@@ -23,6 +24,12 @@ def delete_user(user: User, *, actor: User) -> None:
     if user == actor:
         raise Conflict(_("You cannot delete your own account. Ask another superuser."))
     user.delete()
+
+
+def end_overlooked_access(**kwargs: Any) -> None:
+    """For those who were deactivated by an earlier version, or straight in the database."""
+    for user in User.objects.filter(is_active=False, access_ended_at=None):
+        user.end_access()
 
 
 def save_webhook(webhook: Webhook) -> str | None:

@@ -7,11 +7,11 @@ from django.utils import timezone
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
-from rest_framework.exceptions import PermissionDenied, ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts import actions, links, notifications, serializers
+from apps.accounts.delegation import Grantor
 from apps.accounts.models import Group, Key, User, Webhook
 from apps.core.api import ModelViewSet
 from apps.core.filters import IdFilter
@@ -29,6 +29,14 @@ class UserViewSet(ModelViewSet):
     search_fields = ["username", "email"]
     open_actions = frozenset({"me"})
 
+    def perform_create(self, serializer: Any) -> None:
+        self.perform_update(serializer)
+
+    def perform_update(self, serializer: Any) -> None:
+        if "password" in serializer.validated_data:
+            Grantor(self.request).check_password_change()
+        serializer.save()
+
     def perform_destroy(self, instance: User) -> None:
         actions.delete_user(instance, actor=self.user)
 
@@ -41,6 +49,7 @@ class UserViewSet(ModelViewSet):
     @action(detail=True, methods=["post"], url_path="password-link")
     def password_link(self, request: Request, pk: str) -> Response:
         """A single-use link with which this person chooses a password. It voids any earlier link."""
+        Grantor(request).check_password_change()
         expires_at = timezone.now() + timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT)
         link = links.issue_password_link(self.get_object())
         return Response(serializers.PasswordLinkSerializer({"link": link, "expires_at": expires_at}).data)
@@ -61,7 +70,7 @@ class KeyFilter(filters.FilterSet):
 class KeyViewSet(ModelViewSet):
     """Everyone makes, renames and revokes their own keys. Superusers manage all keys."""
 
-    queryset = Key.objects.order_by("-pk")
+    queryset = Key.objects.select_related("user").order_by("-pk")
     filterset_class = KeyFilter
     search_fields = ["name", "prefix"]
     open_actions = frozenset({"list", "retrieve", "create", "update", "partial_update", "destroy"})
@@ -77,29 +86,17 @@ class KeyViewSet(ModelViewSet):
 
     def check_object_permissions(self, request: Request, obj: Key) -> None:
         if self.action != "retrieve":
-            self.check_owner(obj.user)
-
-    def check_owner(self, owner: User) -> None:
-        if owner != self.user and not self.user.is_superuser:
-            raise PermissionDenied("Only a superuser manages other people's keys.")
+            Grantor(request).check_owner(obj.user)
 
     def perform_create(self, serializer: Any) -> None:
-        owner = serializer.validated_data.get("user", self.user)
-        self.check_owner(owner)
-        most = settings.INTERLOCK_KEY_CALLS_PER_MINUTE
-        if (serializer.validated_data.get("calls_per_minute") or 0) > most and not self.user.is_superuser:
-            raise PermissionDenied(f"Only a superuser gives a key more than {most:,} calls per minute.")
-        expires_at = serializer.validated_data.get("expires_at")
-        # Or a key that is about to expire could replace itself with one that never does.
-        latest = getattr(self.request.auth, "expires_at", None)
-        if latest and expires_at and expires_at > latest:
-            raise ValidationError({"expiresAt": ["A key cannot make one that outlives it."]})
-        serializer.save(user=owner, expires_at=expires_at or latest)
+        grantor, wanted = Grantor(self.request), serializer.validated_data
+        owner = wanted.get("user", self.user)
+        grantor.check_new_key(owner, wanted.get("calls_per_minute"))
+        self.user.hold_access()
+        serializer.save(user=owner, expires_at=grantor.expiry_of_new_key(owner, wanted.get("expires_at")))
 
     def perform_update(self, serializer: Any) -> None:
-        changed = {name for name, new in serializer.validated_data.items() if getattr(serializer.instance, name) != new}
-        if changed - {"name"} and not self.user.is_superuser:
-            raise PermissionDenied("Only a superuser changes a key's expiry or limit.")
+        Grantor(self.request).check_key_change(serializer.instance, serializer.validated_data)
         serializer.save()
 
 

@@ -5,7 +5,13 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
+from apps.accounts.key_usage import note_use
 from apps.accounts.models import Key, User
+
+KEY_LAPSED = (
+    "This key has lapsed, because its user has not signed in for too long. "
+    "Sign in to Interlock in a browser, and the same key works again."
+)
 
 
 def bearer_token(authorization: str) -> str | None:
@@ -15,11 +21,14 @@ def bearer_token(authorization: str) -> str | None:
 
 def user_key(token: str) -> Key:
     """The key that may act as its user on REST and WebSockets."""
-    key = Key.objects.valid().select_related("user").filter(digest=Key.digest_of(token)).first()
-    if key is None:
+    key = Key.objects.select_related("user").filter(digest=Key.digest_of(token), user__is_active=True).first()
+    if key is None or key.has_expired:
         raise AuthenticationFailed("This key is unknown, expired or revoked.")
+    if key.user.keys_have_lapsed:
+        raise AuthenticationFailed(KEY_LAPSED)
     if key.agent_id is not None:
         raise AuthenticationFailed("An agent key works only on the MCP endpoint. Use a user key here.")
+    note_use(key.pk)
     return key
 
 

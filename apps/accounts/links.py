@@ -14,11 +14,12 @@ from apps.core.errors import Conflict
 
 
 class LinkTokens(PasswordResetTokenGenerator):
-    """A token dies with a new password, a newer link or the user's deactivation."""
+    """A token dies with a new password, a newer link or the end of the user's access."""
 
     def _make_hash_value(self, user: Any, timestamp: int) -> str:
         issued = user.link_issued_at and user.link_issued_at.timestamp()
-        return f"{user.pk}|{user.password}|{user.is_active}|{issued}|{timestamp}"
+        ended = f"|{user.access_ended_at.timestamp()}" if user.access_ended_at else ""
+        return f"{user.pk}|{user.password}|{user.is_active}|{issued}|{timestamp}{ended}"
 
 
 tokens = LinkTokens()

@@ -1,20 +1,26 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
+from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.core.validators import MinLengthValidator, MinValueValidator
-from django.db import models
-from django.db.models.functions import Now
+from django.db import models, transaction
+from django.db.models.functions import Cast, Coalesce, Least, Now
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts import roles
+from apps.accounts.signals import access_ended
 from apps.core import history
 from apps.core.database import hold_lock
+from apps.core.errors import Conflict
 from apps.core.fields import EncryptedTextField
 from apps.core.http import check_endpoint
 from apps.core.models import Timestamped
@@ -34,7 +40,19 @@ class Group(Timestamped):
         return self.name
 
 
+class UserQuerySet(models.QuerySet["User"]):
+    @transaction.atomic
+    def delete(self) -> tuple[int, dict[str, int]]:
+        # Not on `pre_delete`: by then Django has listed what goes with the user, and would miss what receivers add.
+        for user in self.all():
+            user.end_access()
+        return super().delete()
+
+
 class UserManager(BaseUserManager["User"]):
+    def get_queryset(self) -> UserQuerySet:
+        return UserQuerySet(self.model, using=self._db)
+
     def create_user(self, username: str, password: str | None = None, **fields: Any) -> "User":
         user = self.model(username=username, **fields)
         user.set_password(password)
@@ -49,7 +67,12 @@ class User(Timestamped, AbstractBaseUser):
     username = models.CharField(_("username"), max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
     email = models.EmailField(_("email"), blank=True, help_text=_("Requests for approval and alerts go here."))
     is_active = models.BooleanField(
-        _("active"), default=True, help_text=_("Switching this off stops the person's sign-ins and keys at once.")
+        _("active"),
+        default=True,
+        help_text=_(
+            "Switching this off signs the person out, revokes their keys and links, and ends their turns, tasks and "
+            "requests for approval. Switching it on again brings none of those back."
+        ),
     )
     is_superuser = models.BooleanField(
         _("Superuser"), default=False, help_text=_("May do everything, including running commands on this machine.")
@@ -76,6 +99,8 @@ class User(Timestamped, AbstractBaseUser):
         _("tokens per day"), null=True, blank=True, help_text=_("Across all agents. Empty means no limit.")
     )
     link_issued_at = models.DateTimeField(_("password link made"), null=True, editable=False)
+    # Cookies and links are signed with this, so those from before it never work again.
+    access_ended_at = models.DateTimeField(null=True, editable=False)
     # The issuer and its id for this person, if the account was made by single sign-on.
     sso_subject = models.TextField(_("single sign-on identity"), blank=True, editable=False, db_default="", default="")
 
@@ -91,6 +116,47 @@ class User(Timestamped, AbstractBaseUser):
         constraints = [
             models.UniqueConstraint(fields=["sso_subject"], condition=~models.Q(sso_subject=""), name="one_sso_account")
         ]
+
+    @transaction.atomic
+    def save(self, **options: Any) -> None:
+        fields = options.get("update_fields")
+        stored = self._lock() if self.pk and (fields is None or "is_active" in fields) else None
+        if stored:
+            # An instance that was read earlier must not bring old cookies back.
+            self.access_ended_at = stored["access_ended_at"]
+        super().save(**options)
+        # At reactivation too, in case the deactivation was written straight to the database.
+        if stored and stored["is_active"] != self.is_active:
+            self.end_access()
+
+    @transaction.atomic
+    def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
+        self.end_access()
+        return super().delete(*args, **kwargs)
+
+    @transaction.atomic
+    def end_access(self) -> None:
+        """End, for good, every credential but the password, and all that this person has under way."""
+        self.access_ended_at, self.link_issued_at = timezone.now(), None
+        User.objects.filter(pk=self.pk).update(access_ended_at=self.access_ended_at, link_issued_at=None)
+        self.keys.all().delete()
+        access_ended.send(User, user=self)
+
+    def hold_access(self) -> None:
+        """For a transaction that starts something lasting: `end_access` then either finds it, or prevents it."""
+        if self._lock() != {"is_active": True, "access_ended_at": self.access_ended_at}:
+            raise Conflict(_("Your access has ended, so nothing was started."))
+
+    def _lock(self) -> Any:
+        row = User.objects.select_for_update(no_key=True).filter(pk=self.pk)
+        return row.values("is_active", "access_ended_at").first()
+
+    def get_session_auth_hash(self) -> str:
+        of_password = super().get_session_auth_hash()
+        if self.access_ended_at is None:
+            return of_password
+        signed = f"{of_password}|{self.access_ended_at.timestamp()}"
+        return salted_hmac("apps.accounts.session", signed, algorithm="sha256").hexdigest()
 
     def clean(self) -> None:
         super().clean()
@@ -123,6 +189,16 @@ class User(Timestamped, AbstractBaseUser):
         """May read other people's arguments, results and sessions."""
         return self.is_superuser or self.is_auditor
 
+    @property
+    def keys_lapse_at(self) -> datetime | None:
+        """The provider is asked only at sign-in, so without this a leaver's keys would work for ever."""
+        lifetime = _key_lifetime()
+        return (self.last_login or self.created_at) + lifetime if lifetime and self.sso_subject else None
+
+    @property
+    def keys_have_lapsed(self) -> bool:
+        return self.keys_lapse_at is not None and self.keys_lapse_at <= timezone.now()
+
     def has_perm(self, perm: str, obj: Any = None) -> bool:
         return self.is_active and (
             self.is_superuser or roles.grants(perm, operator=self.is_operator, auditor=self.is_auditor)
@@ -135,9 +211,27 @@ class User(Timestamped, AbstractBaseUser):
         return self.is_active and self.is_staff
 
 
+def _key_lifetime() -> timedelta | None:
+    return timedelta(days=settings.INTERLOCK_OIDC_KEY_DAYS) if settings.INTERLOCK_OIDC_KEY_DAYS > 0 else None
+
+
+def _keys_lapse_at() -> models.Expression:
+    """`User.keys_lapse_at` in SQL, for a key."""
+    lifetime = _key_lifetime()
+    if lifetime is None:
+        return Cast(models.Value(None), models.DateTimeField())
+    lapse = Coalesce("user__last_login", "user__created_at") + lifetime
+    return models.Case(models.When(~models.Q(user__sso_subject=""), then=lapse), output_field=models.DateTimeField())
+
+
 class KeyQuerySet(models.QuerySet["Key"]):
+    def with_lapse(self) -> "KeyQuerySet":
+        """Adds `lapses_at`. A key works until that or `expires_at`, whichever comes first."""
+        return self.annotate(lapses_at=_keys_lapse_at())
+
     def valid(self) -> "KeyQuerySet":
-        return self.filter(user__is_active=True).exclude(expires_at__lte=Now())
+        keys = self.alias(ends_at=Least("expires_at", _keys_lapse_at())).filter(user__is_active=True)
+        return keys.filter(models.Q(ends_at__isnull=True) | models.Q(ends_at__gt=Now()))
 
     def visible_to(self, user: User) -> "KeyQuerySet":
         return self.all() if user.has_perm("accounts.view_key") else self.filter(user=user)
@@ -178,6 +272,7 @@ class Key(Timestamped):
         validators=[MinValueValidator(1)],
         help_text=_("Empty means the installation's default."),
     )
+    last_used_at = models.DateTimeField(_("last used"), null=True, editable=False)
 
     objects = KeyQuerySet.as_manager()
 
@@ -191,6 +286,8 @@ class Key(Timestamped):
     def clean(self) -> None:
         if not self._state.adding or self.user_id is None:
             return
+        if not self.user.is_active:
+            raise ValidationError(_("This user is deactivated, and could not use a key."))
         if self.has_expired:
             raise ValidationError({"expires_at": _("This time has passed.")})
         for name in ("agent", "workspace"):
@@ -203,6 +300,10 @@ class Key(Timestamped):
     @property
     def has_expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= timezone.now()
+
+    @property
+    def ends_at(self) -> datetime | None:
+        return min(filter(None, [self.expires_at, self.user.keys_lapse_at]), default=None)
 
     @staticmethod
     def digest_of(token: str) -> str:
@@ -294,6 +395,8 @@ class Delivery(models.Model):
     created_at = models.DateTimeField(_("time"), auto_now_add=True)
     webhook = models.ForeignKey(Webhook, models.CASCADE, verbose_name=_("webhook"), related_name="+", null=True)
     email = models.EmailField(_("email"), blank=True)
+    # Whom the email is meant for. Several people may share a mailbox.
+    user_ids = ArrayField(models.BigIntegerField(), default=list, editable=False)
     event = models.TextField(_("event"))
     title = models.TextField(_("title"))
     text = models.TextField(_("text"))
@@ -311,9 +414,15 @@ class Delivery(models.Model):
     def __str__(self) -> str:
         return self.title
 
+    def is_still_wanted(self) -> bool:
+        if self.webhook:
+            return self.webhook.enabled
+        readers = User.objects.filter(pk__in=self.user_ids, email=self.email, is_active=True)
+        return readers.exclude(access_ended_at__gt=self.created_at).exists()
+
 
 history.track(Group)
 history.track(GroupMapping)
 history.track(Webhook)
-history.track(User, exclude=["last_login"], hide=["password"])
-history.track(Key, exclude=["digest"])
+history.track(User, exclude=["last_login", "access_ended_at"], hide=["password"])
+history.track(Key, exclude=["digest", "last_used_at"])

@@ -1,5 +1,6 @@
 """Tells people by email and webhook. Deliveries are stored first, so a crash or an outage only delays them."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -24,9 +25,12 @@ def operators() -> QuerySet[User]:
 def notify(users: Iterable[User], *, event: str, title: Any, text: Any, link: str) -> None:
     """Call it inside the transaction that makes the news true. It goes to outside services: quote no payload."""
     message = _message(event, title, text, link)
-    addresses = {user.email for user in users if user.email and user.is_active} if settings.EMAIL_HOST else set()
+    readers = defaultdict(list)
+    for user in users if settings.EMAIL_HOST else ():
+        if user.email and user.is_active:
+            readers[user.email].append(user.pk)
     webhook_ids = Webhook.objects.filter(enabled=True).values_list("pk", flat=True)
-    deliveries = [Delivery(email=address, **message) for address in sorted(addresses)]
+    deliveries = [Delivery(email=address, user_ids=ids, **message) for address, ids in sorted(readers.items())]
     deliveries += [Delivery(webhook_id=pk, **message) for pk in webhook_ids]
     for delivery in Delivery.objects.bulk_create(deliveries):
         send_after_commit(deliver, delivery.pk)

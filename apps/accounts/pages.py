@@ -6,6 +6,7 @@ from axes.utils import reset as reset_failures
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_required
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.translation import gettext as _
@@ -31,7 +32,9 @@ def me(request: Any) -> HttpResponse:
     if key_form.is_valid():
         # Shown in this reply, because a redirect would have to store the token somewhere.
         key = key_form.instance
-        token = actions.issue_key(key)
+        with transaction.atomic():
+            user.hold_access()
+            token = actions.issue_key(key)
         context = {"new_key": key, "secret": token, "setups": clients.setups(key, token)}
         key_form = OwnKeyForm(user)
     keys = user.keys.select_related("agent", "workspace").order_by("-pk")

@@ -2,7 +2,7 @@
 
 FLAGS = {"Operator": "is_operator", "Approver": "is_approver", "Auditor": "is_auditor"}
 
-OPERATORS_MANAGE = {"providers", "servers", "agents", "policies", "pauses", "knowledge"}
+OPERATORS_MANAGE = {"providers", "servers", "agents", "policies", "pauses", "knowledge", "gateway.grant"}
 OPERATORS_SEE = OPERATORS_MANAGE | {"audit", "gateway", "accounts.group", "workspaces", "turns.dailyusage"}
 
 

@@ -35,9 +35,19 @@ class UserSerializer(ModelSerializer):
 
 
 class KeySerializer(ModelSerializer):
+    lapses_at = serializers.DateTimeField(
+        source="user.keys_lapse_at",
+        read_only=True,
+        allow_null=True,
+        help_text="When the key stops working unless its user, who uses single sign-on, signs in again.",
+    )
+
     class Meta:
         model = Key
-        fields = ["id", "name", "user", "agent", "workspace", "prefix", "expires_at", "calls_per_minute", "created_at"]
+        fields = [
+            *("id", "name", "user", "agent", "workspace", "prefix", "expires_at", "lapses_at", "calls_per_minute"),
+            *("last_used_at", "created_at"),
+        ]
         read_only_fields = ["user", "agent", "workspace"]
 
 

@@ -107,7 +107,10 @@ def admit(claims: dict[str, Any]) -> User | None:
     user.save()
     joined = {mapping.group_id for mapping in theirs if mapping.group_id}
     user.groups.set({group.pk for group in user.groups.filter(mappings=None)} | joined)
-    return user if theirs else None
+    if not theirs:
+        user.end_access()
+        return None
+    return user
 
 
 def _free_username(claims: dict[str, Any]) -> str:

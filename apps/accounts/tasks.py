@@ -20,6 +20,9 @@ def deliver(delivery_id: int) -> None:
     delivery = due.select_related("webhook").first()
     if delivery is None:
         return
+    if not delivery.is_still_wanted():
+        due.update(status=Delivery.Status.WITHDRAWN)
+        return
     wait = timedelta(minutes=RETRY_MINUTES[min(delivery.attempts, len(RETRY_MINUTES) - 1)])
     # Setting the next attempt's time claims this one: of two workers, only one still finds it due.
     if not due.update(attempts=delivery.attempts + 1, due_at=now + wait):

@@ -22,6 +22,23 @@ function payload(heading, value) {
   return [el("h3", {}, heading), el("pre", { class: "code", tabindex: 0 }, text)];
 }
 
+async function callDetails(listed) {
+  let call;
+  try {
+    call = listed.payloads === "cut" ? await api("GET", `call-log/${listed.id}`) : listed;
+  } catch (error) {
+    return el("div", {}, el("p", { class: "notice notice-error", role: "alert" }, error.message));
+  }
+  return el(
+    "div",
+    {},
+    call.reason && el("p", {}, translateReason(call.reason)),
+    call.payloads === "dropped" && el("p", { class: "muted" }, gettext("Retention has dropped its arguments and result.")),
+    payload(gettext("Arguments"), call.arguments),
+    payload(gettext("Result"), call.result),
+  );
+}
+
 function callRow(call) {
   const [label, tone] = STATUSES[call.status];
   const row = el(
@@ -35,19 +52,8 @@ function callRow(call) {
       el("span", { class: "muted" }, `${call.agentCode} · ${time.format(new Date(call.createdAt))}`),
     ),
   );
-  // A result can be megabytes, so it is laid out only when asked for.
-  const fill = () =>
-    row.append(
-      el(
-        "div",
-        {},
-        call.reason && el("p", {}, translateReason(call.reason)),
-        call.payloads === "dropped" && el("p", { class: "muted" }, gettext("Retention has dropped its arguments and result.")),
-        payload(gettext("Arguments"), call.arguments),
-        payload(gettext("Result"), call.result),
-      ),
-    );
-  row.addEventListener("toggle", fill, { once: true });
+  // A result can be megabytes, so it is fetched and laid out only when asked for.
+  row.addEventListener("toggle", async () => row.append(await callDetails(call)), { once: true });
   return row;
 }
 

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from apps.accounts import notifications, tasks
-from apps.accounts.models import Delivery, Webhook
+from apps.accounts.models import Delivery, User, Webhook
 from tests.accounts.receivers import MailHandler, WebhookHandler, serving
 
 SECRET = "sixteen characters or more"
@@ -73,6 +73,31 @@ def test_withdrawn_news_is_not_retried_and_other_news_is(receiver):
     deliver_all()
     assert [json.loads(body)["interlock"]["title"] for _, body in receiver.received[2:]] == ["Another"]
     assert list(Delivery.objects.order_by("pk").values_list("status", flat=True)) == ["withdrawn", "sent"]
+
+
+def test_a_retry_does_not_go_to_a_webhook_that_was_disabled(receiver):
+    receiver.status = 500
+    notify()
+    deliver_all()
+    Webhook.objects.update(enabled=False)
+    Delivery.objects.update(due_at=timezone.now())
+    deliver_all()
+    assert (len(receiver.received), Delivery.objects.get().status) == (1, "withdrawn")
+
+
+def test_an_email_goes_only_while_its_reader_has_that_address_and_has_kept_their_access(mail, make_user):
+    names = ["off", "back", "deleted", "moved", "shared", "shared"]
+    off, back, deleted, moved, sharer, _ = people = [make_user(email=f"{name}@example.com") for name in names]
+    notify(people)
+    for user, active in [(off, False), (sharer, False), (back, False), (back, True)]:
+        user.is_active = active
+        user.save()
+    deleted.delete()
+    User.objects.filter(pk=moved.pk).update(email="new@example.com")
+    make_user(email="moved@example.com")
+    deliver_all()
+    assert [message["To"] for message in mail.received] == ["shared@example.com"]
+    assert Delivery.objects.filter(status="withdrawn").count() == 4
 
 
 def test_each_active_person_gets_their_own_email(mail, make_user):

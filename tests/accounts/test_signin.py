@@ -105,5 +105,3 @@ def test_a_link_dies_with_a_newer_one_with_age_and_with_deactivation(ada, monkey
     User.objects.update(is_active=False)
     assert choose_password(newer) is None
     assert choose_password("/password/%00/x") is None
-    User.objects.update(is_active=True)
-    assert choose_password(newer) is not None

@@ -62,6 +62,29 @@ def test_each_sign_in_takes_back_what_the_provider_no_longer_gives_and_leaves_th
     assert (User.objects.get().roles, groups_of("ada")) == (["Approver"], ["By hand"])
 
 
+def test_a_refusal_ends_that_accounts_cookies_and_keys_for_good(provider, api_as):
+    browser = sign_in().client
+    api = api_as(User.objects.get())
+    provider.person["groups"] = []
+    sign_in()
+    provider.person["groups"] = ["fin"]
+    assert sign_in().request["PATH_INFO"] == "/me"
+    assert (browser.get("/me").status_code, api.get("/api/user/me").status_code) == (302, 401)
+
+
+def test_a_strangers_refusal_a_bad_token_and_an_outage_end_nothing(provider, api_as, settings):
+    browser = sign_in().client
+    api = api_as(User.objects.get())
+    provider.person["groups"] = []
+    for provider.token_claims in ({"sub": "2"}, {"exp": 1}):
+        assert sign_in().request["PATH_INFO"] == "/login"
+    provider.person["sub"], provider.token_claims = "a stranger with the same name", {}
+    assert "None of your groups" in sign_in().text
+    settings.INTERLOCK_OIDC_ISSUER += "/missing"
+    assert "could not be reached" in browser.post("/login/sso", follow=True).text
+    assert (browser.get("/me").status_code, api.get("/api/user/me").status_code) == (200, 200)
+
+
 def test_a_role_is_still_taken_back_after_its_mappings_group_is_deleted(provider):
     team = Group.objects.create(name="Platform")
     GroupMapping.objects.create(provider_group="platform", group=team, role="is_auditor")

@@ -1,7 +1,12 @@
+from datetime import UTC, datetime
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import Value
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.formats import localize
 from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -12,21 +17,29 @@ from apps.accounts.admin.base import AccountsAdmin
 from apps.accounts.models import Key
 from apps.core.admin import badge
 
+# Keys that were never used sort with those unused for longest.
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+
 
 @admin.register(Key)
 class KeyAdmin(AccountsAdmin):
-    list_display = ["name", "start", "user", "opens", "status", "expires_at", "created_at"]
+    list_display = ["name", "start", "user", "opens", "status", "last_used", "expires_at", "created_at"]
     list_select_related = ["user", "agent"]
     list_filter = [("user", RelatedDropdownFilter), ("agent", RelatedDropdownFilter)]
     search_fields = ["name", "prefix", "user__username"]
     ordering = ["-pk"]
-    fields = ["name", "user", "agent", "workspace", "expires_at", "calls_per_minute"]
     empty_icon = "key"
     empty_text = _("Keys let scripts and outside agents in. People make their own on their account page.")
 
+    def get_fields(self, request: HttpRequest, obj: Key | None = None) -> list[str]:
+        fields = ["name", "user", "agent", "workspace", "expires_at", "calls_per_minute"]
+        if obj is None:
+            return fields
+        return [*fields, "status", "last_used", *(["lapses"] if obj.user.keys_lapse_at else [])]
+
     def get_readonly_fields(self, request: HttpRequest, obj: Key | None = None) -> list[str]:
         # Whoever holds the token must not become someone else.
-        return ["user", "agent", "workspace"] if obj else []
+        return ["user", "agent", "workspace", "status", "last_used", "lapses"] if obj else []
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         return {"user": request.user.pk, **super().get_changeform_initial_data(request)}
@@ -59,4 +72,19 @@ class KeyAdmin(AccountsAdmin):
     def status(self, key: Key) -> str:
         if key.has_expired:
             return badge(_("Expired"), "danger")
+        if key.user.keys_have_lapsed:
+            return badge(_("Lapsed"), "warning")
         return badge(_("Valid"), "success") if key.user.is_active else badge(_("User deactivated"), "warning")
+
+    @admin.display(description=_("last used"), ordering=Coalesce("last_used_at", Value(LONG_AGO)))
+    def last_used(self, key: Key) -> str:
+        return _time(key.last_used_at) if key.last_used_at else gettext("No use seen")
+
+    @admin.display(description=_("lapses"))
+    def lapses(self, key: Key) -> str:
+        assert key.user.keys_lapse_at
+        return gettext("%(time)s. Each sign-in of its user renews it.") % {"time": _time(key.user.keys_lapse_at)}
+
+
+def _time(moment: datetime) -> str:
+    return localize(timezone.localtime(moment))
