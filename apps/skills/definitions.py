@@ -21,6 +21,8 @@ class SkillContext:
     session_id: UUID | None = None
     workspace_id: int | None = None
     knowledge_base_ids: Sequence[int] = ()
+    # The call's row in the record. A skill that stores its arguments can drop them when retention drops the call's.
+    record_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

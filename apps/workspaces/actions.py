@@ -6,6 +6,7 @@ from uuid import UUID
 from celery import current_app
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -13,12 +14,15 @@ from apps.accounts.models import User
 from apps.core import jsontext
 from apps.core.errors import Conflict, Overloaded
 from apps.core.tasks import send_after_commit
+from apps.pauses.models import Pause
 from apps.workspaces import commands, parameters
-from apps.workspaces.models import Failure, Status, Task, TaskType, errors_of
+from apps.workspaces.models import UNFINISHED, Failure, Status, Task, TaskType, errors_of
 
 QUEUE = "tasks"
 MAX_QUEUED = 1000
 MAX_UPSTREAMS = 100
+SYSTEM = "Interlock"
+ACCESS_ENDED = "Its submitter's access ended."
 
 
 @transaction.atomic
@@ -29,13 +33,26 @@ def submit(
     user: User,
     upstream_ids: Sequence[int] = (),
     session_id: UUID | None = None,
+    record_id: int | None = None,
+    idempotency_key: str = "",
 ) -> Task:
+    user.hold_access()
     workspace = task_type.workspace
     with errors_of("params"):
         params = parameters.checked(task_type.params_schema, params)
         argv = commands.render(task_type.argv, params, workspace.path)
     with errors_of("upstreamIds"):
         upstreams = _upstreams(task_type, upstream_ids)
+    if idempotency_key and (first := Task.objects.filter(submitter=user, idempotency_key=idempotency_key).first()):
+        if (first.task_type_id, first.params, set(first.upstreams.only("pk"))) != (
+            task_type.pk,
+            params,
+            set(upstreams),
+        ):
+            raise Conflict(_("This idempotency key was used for task %(id)d, which differs.") % {"id": first.pk})
+        return first
+    if pause := Pause.objects.covering(user_id=user.pk).first():
+        raise Conflict(pause.sentence)
     if workspace.tasks.filter(status=Status.QUEUED).count() >= MAX_QUEUED:
         raise Overloaded(_("%(most)d tasks already wait in this workspace.") % {"most": MAX_QUEUED}, retry_after=60)
     task = Task.objects.create(
@@ -50,6 +67,8 @@ def submit(
         submitter=user,
         submitter_name=user.username,
         session_id=session_id,
+        record_id=record_id,
+        idempotency_key=idempotency_key,
         folder_suffix=secrets.token_hex(3),
     )
     task.upstreams.set(upstreams)
@@ -72,6 +91,24 @@ def cancel(task: Task, *, user: User) -> Task:
         finish(task, Status.CANCELLED)
         task.refresh_from_db()
     return task
+
+
+@transaction.atomic
+def cancel_for_lost_access(tasks: QuerySet[Task]) -> None:
+    unfinished = tasks.filter(status__in=UNFINISHED)
+    unfinished.filter(cancelled_by="").update(cancelled_by=SYSTEM, error=ACCESS_ENDED)
+    # All of them first, or those that wait for another would count as failed.
+    for task in unfinished.filter(status=Status.QUEUED).only("status"):
+        _end(task, Status.CANCELLED)
+    fail_blocked()
+
+
+@transaction.atomic
+def drop_params(record_ids: Sequence[int]) -> None:
+    """Remove the tasks' copies of these calls' arguments. A task that has yet to end keeps its own until it has."""
+    tasks = Task.objects.filter(record_id__in=record_ids)
+    if tasks.update(params_dropped=True):
+        _empty_dropped(tasks)
 
 
 @transaction.atomic
@@ -107,9 +144,17 @@ def wake_worker() -> None:
 
 
 def _end(task: Task, status: Status, *, error: str = "", **facts: Any) -> bool:
-    unchanged = Task.objects.filter(pk=task.pk, status=task.status)
-    facts |= {"error": jsontext.storable(error), "finished_at": timezone.now(), "lease_until": None}
-    return bool(unchanged.update(status=status, **facts))
+    row = Task.objects.filter(pk=task.pk)
+    if status != Status.CANCELLED:  # A cancelled task keeps the cause that it was given.
+        facts["error"] = jsontext.storable(error)
+    if not row.filter(status=task.status).update(status=status, finished_at=timezone.now(), lease_until=None, **facts):
+        return False
+    _empty_dropped(row)
+    return True
+
+
+def _empty_dropped(tasks: QuerySet[Task]) -> None:
+    tasks.filter(params_dropped=True).exclude(status__in=UNFINISHED).update(params={}, argv=[])
 
 
 def _upstreams(task_type: TaskType, ids: Sequence[int]) -> list[Task]:

@@ -22,7 +22,7 @@ from apps.core.loop import release_connection
 from apps.core.rest import AnyAccept
 from apps.workspaces import actions, files, seed
 from apps.workspaces.artifacts import open_artifact
-from apps.workspaces.models import Status, Task, TaskType, Workspace
+from apps.workspaces.models import LONG_COLUMNS, Status, Task, TaskType, Workspace
 from apps.workspaces.serializers import (
     TaskLogQuery,
     TaskLogSerializer,
@@ -76,6 +76,7 @@ class TaskFilter(TaskTypeFilter):
 class TaskViewSet(ReadOnlyViewSet):
     queryset = Task.objects.with_upstream_ids().order_by("-pk")
     serializer_class = TaskSerializer
+    long_columns = LONG_COLUMNS
     filterset_class = TaskFilter
     search_fields = ["type_name", "submitter_name", "argv"]
     open_actions = frozenset({"list", "retrieve", "create", "log", "artifact", "cancel"})

@@ -9,6 +9,6 @@ class WorkspacesConfig(AppConfig):
     verbose_name = _("Workspaces")
 
     def ready(self) -> None:
-        from apps.workspaces import seed
+        from apps.workspaces import receivers, seed  # noqa: F401
 
         starting.connect(seed.create_sample)

@@ -40,7 +40,7 @@ def lineage_of(task: Task) -> Lineage:
     ids = [*above, task.pk, *below]
     links = Link.objects.filter(from_task__in=ids, to_task__in=ids)
     return Lineage(
-        tasks=list(Task.objects.filter(pk__in=ids).defer("artifacts").order_by("pk")),
+        tasks=Task.objects.filter(pk__in=ids).order_by("pk").in_brief(),
         edges=sorted(links.values_list("to_task", "from_task")),
         upstream_ids=above,
         downstream_ids=below,

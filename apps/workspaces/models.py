@@ -12,13 +12,16 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Group, User
 from apps.core import history, jsontext
+from apps.core.excerpts import fill_in, short_only
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped
+from apps.pauses.models import Pause
 from apps.workspaces import browsing, commands, files, parameters
 
 TASKS_FOLDER = "interlock-tasks"
 MAX_TIMEOUT_SECONDS = 30 * 24 * 3600
 MAX_DECLARED_ARTIFACTS = 50
+LONG_COLUMNS = ("params", "argv", "artifacts", "error")
 
 
 @contextmanager
@@ -169,7 +172,19 @@ class TaskQuerySet(models.QuerySet["Task"]):
 
     def ready(self) -> "TaskQuerySet":
         waits = Task.upstreams.through.objects.filter(from_task=models.OuterRef("pk"))
-        return self.filter(~models.Exists(waits.exclude(to_task__status=Status.SUCCEEDED)), status=Status.QUEUED)
+        submitter: Any = models.OuterRef("submitter")
+        return self.filter(
+            ~models.Exists(waits.exclude(to_task__status=Status.SUCCEEDED)),
+            ~models.Exists(Pause.objects.covering(user_id=submitter)),
+            status=Status.QUEUED,
+            submitter__is_active=True,
+        )
+
+    def in_brief(self) -> list["Task"]:
+        """For lists: each of LONG_COLUMNS is None where it is long."""
+        tasks = list(short_only(self.defer("declared_artifacts"), LONG_COLUMNS))
+        fill_in(tasks, LONG_COLUMNS)
+        return tasks
 
     def with_upstream_ids(self) -> "TaskQuerySet":
         return self.prefetch_related(models.Prefetch("upstreams", Task.objects.only("pk").order_by("pk")))
@@ -190,6 +205,11 @@ class Task(models.Model):
     submitter = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     submitter_name = models.CharField(max_length=150)
     session_id = models.UUIDField(null=True)
+    # The call that submitted it, if one did. The parameters and command are then a copy of that call's arguments.
+    record_id = models.BigIntegerField(null=True)
+    # Retention has dropped that call's arguments. The copy goes as soon as the task has ended.
+    params_dropped = models.BooleanField(default=False, db_default=False)
+    idempotency_key = models.CharField(max_length=200, blank=True, default="", db_default="")
     # Ids repeat after a restored backup, or when two installations share a directory; with this, folders do not.
     folder_suffix = models.CharField(max_length=8)
 
@@ -214,6 +234,12 @@ class Task(models.Model):
         indexes = [
             models.Index(fields=["workspace", "-id"], name="task_newest_in_workspace"),
             models.Index(fields=["status", "id"], condition=models.Q(status__in=UNFINISHED), name="task_unfinished"),
+            models.Index(fields=["record_id"], condition=models.Q(record_id__isnull=False), name="task_of_call"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["submitter", "idempotency_key"], condition=~models.Q(idempotency_key=""), name="task_sent_once"
+            )
         ]
 
     def __str__(self) -> str:
@@ -225,6 +251,10 @@ class Task(models.Model):
     @property
     def finished(self) -> bool:
         return self.status not in UNFINISHED
+
+    @property
+    def params_gone(self) -> bool:
+        return self.params_dropped and self.finished
 
     @property
     def tone(self) -> str:

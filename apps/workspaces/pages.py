@@ -1,6 +1,7 @@
 """The task pages, for everyone who shares a workspace. They only read: their buttons go through REST."""
 
 from typing import Any
+from uuid import uuid4
 
 from django import forms
 from django.contrib.auth.decorators import login_required
@@ -13,6 +14,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from apps.core import jsontext
+from apps.pauses.models import Pause
 from apps.workspaces.lineage import draw, lineage_of
 from apps.workspaces.models import Status, Task, TaskType, Workspace
 
@@ -51,11 +53,12 @@ def task_list(request: Any) -> HttpResponse:
     usable = Workspace.objects.usable_by(request.user)
     search = TaskSearch(request.GET, workspaces)
     tasks = search.narrow(Task.objects.visible_to(request.user)).select_related("workspace").order_by("-pk")
-    page = Paginator(tasks.defer("artifacts"), TASKS_PER_PAGE).get_page(request.GET.get("page"))
+    page: Any = Paginator(tasks, TASKS_PER_PAGE).get_page(request.GET.get("page"))
+    page.object_list = page.object_list.in_brief()
     context = {
         "search": search,
         "page": page,
-        "rows": [(task, _params(task)) for task in page],
+        "rows": [(task, _params(task.params)) for task in page],
         "unfinished": any(not task.finished for task in page),
         "has_workspaces": workspaces.exists(),
         "can_submit": TaskType.objects.filter(workspace__in=usable).exists(),
@@ -72,11 +75,12 @@ def task_detail(request: Any, pk: int) -> HttpResponse:
     lineage = lineage_of(task)
     context = {
         "task": task,
-        "params": _params(task),
+        "params": _params(task.params),
         "artifacts": [artifact | {"name": jsontext.storable(artifact["name"])} for artifact in task.artifacts],
         "lineage": lineage,
         "drawing": draw(lineage) if lineage.edges else None,
-        "waits_for": task.upstreams.exclude(status=Status.SUCCEEDED).order_by("pk"),
+        "waits_for": task.upstreams.exclude(status=Status.SUCCEEDED).only("type_name").order_by("pk"),
+        "paused": Pause.objects.covering(user_id=task.submitter_id or 0).exists(),
         "unfinished": any(not relative.finished for relative in [task, *lineage.tasks]),
         "can_act": Workspace.objects.usable_by(request.user).filter(pk=task.workspace_id).exists(),
     }
@@ -94,16 +98,20 @@ def new_task(request: Any) -> HttpResponse:
     chosen = types.filter(pk=(model and model.task_type_id) or _number(request.GET.get("type"))).first()
     context: dict[str, Any] = {"types": types.order_by("workspace__name", "name"), "chosen": chosen}
     if chosen:
-        hopeful = chosen.workspace.tasks.exclude(status__in=[Status.FAILED, Status.CANCELLED]).order_by("-pk")
-        ticked = list(model.upstreams.order_by("-pk")) if model else []
-        choices = dict.fromkeys([*ticked, *hopeful[:UPSTREAM_CHOICES]])
-        context["upstreams"] = [(task, _params(task), task in ticked) for task in choices]
+        tasks = Task.objects.filter(workspace=chosen.workspace).order_by("-pk")
+        hopeful = tasks.exclude(status__in=[Status.FAILED, Status.CANCELLED])
+        ticked = tasks.filter(downstreams=model).in_brief() if model else []
+        choices = dict.fromkeys([*ticked, *hopeful[:UPSTREAM_CHOICES].in_brief()])
+        context["upstreams"] = [(task, _params(task.params), task in ticked) for task in choices]
+        context["idempotency_key"] = uuid4()
         context["form_data"] = {"schema": chosen.form_schema, "initial": model.params if model else {}}
     return render(request, "workspaces/new_task.html", context)
 
 
-def _params(task: Task) -> list[tuple[str, str]]:
-    texts = {name: value if isinstance(value, str) else jsontext.dumps(value) for name, value in task.params.items()}
+def _params(params: dict[str, Any] | None) -> list[tuple[str, str]] | None:
+    if params is None:
+        return None
+    texts = {name: value if isinstance(value, str) else jsontext.dumps(value) for name, value in params.items()}
     return [(jsontext.storable(name), jsontext.storable(text)) for name, text in texts.items()]
 
 

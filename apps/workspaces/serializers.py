@@ -4,7 +4,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.core.serializers import ModelSerializer, Serializer
+from apps.core.serializers import CutField, ModelSerializer, Serializer
 from apps.workspaces.browsing import LONGEST_CHARACTER
 from apps.workspaces.models import Failure, Task, TaskType, Workspace
 
@@ -55,12 +55,14 @@ class ArtifactSerializer(Serializer):
 
 class TaskSerializer(ModelSerializer):
     task_type_name = serializers.CharField(source="type_name")
-    params = ObjectField()
-    argv = serializers.ListField(child=serializers.CharField())
+    params = ObjectField(allow_null=True)
+    argv = serializers.ListField(child=serializers.CharField(), allow_null=True)
     failure = serializers.SerializerMethodField()
     error = serializers.SerializerMethodField()
-    artifacts = ArtifactSerializer(many=True)
+    artifacts = ArtifactSerializer(many=True, allow_null=True)
+    params_dropped = serializers.BooleanField(source="params_gone", help_text="Retention emptied `params` and `argv`.")
     folder = serializers.CharField(help_text="Relative to the workspace.")
+    cut = CutField()
 
     class Meta:
         model = Task
@@ -71,6 +73,7 @@ class TaskSerializer(ModelSerializer):
             "task_type_name",
             "params",
             "argv",
+            "params_dropped",
             "upstreams",
             "status",
             "failure",
@@ -86,6 +89,7 @@ class TaskSerializer(ModelSerializer):
             "created_at",
             "started_at",
             "finished_at",
+            "cut",
         ]
 
     @extend_schema_field(serializers.ChoiceField(Failure.choices, allow_null=True))
@@ -105,6 +109,9 @@ class TaskSubmissionSerializer(Serializer):
     task_type = UsableTaskType(queryset=TaskType.objects.none(), pk_field=serializers.IntegerField())
     params = ObjectField(default=dict)
     upstream_ids = serializers.ListField(child=serializers.IntegerField(), default=list)
+    idempotency_key = serializers.CharField(
+        max_length=200, default="", allow_blank=True, help_text="Repeating it returns the first task."
+    )
 
 
 class TaskLogQuery(Serializer):

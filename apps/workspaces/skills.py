@@ -74,7 +74,8 @@ def list_task_statuses(
     with _inside(context) as workspace:
         found = _matching(workspace, status, task_type, before_id)
         total = found.count()
-        return {"tasks": [_status(task) for task in found[:limit]], "total": total, "truncated": total > limit}
+        tasks = [_status(task) for task in found[:limit].in_brief()]
+        return {"tasks": tasks, "total": total, "truncated": total > limit}
 
 
 @skill(tools, read_only=True)
@@ -121,12 +122,13 @@ def get_task_context(context: SkillContext, task_id: TaskId) -> dict[str, Any]:
             log = _log(task, None, CONTEXT_LOG_BYTES)
         except files.PathError as error:
             log = {"error": str(error)}
+    upstreams = Task.objects.filter(downstreams=task).order_by("pk").in_brief()
     shown = task.artifacts[:CONTEXT_ARTIFACTS]
     return _status(task) | {
         "argv": task.argv,
         "submitter": task.submitter_name,
         "folder": task.folder,
-        "upstream": [_summary(upstream) for upstream in Task.objects.filter(downstreams=task).order_by("pk")],
+        "upstream": [_summary(upstream) for upstream in upstreams],
         "declaredArtifacts": task.declared_artifacts,
         "artifacts": [artifact | {"path": f"{task.folder}/{artifact['name']}"} for artifact in shown],
         "artifactsTruncated": task.artifacts_truncated or len(shown) < len(task.artifacts),
@@ -153,6 +155,7 @@ def submit(
                 user=User.objects.get(pk=context.user_id),
                 upstream_ids=upstream_ids or [],
                 session_id=context.session_id,
+                record_id=context.record_id,
             )
         except ValidationError as error:
             schema = jsontext.dumps(types[task_type].form_schema)
@@ -190,11 +193,17 @@ def _matching(workspace: Workspace, status: str | None, task_type: str | None, b
         raise SkillError(f"A status is one of: {', '.join(Status.values)}.")
     wanted = {"status": status, "type_name": jsontext.storable(task_type or ""), "pk__lt": before_id}
     found = Task.objects.filter(workspace=workspace, **{lookup: value for lookup, value in wanted.items() if value})
-    return found.with_upstream_ids().defer("artifacts").order_by("-pk")
+    return found.with_upstream_ids().order_by("-pk")
 
 
 def _summary(task: Task) -> dict[str, Any]:
-    summary = {"taskId": task.pk, "taskType": task.type_name, "status": task.status, "params": task.params}
+    summary = {"taskId": task.pk, "taskType": task.type_name, "status": task.status}
+    if task.params_gone:
+        summary["paramsOmitted"] = "Retention has dropped them."
+    elif task.params is None:
+        summary["paramsOmitted"] = "They are too large for a list. The tool `status` gives them."
+    else:
+        summary["params"] = task.params
     details = {"failure": task.failure, "error": task.error, "cancelledBy": task.cancelled_by}
     return summary | {name: value for name, value in details.items() if value}
 

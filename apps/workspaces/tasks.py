@@ -18,6 +18,8 @@ def run_next() -> None:
 def sweep() -> None:
     """Ends tasks whose worker is gone, and replaces wake-ups that were lost."""
     leases.end_lost()
+    # Normally none are left: a deactivation cancels them itself, unless it was written straight to the database.
+    actions.cancel_for_lost_access(Task.objects.exclude(submitter__is_active=True))
     actions.fail_blocked()
     ready = Task.objects.ready()[:MAX_WAKE_UPS].count()
     # Messages that still wait in Redis mean busy workers, for which more would only pile up.

@@ -18,6 +18,8 @@ form.addEventListener("submit", async (event) => {
       taskTypeId: Number(form.dataset.type),
       params: fields.value(),
       upstreamIds: new FormData(form).getAll("upstream").map(Number),
+      // Sent again after a lost reply, it leads to the task that the first attempt made.
+      idempotencyKey: form.dataset.key,
     });
     location.assign(`/tasks/${task.id}`);
   } catch (error) {

@@ -3,7 +3,8 @@ from django.conf import settings
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from apps.workspaces import actions
+from apps.skills import SkillContext
+from apps.workspaces import actions, skills
 from apps.workspaces.models import Task, TaskType, Workspace
 from tests.workspaces.fixtures import run_ready_tasks
 
@@ -89,6 +90,32 @@ def test_a_bad_submission_leaves_no_task(member, make_task_type, wrong):
     response = member.post("/api/task", body | wrong)
     assert (response.status_code, list(response.json())) == (400, list(wrong))
     assert not Task.objects.exists()
+
+
+def test_a_repeated_submission_makes_one_task(member, superuser, make_task_type):
+    body = {"taskTypeId": make_task_type(["echo", "{x}"]).pk, "params": {"x": "a"}, "idempotencyKey": "once"}
+    first, again, of_another = (api.post("/api/task", body).json()["id"] for api in (member, member, superuser))
+    assert first == again != of_another
+    assert member.post("/api/task", body | {"params": {"x": "b"}}).status_code == 409
+    assert Task.objects.count() == 2
+
+
+def test_no_list_grows_with_its_tasks_payloads(member, client, workspace_member, make_task_type):
+    job, text = make_task_type(["echo", "{x}"]), "x" * 60_000
+    large = actions.submit(job, {"x": text}, user=workspace_member)
+    small = actions.submit(job, {"x": "a"}, user=workspace_member, upstream_ids=[large.pk])
+    Task.objects.filter(pk=large.pk).update(artifacts=[{"name": "n" * 200, "size": 1, "sha256": ""}] * 200)
+    listed = [(task["params"], task["argv"], task["artifacts"]) for task in member.get("/api/task").json()["items"]]
+    assert listed == [({"x": "a"}, ["echo", "a"], []), (None, None, None)]
+    assert member.get(f"/api/task/{large.pk}").json()["params"] == {"x": text}
+
+    context = SkillContext(workspace_member.pk, 1, workspace_id=job.workspace_id)
+    about_small = skills.get_task_graph(context, small.pk), skills.get_task_context(context, small.pk)
+    assert len(str([skills.list_task_statuses(context), *about_small])) < 5000
+    assert skills.status(context, large.pk)["params"] == {"x": text}
+    client.force_login(workspace_member)
+    for path in ("/tasks", f"/tasks/new?like={small.pk}"):
+        assert "…</span>" in client.get(path).text
 
 
 def test_an_upstream_task_must_be_in_the_same_workspace(superuser, make_task_type, task, tmp_path):
