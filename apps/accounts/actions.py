@@ -29,7 +29,8 @@ def delete_user(user: User, *, actor: User) -> None:
 def end_overlooked_access(**kwargs: Any) -> None:
     """For those who were deactivated by an earlier version, or straight in the database."""
     for user in User.objects.filter(is_active=False, access_ended_at=None):
-        user.end_access()
+        # A start deletes no key. These work for nobody meanwhile, and reactivation revokes them.
+        user.end_access(keep_keys=True)
 
 
 def save_webhook(webhook: Webhook) -> str | None:

@@ -135,11 +135,12 @@ class User(Timestamped, AbstractBaseUser):
         return super().delete(*args, **kwargs)
 
     @transaction.atomic
-    def end_access(self) -> None:
+    def end_access(self, *, keep_keys: bool = False) -> None:
         """End, for good, every credential but the password, and all that this person has under way."""
         self.access_ended_at, self.link_issued_at = timezone.now(), None
         User.objects.filter(pk=self.pk).update(access_ended_at=self.access_ended_at, link_issued_at=None)
-        self.keys.all().delete()
+        if not keep_keys:
+            self.keys.all().delete()
         access_ended.send(User, user=self)
 
     def hold_access(self) -> None:

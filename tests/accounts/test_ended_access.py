@@ -87,13 +87,13 @@ def test_deletion_ends_access_first(ada, ended, delete):
 
 
 def test_someone_who_was_deactivated_already_is_covered_at_the_next_start_and_once(ada, ended, make_user, api_as):
-    browser, colleague = browser_of(ada), api_as(make_user())
-    api_as(ada)
+    browser, api, colleague = browser_of(ada), api_as(ada), api_as(make_user())
     User.objects.filter(pk=ada.pk).update(is_active=False)
     actions.end_overlooked_access()
     actions.end_overlooked_access()
-    User.objects.update(is_active=True)
-    assert (ended, ada.keys.count(), browser.get("/me").status_code) == (["ada"], 0, 302)
+    assert (ended, api.get("/api/user/me").status_code) == (["ada"], 401)
+    ada.save()
+    assert (browser.get("/me").status_code, api.get("/api/user/me").status_code) == (302, 401)
     assert colleague.get("/api/user/me").status_code == 200
 
 
