@@ -8,10 +8,8 @@ from rest_framework.request import Request
 from apps.accounts.key_usage import note_use
 from apps.accounts.models import Key, User
 
-KEY_LAPSED = (
-    "This key has lapsed, because its user has not signed in for too long. "
-    "Sign in to Interlock in a browser, and the same key works again."
-)
+# Short enough to be the reason with which a WebSocket closes.
+KEY_LAPSED = "This key has lapsed: its user has not signed in for too long. Sign in to Interlock to renew it."
 
 
 def bearer_token(authorization: str) -> str | None:
