@@ -75,6 +75,7 @@ def test_the_rule_form_checks_and_replays_before_anything_is_saved(site, page, l
         site.api.post(f"/api/agent/{agent['id']}/call", json=call)
     login(page, site, then=f"/admin/policies/policy/add/?agent={agent['id']}")
     page.fill("#id_tool_name", "pay_supplier")
+    expect(page.get_by_label("Allow exceptions")).to_be_hidden()
     page.select_option("#id_effect", "DENY")
     page.fill("#id_condition", "amount > 500")
     expect(page.get_by_text("Did you mean args.amount?")).to_be_visible()
@@ -84,3 +85,11 @@ def test_the_rule_form_checks_and_replays_before_anything_is_saved(site, page, l
     expect(page.locator("[data-report]")).to_contain_text("would change: 1 of")
     expect(page.locator("[data-report] tbody")).to_contain_text('"amount":777')
     assert site.api.get(f"/api/policy?agentId={agent['id']}&effect=DENY").json()["total"] == 0
+
+    page.fill("#id_tool_name", "pay_*")
+    page.get_by_label("Allow exceptions").check()
+    expect(page.locator("[data-review]")).to_contain_text("a rule of higher rank gets past it")
+    page.get_by_label("Allow exceptions").uncheck()
+    expect(page.locator("[data-review]")).not_to_contain_text("gets past it")
+    page.click("[name=_continue]")
+    expect(page.get_by_text("can be changed or removed only by")).to_be_visible()
