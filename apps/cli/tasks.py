@@ -164,6 +164,8 @@ def _outcome(task: dict[str, Any]) -> str:
 
 
 def _params(task: dict[str, Any]) -> str:
+    if task["params"] is None:
+        return "(too long to list)"
     return " ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in task["params"].items())
 
 

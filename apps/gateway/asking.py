@@ -73,7 +73,7 @@ def _ask(call: Call, retry_key: str | None) -> Row:
         turn_id=call.context.turn_id,
         cause=str(call.cause),
         reason=row["reason"],
-        rule=row["policy_text"],
+        rule="\n".join(rule.text for rule in call.decision.rules),
         requester_id=call.context.user_id,
         agent_name=call.agent.name,
         subject=call.subject,

@@ -94,8 +94,6 @@ class Approval(models.Model):
 
     requester_id = models.BigIntegerField(db_index=True)
     agent_name = models.TextField(_("agent"))
-    approver_group = models.ForeignKey(Group, models.DO_NOTHING, db_constraint=False, null=True, related_name="+")
-    approver_group_name = models.TextField(_("approver group"), blank=True)
     # A digest of who asked for what, where. The approval is void once that is no longer so.
     subject = models.CharField(max_length=64)
     # Lets a caller that has no call id find the approval by repeating its call. Cleared once it has its answer.

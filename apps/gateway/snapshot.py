@@ -51,9 +51,14 @@ class KeyEntry:
     workspace_id: int | None
     expires_at: datetime | None
     calls_per_minute: int | None
+    # When its user must have signed in again by single sign-on.
+    lapses_at: datetime | None
 
     def expired(self, now: datetime) -> bool:
-        return self.expires_at is not None and self.expires_at <= now
+        return (self.expires_at is not None and self.expires_at <= now) or self.lapsed(now)
+
+    def lapsed(self, now: datetime) -> bool:
+        return self.lapses_at is not None and self.lapses_at <= now
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,8 +173,8 @@ def _read(previous: Snapshot | None = None) -> Snapshot:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
         cursor.execute(VERSION_SQL)
         version, version_without_keys = cursor.fetchone()
-    columns = ("id", "user_id", "agent_id", "workspace_id", "expires_at", "calls_per_minute")
-    rows: Iterable[Any] = Key.objects.values("digest", *columns)
+    columns = ("id", "user_id", "agent_id", "workspace_id", "expires_at", "calls_per_minute", "lapses_at")
+    rows: Iterable[Any] = Key.objects.with_lapse().values("digest", *columns)
     keys = {row["digest"]: KeyEntry(*(row[column] for column in columns)) for row in rows}
     keys_by_id = {key.id: key for key in keys.values()}
     if previous and previous.version_without_keys == version_without_keys:

@@ -15,9 +15,9 @@ class PauseAdmin(ModelAdmin):
     list_display = ["what", "reason", "paused_by", "created_at"]
     list_select_related = TARGETS
     actions = None
+    show_add_link = False
     add_form_template = "pauses/add.html"
-    delete_confirmation_template = "pauses/resume.html"
-    change_form_template = "pauses/resume.html"
+    change_form_template = delete_confirmation_template = "pauses/resume.html"
     empty_icon = "pause_circle"
     empty_text = _("Nothing is paused. A pause stops everything, or one agent, server or user, until someone resumes.")
 
@@ -39,6 +39,10 @@ class PauseAdmin(ModelAdmin):
 
     def delete_model(self, request: Any, obj: Pause) -> None:
         actions.resume(obj, actor=request.user)
+
+    def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
+        as_when_viewed = {"original": context["object"], "has_delete_permission": True, "title": _("Resume")}
+        return super().render_delete_form(request, context | as_when_viewed)
 
     def response_add(self, request: HttpRequest, obj: Pause, post_url_continue: str | None = None) -> HttpResponse:
         return redirect(actions.LIST)

@@ -76,7 +76,7 @@ function facts({ rule, requesterName, expiresAt }) {
   return el(
     "div",
     { class: "approval-facts" },
-    rule ? el("p", {}, gettext("Rule:"), " ", el("code", {}, rule)) : null,
+    rule ? rule.split("\n").map((line) => el("p", {}, gettext("Rule:"), " ", el("code", {}, line))) : null,
     el("p", {}, fill(gettext("Requested by %(name)s. Expires %(time)s."), { name: requesterName, time })),
   );
 }

@@ -8,8 +8,9 @@ from django.utils import timezone
 from apps.accounts.models import Delivery, Group, GroupMapping, Key, User, Webhook
 from apps.agents.models import Agent
 from apps.audit.models import Change
-from apps.gateway.models import Approval
+from apps.gateway.models import Approval, Grant
 from apps.knowledge.models import Document, KnowledgeBase, Upload
+from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.servers.models import McpServer, OAuthEntry, Tool
@@ -57,6 +58,8 @@ def build(owner, folder, url):
         **workspace(owner, group, folder),
         **conversation(owner, agent),
     }
+    things["pause"] = Pause.objects.create(reason="Unbound.", server=things["stdio_server"])
+    things["grant"] = Grant.objects.create(agent=agent, tool=things["tool"], granted_by="someone", approval_id=1)
     return {name: thing.pk for name, thing in things.items()}
 
 
@@ -115,5 +118,6 @@ def conversation(owner, agent):
         requester_id=owner.pk,
         expires_at=timezone.now() + timedelta(days=1),
     )
+    approval.sign_offs.create(party="requester")
     usage = DailyUsage.objects.create(day=timezone.now().date(), user_id=owner.pk, agent_id=agent.pk, tokens=1, cost=0)
     return {"session": session, "usage": usage, "call": call, "approval": approval}

@@ -1,6 +1,7 @@
 """Once a change has committed, no call starts under the configuration before it."""
 
 import re
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -139,12 +140,9 @@ def test_a_change_of_keys_alone_makes_processes_read_only_the_keys(world):
 
 
 def test_every_column_that_the_snapshot_reads_is_watched(world):
-    watched = {
-        table: bytes(columns).decode().split("\0")
-        for table, columns in sql(
-            "SELECT tgrelid::regclass::text, tgargs FROM pg_trigger WHERE tgname = 'gateway_watch'"
-        )
-    }
+    watched = defaultdict(list)
+    for table, columns in sql("SELECT tgrelid::regclass::text, tgargs FROM pg_trigger WHERE tgname ~ '^gateway_watch'"):
+        watched[table] += bytes(columns).decode().split("\0")
     assert set(CONNECTION_FIELDS) <= set(watched["servers_mcpserver"])
     with CaptureQueriesContext(connection) as queries:
         snapshot._read()

@@ -105,3 +105,35 @@ def test_crashes_repeat_no_call_and_lose_no_approval_or_result(bank):
         site.sql("UPDATE audit_callrecord SET deadline = now() WHERE status = 'started'")
         statuses = "SELECT status FROM audit_callrecord ORDER BY id"
         wait_for(lambda: site.sql(statuses) == [("unknown",), ("succeeded",), ("succeeded",)], what="beat")
+
+
+def test_a_pause_from_the_button_outlasts_apply_and_ends_from_the_command_line(site, bank, new_page):
+    rpc, pay, agent = outside_agent(site, bank)
+    site.create("policy", agentId=agent["id"], toolName="pay", effect="ALLOW")
+    admin, other_tab = new_page(), new_page()
+    login(other_tab, site, then="/approvals")
+    login(admin, site, then="/admin/policies/policy/")
+    admin.get_by_role("link", name="Pause…").click()
+    admin.get_by_label("Reason").fill("It pays <twice>.")
+    admin.select_option("select[name=agent]", str(agent["id"]), force=True)
+    admin.get_by_role("button", name="Pause now").dblclick()
+    for tab in (admin, other_tab):
+        expect(tab.locator("[data-pause-banner] p", has_text=agent["name"])).to_contain_text("It pays <twice>.")
+    assert_accessible(other_tab)
+
+    (site.folder / "paused.yaml").write_text("version: 1\n")
+    assert site.run("apply", "paused.yaml").returncode == 0
+    refused = rpc.post(tool_call(pay, {"amount": 1})).json()["result"]
+    assert ("The agent is paused. It pays <twice>." in text_of(refused), bank.ledger) == (True, [])
+
+    assert site.run("resume").returncode == 1
+    assert site.run("resume", "--agent", agent["code"]).stdout == "Nothing is paused.\n"
+    assert rpc.post(tool_call(pay, {"amount": 1})).json()["result"]["structuredContent"] == {"paid": 1}
+
+    paused = site.run("pause", "--server", pay.partition("__")[0], "--reason", "Once more.")
+    assert "is paused: Once more." in paused.stdout
+    admin.reload()
+    admin.get_by_role("link", name="Resume…").click()
+    admin.get_by_role("button", name="Resume", exact=True).click()
+    expect(admin.locator("[data-pause-banner] p")).to_have_count(0)
+    assert site.api.get("/api/pause").json()["total"] == 0
