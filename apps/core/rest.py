@@ -18,7 +18,11 @@ class TooLarge(exceptions.APIException):
     status_code = 413
 
 
-class JSONParser(parsers.JSONParser):
+class JSONParser(parsers.BaseParser):
+    """Not DRF's own, for which the body is read beforehand, and one that is too large gets a page of HTML."""
+
+    media_type = "application/json"
+
     def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
         limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         body = stream.read(limit + 1)

@@ -1,4 +1,5 @@
 // REST from a page, with the login cookie.
+import { noteSent } from "./double-click.js";
 import { parseJson } from "./json.js";
 
 export class ApiError extends Error {
@@ -16,12 +17,26 @@ function csrfToken() {
   );
 }
 
-export async function api(method, path, body) {
-  const response = await fetch(`/api/${path}`, {
-    method,
-    headers: { "Content-Type": "application/json", "X-CSRFToken": csrfToken() },
-    body: body === undefined ? undefined : JSON.stringify(body),
-  });
+let latestWrite = null;
+
+// `body` is JSON, or a FormData with a file. A write that repeats the one still under way shares its answer.
+export function api(method, path, body) {
+  if (method === "GET") return send(method, path);
+  noteSent();
+  if (body instanceof FormData) return send(method, path, body);
+  const text = JSON.stringify(body);
+  const request = `${method} ${path} ${text}`;
+  if (latestWrite?.request !== request) {
+    const answer = send(method, path, text, { "Content-Type": "application/json" }).finally(() => {
+      if (latestWrite?.answer === answer) latestWrite = null;
+    });
+    latestWrite = { request, answer };
+  }
+  return latestWrite.answer;
+}
+
+async function send(method, path, body, headers) {
+  const response = await fetch(`/api/${path}`, { method, body, headers: { ...headers, "X-CSRFToken": csrfToken() } });
   const reply = await response.text().then(parseJson).catch(() => null);
   if (!response.ok) throw new ApiError(response.status, reply);
   return reply;

@@ -1,6 +1,6 @@
 // Uploads, and the list of a base's documents with their progress.
 // Some texts are joined with +, because xgettext 0.21 loses the rest of this file when they are template literals.
-import { api, ApiError } from "../interlock/api.js";
+import { api } from "../interlock/api.js";
 import { el, icon } from "../interlock/dom.js";
 import { gettext, interpolate, ngettext } from "../interlock/i18n.js";
 
@@ -107,9 +107,7 @@ async function send(file) {
   }
   const form = new FormData();
   form.append("file", file);
-  const headers = { "X-CSRFToken": document.querySelector("meta[name=csrf-token]").content };
-  const response = await fetch(`/api/${path}`, { method: "POST", headers, body: form });
-  if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => null));
+  await api("POST", path, form);
 }
 
 // One request a file, so that a bad one fails alone.
