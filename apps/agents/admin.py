@@ -15,6 +15,7 @@ from apps.agents.models import Agent, ServerBinding
 from apps.agents.tool_admin import ToolAdmin
 from apps.agents.widgets import CheckboxCards
 from apps.core.admin import ModelAdmin, badge, titled
+from apps.core.excerpts import start_of
 from apps.providers.seed import default_card
 from apps.servers.models import McpServer, Tool
 
@@ -42,6 +43,7 @@ class AgentAdmin(ModelAdmin):
     list_select_related = ["model"]
     search_fields = ["name", "code", "description"]
     ordering = ["name"]
+    long_columns = ("description", "instruction", "starters")
     actions = ["duplicate"]
     empty_icon = "smart_toy"
     empty_text = _("An agent is a model, an instruction and the tools that it may reach.")
@@ -94,7 +96,7 @@ class AgentAdmin(ModelAdmin):
 
     @admin.display(description=_("name"), ordering="name")
     def title(self, agent: Agent) -> str:
-        return titled(agent.name, agent.description)
+        return titled(agent.name, start_of(agent, "description"))
 
     @admin.display(description=_("model"), ordering="model__name")
     def model_badge(self, agent: Agent) -> str:

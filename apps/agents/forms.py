@@ -30,10 +30,7 @@ def _skill_card(tool: Tool) -> Card:
 
 
 def _choices(rows: Any, label: Any, help_text: Any, widget: CheckboxCards) -> forms.ModelMultipleChoiceField:
-    # With the hidden initial value, a list that was not touched does not undo what was bound elsewhere meanwhile.
-    return forms.ModelMultipleChoiceField(
-        rows, required=False, label=label, help_text=help_text, widget=widget, show_hidden_initial=True
-    )
+    return forms.ModelMultipleChoiceField(rows, required=False, label=label, help_text=help_text, widget=widget)
 
 
 class AgentForm(ModelForm):

@@ -12,6 +12,7 @@ from apps.agents import actions
 from apps.agents.models import Agent
 from apps.audit import statistics
 from apps.core.admin import ModelAdmin, titled
+from apps.core.excerpts import start_of
 from apps.core.jsontext import pretty
 from apps.servers import badges
 from apps.servers.models import Tool
@@ -29,6 +30,7 @@ class ToolAdmin(ModelAdmin):
     list_select_related = ["server"]
     search_fields = ["name", "wire_name", "description", "server__name"]
     ordering = ["server__name", "name"]
+    long_columns = ("description", "input_schema", "output_schema", "annotations", "proposed")
     fields = ["enabled", "read_only"]
     actions = ["trust_hints", "mark_read_only", "mark_writing", "enable", "disable"]
     empty_icon = "build"
@@ -97,7 +99,7 @@ class ToolAdmin(ModelAdmin):
 
     @admin.display(description=_("name"), ordering="name")
     def title(self, tool: Tool) -> str:
-        return titled(tool.name, tool.description)
+        return titled(tool.name, start_of(tool, "description"))
 
     @admin.display(description=_("state"), ordering="state")
     def status(self, tool: Tool) -> str:

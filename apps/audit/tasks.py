@@ -15,7 +15,7 @@ SEAL_SECONDS = 4
 @shared_task
 def seal() -> None:
     deadline = time.monotonic() + SEAL_SECONDS
-    while chain.seal_batch() == chain.BATCH and time.monotonic() < deadline and not worker_stopping.is_set():
+    while chain.seal_batch() and time.monotonic() < deadline and not worker_stopping.is_set():
         pass
 
 

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from django import forms
-from django.db import models
+from django.contrib.admin.utils import unquote
+from django.db import models, transaction
 from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.text import Truncator
-from django.utils.translation import gettext_lazy as _
 from unfold import admin as unfold
-from unfold.widgets import UnfoldAdminPasswordWidget
 
-from apps.core.fields import EncryptedTextField, secret_fields
+from apps.core.admin_lists import ChangeList
+from apps.core.fields import secret_fields
+from apps.core.forms import ModelForm as ModelForm
 
 
 def badge(text: Any, tone: str = "neutral") -> SafeString:
@@ -25,31 +25,6 @@ def titled(name: str, description: str) -> SafeString:
     return format_html('{}<span class="muted subtitle">{}</span>', name, summary)
 
 
-class ModelForm(forms.ModelForm):
-    """A secret is never sent to the browser, and leaving its box empty keeps it."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.secret_texts = [
-            field.name
-            for field in self.instance._meta.fields
-            if isinstance(field, EncryptedTextField) and field.name in self.fields
-        ]
-        for name in self.secret_texts:
-            attrs = {"autocomplete": "new-password"}
-            if getattr(self.instance, name):
-                attrs["placeholder"] = str(_("Saved. Leave empty to keep it."))
-                self.fields[name].required = False
-            self.fields[name].widget = UnfoldAdminPasswordWidget(attrs)
-            self.initial[name] = ""
-
-    def clean(self) -> dict[str, Any] | None:
-        for name in self.secret_texts:
-            if self.cleaned_data.get(name) == "":
-                del self.cleaned_data[name]
-        return super().clean()
-
-
 class ModelAdmin(unfold.ModelAdmin):
     form: Any = ModelForm
     list_per_page = 50
@@ -58,6 +33,11 @@ class ModelAdmin(unfold.ModelAdmin):
     # What the list says while it has no rows.
     empty_icon = "inbox"
     empty_text: Any = ""
+    # Columns that the list reads only while they are short. A longer one is None there.
+    long_columns: tuple[str, ...] = ()
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> Any:
+        return ChangeList
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
@@ -65,6 +45,29 @@ class ModelAdmin(unfold.ModelAdmin):
             # Or Unfold offers "Show all" on a list that already does.
             changelist.full_result_count = changelist.result_count
         return changelist
+
+    def changeform_view(self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any) -> Any:
+        if request.method != "POST":
+            return super().changeform_view(request, object_id, *args, **kwargs)
+        with transaction.atomic():
+            # Locked before the form reads it, so that of two saves at once the second sees the first.
+            if object_id and (found := self.get_object(request, unquote(object_id))):
+                list(self.model._base_manager.filter(pk=found.pk).select_for_update(no_key=True).values_list("pk"))
+            return super().changeform_view(request, object_id, *args, **kwargs)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        form.opened_by = request.user.pk
+        form.stored_inlines = lambda _form: [
+            formset(instance=obj, queryset=inline.get_queryset(request))
+            for formset, inline in self.get_formsets_with_inlines(request, obj)
+        ]
+        return form
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        if (form := context["adminform"].form).is_bound:
+            form.hold_secrets()
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def get_fieldsets(self, request: HttpRequest, obj: models.Model | None = None) -> Any:
         fieldsets = super().get_fieldsets(request, obj)

@@ -54,6 +54,11 @@ def cuts_of(row: Model) -> dict[str, Cut]:
     return getattr(row, "_cuts", {})
 
 
+def start_of(row: Model, column: str) -> str:
+    """A text column of a listed row: whole if it is short, and otherwise its excerpt."""
+    return cut.excerpt if (cut := cuts_of(row).get(column)) else getattr(row, column)
+
+
 def _aliases(column: str) -> list[str]:
     return [f"listed_{column.replace('__', '_')}_{part}" for part in ("value", "size", "excerpt")]
 

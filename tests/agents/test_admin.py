@@ -28,13 +28,6 @@ def test_a_new_agent_is_saved_with_its_ticked_servers_skills_and_groups(admin, s
     assert (bindings(agent), agent.groups.get()) == ({"files": "all", "samples": ["math_add"]}, group)
 
 
-def test_saving_a_form_that_was_open_for_long_does_not_bind_again_what_was_unbound(admin):
-    agent, server = make_agent(), make_server("files", "read")
-    shown = {"servers": [server.pk], "initial-servers": [server.pk]}
-    assert admin.post(f"/admin/agents/agent/{agent.pk}/change/", FORM | shown).status_code == 302
-    assert bindings(agent) == {}
-
-
 def test_an_auditor_reads_the_pages_and_outside_text_stays_text(client, make_user, sample):
     server = make_server("files", "read", name=MARKUP, description=MARKUP)
     Tool.objects.filter(server=server).update(description=MARKUP, input_schema={"title": MARKUP + "\ud800"})

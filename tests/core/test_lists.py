@@ -89,7 +89,9 @@ def test_an_excerpt_is_hidden_from_whoever_may_not_read_the_whole(api_as, make_u
 
 def test_no_list_brings_a_long_value_into_memory(client, make_user):
     client.force_login(make_user(is_superuser=True))
-    lists = ["/api/call-log", "/api/agent", "/api/tool"]
+    agent = Agent.objects.create(name="A", code="a")
+    pages = ["", "audit/callrecord/", "audit/change/", "agents/agent/", f"agents/agent/{agent.pk}/history/"]
+    lists = ["/api/call-log", "/api/agent", "/api/tool", "/admin/servers/tool/", *(f"/admin/{page}" for page in pages)]
     make_server("files", "read")
     record()
     for address in lists:
@@ -97,7 +99,10 @@ def test_no_list_brings_a_long_value_into_memory(client, make_user):
 
     long = MEGABYTE * 4
     record(arguments=long, result=long)
-    Agent.objects.create(name="A", code="a", instruction=long, description=long)
+    agent.instruction = agent.description = long
+    agent.save()
+    Agent.objects.update(instruction="", description="")
+    Agent.objects.create(name="B", code="b", instruction=long, description=long)
     Tool.objects.update(description=long, input_schema={"title": long}, state="new")
     for address in lists:
         tracemalloc.start()

@@ -3,7 +3,6 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib import admin, messages
-from django.contrib.admin.options import IncorrectLookupParameters
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
@@ -81,8 +80,7 @@ class CallRecordAdmin(ReadOnlyAdmin):
         return super().get_queryset(request).defer(*PAYLOAD_COLUMNS)
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        is_payload = lookup.partition("__")[0] in PAYLOAD_COLUMNS
-        return not is_payload and "\0" not in value and super().lookup_allowed(lookup, value, request)
+        return lookup.partition("__")[0] not in PAYLOAD_COLUMNS and super().lookup_allowed(lookup, value, request)
 
     def get_search_results(self, request: Any, queryset: QuerySet[Any], search_term: str) -> tuple[Any, bool]:
         return search(queryset, search_term, request.user), False
@@ -132,11 +130,7 @@ class CallRecordAdmin(ReadOnlyAdmin):
     def export(self, request: Any, form: str) -> HttpResponseBase:
         if not self.has_view_permission(request):
             raise PermissionDenied
-        try:
-            records = self.get_changelist_instance(request).queryset
-        except IncorrectLookupParameters:
-            raise BadRequest from None
-        return export.response(records, user=request.user, form=form)
+        return export.response(self.get_changelist_instance(request).queryset, user=request.user, form=form)
 
     def annotate(self, request: Any, pk: int) -> HttpResponse:
         """Settles the call when an outcome is chosen, and otherwise adds a note."""

@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.apps import apps
+from django.contrib.admin.options import IncorrectLookupParameters
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
@@ -12,7 +13,6 @@ from unfold.contrib.filters.admin import DropdownFilter, TextFilter
 
 from apps.accounts.models import User
 from apps.audit.models import UNSETTLED, CallRecord
-from apps.core.jsontext import storable
 
 PERIODS = {
     "hour": (_("Last hour"), timedelta(hours=1)),
@@ -46,7 +46,7 @@ class StatusFilter(DropdownFilter):
         return CallRecord.Status.choices
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(status=storable(self.value())) if self.value() else queryset
+        return queryset.filter(status=self.value()) if self.value() else queryset
 
 
 class UnsettledFilter(DropdownFilter):
@@ -63,9 +63,10 @@ class UnsettledFilter(DropdownFilter):
 class AgentFilter(DropdownFilter):
     title = _("agent")
     parameter_name = "agent_id"
+    # Records outlive their agents.
+    takes_other_values = True
 
     def has_output(self) -> bool:
-        # Records outlive their agents, so the filter must work when there are none to offer.
         return True
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
@@ -74,7 +75,9 @@ class AgentFilter(DropdownFilter):
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         if not self.value():
             return queryset
-        return queryset.filter(agent_id=int(self.value()[:20])) if self.value().isdecimal() else queryset.none()
+        if not self.value().isdecimal():
+            raise IncorrectLookupParameters
+        return queryset.filter(agent_id=int(self.value()[:20]))
 
 
 class ToolFilter(TextFilter):
@@ -82,7 +85,7 @@ class ToolFilter(TextFilter):
     parameter_name = "tool_name"
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(tool_name=storable(self.value()).strip()) if self.value() else queryset
+        return queryset.filter(tool_name=self.value().strip()) if self.value() else queryset
 
 
 class CallerFilter(TextFilter):
@@ -92,6 +95,6 @@ class CallerFilter(TextFilter):
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         if not self.value():
             return queryset
-        name = storable(self.value()).strip()
+        name = self.value().strip()
         user = User.objects.filter(username=name).first()
         return queryset.filter(caller_id=user.pk) if user else queryset.filter(caller_name=name)

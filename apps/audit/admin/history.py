@@ -4,6 +4,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.text import Truncator, capfirst
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import ChoicesDropdownFilter, DropdownFilter
 
@@ -13,6 +14,7 @@ from apps.audit.admin.filters import period_filter
 from apps.audit.models import Change
 from apps.audit.templatetags.record import action_look
 from apps.core.admin import ReadOnlyAdmin, badge
+from apps.core.excerpts import cuts_of
 
 
 class KindFilter(DropdownFilter):
@@ -35,6 +37,7 @@ class ChangeAdmin(ReadOnlyAdmin):
     search_help_text = _("Name, person or value")
     ordering = ["-pk"]
     fields = ["timestamp"]
+    long_columns = ("changes",)
     change_form_template = "admin/audit/change.html"
     empty_icon = "history"
     empty_text = _(
@@ -69,5 +72,8 @@ class ChangeAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("fields"))
     def summary(self, change: Change) -> str:
-        fields = changes.changed_fields(change) if change.action == Change.Action.UPDATE else []
-        return Truncator(", ".join(str(field.verbose_name) for field in fields)).chars(60)
+        if change.action != Change.Action.UPDATE:
+            return ""
+        if cuts_of(change):
+            return gettext("Too long to list")
+        return Truncator(", ".join(str(field.verbose_name) for field in changes.changed_fields(change))).chars(60)

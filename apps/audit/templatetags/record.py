@@ -7,9 +7,11 @@ from django.utils.translation import gettext as _
 from apps.audit import changes
 from apps.audit.models import Change
 from apps.audit.reasons import translate_reason
+from apps.core.excerpts import cuts_of, fill_in, short_only
 
 register = template.Library()
 register.filter(translate_reason)
+register.filter(cuts_of)
 
 LATEST_CHANGES = 30
 
@@ -29,4 +31,6 @@ def differences(change: Change) -> list[changes.Difference]:
 
 @register.simple_tag
 def latest_changes(instance: Model) -> Any:
-    return list(Change.objects.get_for_object(instance).order_by("-pk")[:LATEST_CHANGES])
+    latest = short_only(Change.objects.get_for_object(instance), ["changes"]).order_by("-pk")[:LATEST_CHANGES]
+    fill_in(latest, ["changes"])
+    return latest

@@ -1,0 +1,98 @@
+"""The admin's lists. Django's own drop a filter that they cannot use, and show every row."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.exceptions import DisallowedModelAdminLookup
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.utils import prepare_lookup_value
+from django.contrib.admin.views.main import ORDER_VAR, PAGE_VAR, SEARCH_VAR
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.urls import reverse
+from unfold import views as unfold
+from unfold.contrib.filters.admin import RangeDateFilter
+
+from apps.core.excerpts import fill_in, short_only
+from apps.core.queries import BadQuery
+
+REFUSALS = (IncorrectLookupParameters, DisallowedModelAdminLookup)
+SHAPES = {PAGE_VAR: r"\d*", ORDER_VAR: r"(-?\d+(\.-?\d+)*)?", SEARCH_VAR: r"[^\0]*"}
+
+
+class ChangeList(unfold.ChangeList):
+    filter_params: dict[str, list[str]]
+
+    def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> Any:
+        for name, shape in SHAPES.items():
+            if not re.fullmatch(shape, request.GET.get(name, "")):
+                raise BadQuery.for_value(name, request.GET[name], back=self._address())
+        try:
+            return super().get_queryset(request, exclude_parameters)
+        except REFUSALS:
+            self._blame(request)
+            raise
+
+    def get_filters(self, request: HttpRequest) -> Any:
+        given = self.get_filters_params()
+        if any("\0" in value for values in given.values() for value in values):
+            raise IncorrectLookupParameters
+        specs, has_filters, lookups, may_have_duplicates, is_filtered = super().get_filters(request)
+        for spec in specs:
+            for name in spec.expected_parameters():
+                _check_values(spec, name, [value for value in given.pop(name, []) if value])
+        # Django takes the parameter of a filter that has too few choices to be shown, and then does not apply it.
+        lookups |= {name: prepare_lookup_value(name, values) for name, values in given.items() if any(values)}
+        return specs, has_filters, lookups, may_have_duplicates, is_filtered
+
+    def get_results(self, request: HttpRequest) -> None:
+        long_columns = self.model_admin.long_columns
+        whole, self.queryset = self.queryset, short_only(self.queryset, long_columns)
+        try:
+            super().get_results(request)
+        except IncorrectLookupParameters:
+            # A page past the end, as after its rows were deleted.
+            self.page_num = 1
+            super().get_results(request)
+        self.queryset = whole
+        if long_columns:
+            fill_in(self.result_list, long_columns)
+
+    def _blame(self, request: HttpRequest) -> None:
+        """Django does not say which parameter it could not use, so each is tried alone."""
+        given, self.filter_params, self.query = self.get_filters_params(), {}, ""
+        known = [name for spec in self.get_filters(request)[0] for name in spec.expected_parameters()]
+        columns = {name for field in self.opts.fields for name in (field.name, field.attname)}
+        for name, values in given.items():
+            self.filter_params = {name: values}
+            try:
+                super().get_queryset(request)
+            except REFUSALS as refusal:
+                is_column = name.partition("__")[0] in columns and isinstance(refusal, IncorrectLookupParameters)
+                if name in known or is_column:
+                    raise BadQuery.for_value(name, ", ".join(values), back=self._address()) from None
+                raise BadQuery.for_name(name, [SEARCH_VAR, *known], back=self._address()) from None
+
+    def _address(self) -> str:
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
+
+
+def _check_values(spec: Any, name: str, values: list[str]) -> None:
+    """A filter that offers choices takes no other value, unless it sets `takes_other_values`."""
+    choices = []
+    if isinstance(spec, admin.SimpleListFilter):
+        if len(values) > 1 and not getattr(spec, "multiple", False):
+            raise IncorrectLookupParameters
+        choices = [] if getattr(spec, "takes_other_values", False) else spec.lookup_choices
+    elif isinstance(spec, admin.ChoicesFieldListFilter) and name == spec.lookup_kwarg:
+        choices = spec.field.flatchoices
+    elif isinstance(spec, RangeDateFilter) and values:
+        try:
+            # Unfold reads only English dates, whatever the language of its calendar.
+            spec.used_parameters[name] = forms.DateField().clean(values[0]).isoformat()
+        except ValidationError:
+            raise IncorrectLookupParameters from None
+    if choices and not set(values) <= {str(key) for key, _label in choices}:
+        raise IncorrectLookupParameters
