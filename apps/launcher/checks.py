@@ -14,6 +14,14 @@ class Problem(Exception):
     """The message says what is wrong and what to do."""
 
 
+class WrongSecretKey(Problem):
+    def __init__(self) -> None:
+        super().__init__(
+            "The secret key does not open the secrets in this database: "
+            "set INTERLOCK_SECRET_KEY to the key that they were stored with."
+        )
+
+
 def redis() -> str:
     try:
         sync_client().ping()
@@ -45,8 +53,5 @@ def secret_key() -> str:
             try:
                 crypto.decrypt(token)
             except InvalidToken:
-                raise Problem(
-                    "The secret key does not open the secrets in this database: "
-                    "set INTERLOCK_SECRET_KEY to the key that they were stored with."
-                ) from None
+                raise WrongSecretKey from None
     return "opens the stored secrets"

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_http_methods
 from apps.core import crypto
 from apps.manifests import clients
 from apps.manifests.errors import UnreadableFile
-from apps.manifests.importing import Verdict, import_servers
+from apps.manifests.importing import Result, Verdict, import_servers
 
 # With its encryption, this still fits in a request's body.
 MAX_ENTRY_CHARACTERS = 2 << 20
@@ -46,9 +46,7 @@ def import_page(request: Any) -> HttpResponse:
         raise PermissionDenied
     context = admin.site.each_context(request) | {"title": _("Import servers")}
     if "previewed" in request.POST:
-        ticked = request.POST.getlist("entry")
-        entries = [entry for index, entry in enumerate(_unseal(request)) if str(index) in ticked]
-        context |= {"results": import_servers(entries, user=request.user), "done": True}
+        context |= {"results": _import_ticked(request), "done": True}
     elif (form := SourceForm(request.POST or None, request.FILES or None)).is_valid():
         entries = form.cleaned_data["entries"]
         results = import_servers(entries, user=request.user, dry_run=True)
@@ -59,6 +57,18 @@ def import_page(request: Any) -> HttpResponse:
     else:
         context["form"] = form
     return render(request, "admin/manifests/import.html", context)
+
+
+def _import_ticked(request: Any) -> list[Result]:
+    ticked = request.POST.getlist("entry")
+    entries = {index: entry for index, entry in enumerate(_unseal(request)) if str(index) in ticked}
+    plain = [
+        f"{name}:{marker}"
+        for index, (name, _entry) in entries.items()
+        for marker in request.POST.getlist(f"plain-{index}")
+        if ":" not in marker
+    ]
+    return import_servers(list(entries.values()), user=request.user, plain=plain)
 
 
 def _unseal(request: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """Registers the servers of an MCP client's configuration. It only ever adds, and starts no command."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +10,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.accounts.models import User
-from apps.core import jsontext
+from apps.core import history, jsontext
 from apps.core.database import hold_lock
+from apps.manifests.errors import UnreadableFile
 from apps.manifests.translation import Translation
+from apps.servers import inline_secrets
 from apps.servers.actions import save_server
 from apps.servers.models import McpServer
 
@@ -37,6 +40,11 @@ class Result:
         return "" if server is None else server.endpoint or server.command_line
 
     @property
+    def guessed_secrets(self) -> list[str]:
+        """The names of the markers in `address`."""
+        return list(self.server.inline_secrets) if self.server else []
+
+    @property
     def secret_names(self) -> list[str]:
         if (server := self.server) is None:
             return []
@@ -49,14 +57,24 @@ class Result:
 
 
 @transaction.atomic
-def import_servers(entries: list[tuple[str, Any]], *, user: User | None, dry_run: bool = False) -> list[Result]:
-    """One result for each entry. A bad entry stops no other."""
+def import_servers(
+    entries: list[tuple[str, Any]], *, user: User | None, dry_run: bool = False, plain: Collection[str] = ()
+) -> list[Result]:
+    """One result for each entry. A bad entry stops no other.
+
+    `plain` lists the markers that stand for harmless values, each as the server's name, a colon and the marker's name.
+    """
     hold_lock("import")  # Or a double click would register everything twice.
     known = list(McpServer.objects.exclude(transport_type=McpServer.Transport.BUILT_IN).order_by("pk"))
+    declared = _by_server(plain)
+    if unknown := sorted(declared.keys() - {name.strip() for name, _entry in entries}):
+        message = _("The file has no server named “%(name)s”. Mark a harmless value as SERVER:MARKER.")
+        raise UnreadableFile(message % {"name": unknown[0]})
     results = []
     for name, entry in entries:
         try:
-            results.append(_import(Translation(name, entry), known, user))
+            with history.acting_as(user):
+                results.append(_import(Translation(name, entry), known, user, declared.get(name.strip(), set())))
         except (ValidationError, PermissionDenied) as error:
             results.append(
                 Result(jsontext.storable(name), Verdict.FAILED, list(map(jsontext.storable, _causes(error))))
@@ -65,7 +83,15 @@ def import_servers(entries: list[tuple[str, Any]], *, user: User | None, dry_run
     return results
 
 
-def _import(found: Translation, known: list[McpServer], user: User | None) -> Result:
+def _by_server(plain: Collection[str]) -> dict[str, set[str]]:
+    markers: dict[str, set[str]] = {}
+    for declaration in plain:
+        server, _colon, marker = declaration.rpartition(":")
+        markers.setdefault(server.strip(), set()).add(marker)
+    return markers
+
+
+def _import(found: Translation, known: list[McpServer], user: User | None, plain: set[str]) -> Result:
     server = found.server
     lacks = jsontext.storable(_("It still needs %(what)s.") % {"what": "; ".join(found.lacks)}) if found.lacks else ""
     server.description = " ".join(filter(None, [server.description, lacks]))
@@ -74,6 +100,8 @@ def _import(found: Translation, known: list[McpServer], user: User | None) -> Re
     ):
         raise ValidationError(_("The entry holds a character that cannot be stored."))
     server.full_clean()
+    if plain:
+        _declare_plain(server, plain)
     if reason := _reason_to_skip(server, known, complete=not found.lacks):
         return Result(server.name, Verdict.SKIPPED, [reason], server)
     save_server(server, user=user)
@@ -85,6 +113,14 @@ def _import(found: Translation, known: list[McpServer], user: User | None) -> Re
         found.ignored and _("Left out: %(keys)s.") % {"keys": jsontext.storable(", ".join(found.ignored))},
     ]
     return Result(server.name, Verdict.IMPORTED, [str(note) for note in notes if note], server)
+
+
+def _declare_plain(server: McpServer, markers: set[str]) -> None:
+    if unknown := sorted(markers - server.inline_secrets.keys()):
+        raise ValidationError(_("It has no secret named %(names)s.") % {"names": ", ".join(unknown)})
+    values = {marker: server.inline_secrets[marker] for marker in markers}
+    server.shown_address = inline_secrets.declare_plain(server.shown_address, values)
+    server.full_clean()
 
 
 def _reason_to_skip(server: McpServer, known: list[McpServer], *, complete: bool) -> str | None:

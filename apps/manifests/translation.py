@@ -9,11 +9,12 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from apps.core.http import check_endpoint
+from apps.servers import inline_secrets
 from apps.servers.models import McpServer
 from apps.servers.models.choices import Auth, Transport
 from apps.servers.models.server import MAX_TIMEOUT_SECONDS
 
-PLACEHOLDER = re.compile(r"\$\{([^{}]{1,200})\}")
+PLACEHOLDER = re.compile(r"\$\{[^{}]+\}")
 BEARER = re.compile(r"(?i)\s*bearer(\s|\Z)")
 TRANSPORTS = {
     "stdio": Transport.STDIO,
@@ -114,8 +115,9 @@ class Translation:
         return {name: text for name, text in pairs.items() if not self._note_placeholders(text, label % {"name": name})}
 
     def _note_placeholders(self, text: str, subject: str) -> bool:
-        # What follows ":-" is a default, which may be a secret.
-        names = dict.fromkeys(f"${{{inside.partition(':-')[0]}}}" for inside in PLACEHOLDER.findall(text))
+        # Only the name is told: a default may be a secret, and so may whatever is not a variable at all.
+        known = (inline_secrets.PLACEHOLDER.fullmatch(placeholder) for placeholder in PLACEHOLDER.findall(text))
+        names = dict.fromkeys(f"${{{match['name'] if match else '…'}}}" for match in known)
         if names:
             self.lacks.append(f"{subject} ({', '.join(names)})")
         return bool(names)

@@ -1,56 +1,89 @@
-"""Secrets that were typed into an endpoint or an argument, where client configurations often carry them.
+"""Secrets that were typed into an endpoint, a command or an argument, where client configurations often carry them.
 
 Each is stored encrypted, and a marker such as `[secret:apiKey]` takes its place. So whatever shows, searches or exports
-an endpoint or arguments needs no care of its own.
+those texts needs no care of its own.
 """
 
-from collections.abc import Mapping
-from itertools import count
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import accumulate, count, pairwise
+from typing import NamedTuple
 
 import regex
 
-from apps.servers.redaction import SECRET_NAME, looks_random
+from apps.servers.secrecy import spans
+from apps.servers.secrecy.names import suggests_secret
+from apps.servers.secrecy.spans import BLANK, Span
 
 MARKER = regex.compile(r"\[secret:([\w.-]+)\]")
-# For a secret that nothing else gives away. It takes the rest of its argument, so no character needs escaping.
-_DECLARED = regex.compile(r"\[secret\](.+)", regex.DOTALL)
+# Hides the rest of its text, so no character there needs escaping.
+SECRET = "[secret]"
+# Shows the value that starts there. It is stored with the text, so it lasts through edits, export and apply.
+PLAIN = "[plain]"
+# A client's variable, which someone has yet to replace. What follows its name is a default.
+PLACEHOLDER = regex.compile(
+    r"\$\{(?P<name>(?:input|env|config|command|localEnv|secrets?):\w[\w.-]*+|[\w./]++)(?::?[-=?+](?P<default>[^{}]*+))?\}"
+)
 
-# The texts are searched as one, each after a NUL, which none can hold: an option's value is in the next argument.
-_NAME = rf"(?P<name>[\w.-]{{0,60}}{SECRET_NAME})"
-_NAMED = [
-    regex.compile(pattern, regex.ASCII)
-    for pattern in (
-        rf"\0{_NAME}=(?P<value>[^\0]+)",  # --token=… and TOKEN=…
-        rf"\0(?=-)(?!--no-){_NAME}\0(?!-)(?P<value>[^\0]+)",  # --token …
-        rf"[\0=]{_NAME}: *(?:(?i:bearer|basic|token) +)?(?P<value>[^\0]+)",  # A header.
-        rf'"{_NAME}"\s*:\s*"(?P<value>(?:[^"\\\0]|\\[^\0])+)',  # In JSON.
-        rf"[\s?&;]{_NAME}=(?P<value>[^\s&;#\0]+)",  # In a query, a connection string or a shell command.
-        rf"\s(?=-)(?!--no-){_NAME} +(?!-)(?P<value>[^\s\0]+)",  # --token … in a shell command.
-    )
-]
-_PASSWORD = regex.compile(r"://[^/:@\[\s\0]*:(?P<value>[^/\s\0]+)@")
-_WORD = r"(?P<value>\w[\w+%.-]{19,}+={0,2})"
-_UNNAMED = [
-    regex.compile(pattern, regex.ASCII)
-    for pattern in (
-        rf"[\0=]{_WORD}(?=[\0\s&#]|\Z)",  # A whole argument or value.
-        rf"://{_WORD}(?=(?::[^/\s\0]*)?@)",  # A URL's user.
-        rf"/(?<=://[^\s\0?#]{{1,2000}}/){_WORD}(?=[\0\s/?#]|\Z)",  # A part of a URL's path.
-    )
-]
+_STAND_IN = regex.compile(rf"{MARKER.pattern}|{regex.escape(PLAIN)}")
+_PROGRAM = regex.compile(r"(?:[A-Za-z]:)?[^\s:=]*")
+
+
+class Address(NamedTuple):
+    endpoint: str
+    command: str
+    args: list[str]
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.endpoint, self.command, *self.args]
+
+    @classmethod
+    def of(cls, texts: list[str]) -> "Address":
+        return cls(texts[0], texts[1], texts[2:])
 
 
 def names_in(texts: list[str]) -> list[str]:
     return list(dict.fromkeys(name for text in texts for name in MARKER.findall(text)))
 
 
-def fill(text: str, secrets: Mapping[str, str]) -> str:
-    return MARKER.sub(lambda marker: secrets.get(marker[1], marker[0]), text)
+def fill(shown: Address, secrets: Mapping[str, str]) -> Address:
+    """As it was typed, and as the server gets it."""
+    return Address.of([_STAND_IN.sub(lambda m: secrets.get(m[1], m[0]) if m[1] else "", text) for text in shown.texts])
 
 
-def lift(endpoint: str, args: list[str]) -> tuple[list[str], dict[str, str]]:
-    """The endpoint and arguments with markers in place of their secrets, and those secrets by name."""
-    taken = set(names_in([endpoint, *args]))
+def declare_plain(shown: Address, secrets: Mapping[str, str]) -> Address:
+    """With these secrets back in place of their markers, as harmless values."""
+    plain = {name: PLAIN + value for name, value in secrets.items()}
+    return Address.of([MARKER.sub(lambda marker: plain.get(marker[1], marker[0]), text) for text in shown.texts])
+
+
+def declared_plain(shown: Address) -> set[str]:
+    """The values that are readable only because someone said so."""
+    return {value for _name, value in guess(fill(shown, {}))}
+
+
+def guess(address: Address) -> Iterator[tuple[str, str]]:
+    """Each value that is taken for a secret, after the name of its option, variable or parameter."""
+    for index, text in enumerate(address.texts):
+        for span in _spans(text, index, address.texts):
+            yield span.name, text[span.start : span.end]
+
+
+def hidden_values(shown: Address, secrets: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Each secret after the name that says most about it: its marker's, or else that of its option or parameter."""
+    guessed = {value: name for name, value in guess(fill(shown, secrets))} if secrets else {}
+    on_show = MARKER.sub(" ", " ".join(shown.texts))
+    return [
+        (name if suggests_secret(name) else guessed.get(value, ""), value)
+        for name, value in secrets.items()
+        # A password that is also the user's name hides nothing, and results need the word.
+        if value not in on_show
+    ]
+
+
+def lift(typed: Address) -> tuple[Address, dict[str, str]]:
+    """The address with markers in place of its secrets, and those secrets by name."""
+    taken = set(names_in(typed.texts))
     found: dict[str, str] = {}
 
     def marker_for(value: str, stem: str) -> str:
@@ -59,18 +92,61 @@ def lift(endpoint: str, args: list[str]) -> tuple[list[str], dict[str, str]]:
         found[name] = value
         return f"[secret:{name}]"
 
-    def mark(match: "regex.Match[str]", stem: str) -> str:
-        # ${…} is a client's placeholder, which someone has yet to replace.
-        if MARKER.search(match["value"]) or regex.search(r"\$\{[^{}]+\}", match["value"]):
-            return match[0]
-        start, end = match.span("value")
-        return match.string[match.start() : start] + marker_for(match["value"], stem) + match.string[end : match.end()]
+    texts = [_lift_declared(text, marker_for) for text in typed.texts]
+    for index in range(len(texts)):
+        # Until nothing is left to hide, so that saving the result changes nothing.
+        while (lifted := _lift_guessed(index, texts, marker_for)) != texts[index]:
+            texts[index] = lifted
+    return Address.of(texts), found
 
-    args = [_DECLARED.sub(lambda match: marker_for(match[1], "password"), argument) for argument in args]
-    joined = "".join(f"\0{text}" for text in (endpoint, *args))
-    for pattern in _NAMED:
-        joined = pattern.sub(lambda match: mark(match, match["name"].lstrip("-")), joined)
-    joined = _PASSWORD.sub(lambda match: mark(match, "password"), joined)
-    for pattern in _UNNAMED:
-        joined = pattern.sub(lambda match: mark(match, "value") if looks_random(match["value"]) else match[0], joined)
-    return joined.split("\0")[1:], found
+
+def _lift_declared(text: str, marker_for: Callable[[str, str], str]) -> str:
+    head, _tag, secret = text.partition(SECRET)
+    return head + marker_for(secret, "password") if secret else text
+
+
+def _lift_guessed(index: int, texts: list[str], marker_for: Callable[[str, str], str]) -> str:
+    pieces = texts[index].split(PLAIN)
+    text, declared = "".join(pieces), list(accumulate(map(len, pieces[:-1])))
+
+    def kept(start: int, end: int) -> str:
+        cuts = [start, *(at for at in declared if start <= at < end), end]
+        return PLAIN.join(text[left:right] for left, right in pairwise(cuts))
+
+    if not (found := _spans(text, index, texts, declared)):
+        return texts[index]
+    lifted, position = "", 0
+    for span in found:
+        lifted += kept(position, span.start) + marker_for(text[span.start : span.end], _stem(span.name))
+        position = span.end
+    return lifted + kept(position, len(text))
+
+
+def _spans(text: str, index: int, texts: list[str], declared: Collection[int] = ()) -> list[Span]:
+    """In order, and around the markers that are there already."""
+    if 0 in declared or (index == 1 and _PROGRAM.fullmatch(text)):
+        return []
+    unmarked = MARKER.sub(_blank, text)
+    previous = texts[index - 1].replace(PLAIN, "") if index > 2 else ""
+    found = spans.find(PLACEHOLDER.sub(_blank, unmarked), after=previous, declared=declared)
+    found += [
+        Span(*placeholder.span("default"), placeholder["name"])
+        for placeholder in PLACEHOLDER.finditer(unmarked)
+        if placeholder["default"]
+        and placeholder.start("default") not in declared
+        and not any(span.start <= placeholder.start() < span.end for span in found)
+    ]
+    return [
+        Span(*piece.span(), span.name)
+        for span in sorted(found)
+        for piece in regex.finditer(f"[^{BLANK}]+", unmarked, pos=span.start, endpos=span.end)
+    ]
+
+
+def _blank(match: "regex.Match[str]") -> str:
+    return BLANK * len(match[0])
+
+
+def _stem(name: str) -> str:
+    telling = suggests_secret(name) or name in spans.PASSWORD_OPTIONS
+    return regex.sub(r"[^\w.-]+", "-", name, flags=regex.ASCII).strip("-")[-60:] if telling else "value"

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 from apps.core import jsontext
+from apps.servers.inline_secrets import hidden_values
 from apps.servers.models import McpServer
 from apps.servers.models.choices import SECRET_CREDENTIALS, Auth
 from apps.servers.redaction import Redactor
@@ -31,7 +32,9 @@ class ServerTarget:
     key: str
     transport: int
     endpoint: str = field(repr=False)
-    command: str
+    command: str = field(repr=False)
+    # With markers for its secrets, for messages.
+    shown_command: str
     args: tuple[str, ...] = field(repr=False)
     auth_type: int
     timeout_seconds: int
@@ -52,15 +55,14 @@ class ServerTarget:
             headers["Authorization"] = f"Bearer {config['token']}"
         settings = jsontext.dumps([server.pk, *(getattr(server, name) for name in CONNECTION_FIELDS)])
         credentials = [config[key] for key in SECRET_CREDENTIALS if key in config]
-        address, shown = server.address, f"{server.endpoint} {server.command_line}"
-        # A password that is also the user's name is on show anyway, and results need the word.
-        inline = {f"inline {name}": value for name, value in server.inline_secrets.items() if value not in shown}
+        address, hidden = server.address, hidden_values(server.shown_address, server.inline_secrets)
         return cls(
             id=server.pk,
             key=hashlib.sha256(settings.encode()).hexdigest(),
             transport=server.transport_type,
             endpoint=address.endpoint,
-            command=server.command,
+            command=address.command,
+            shown_command=server.command,
             args=tuple(address.args),
             auth_type=server.auth_type,
             timeout_seconds=server.timeout_seconds,
@@ -69,7 +71,7 @@ class ServerTarget:
             env=dict(server.env_vars),
             headers=headers,
             auth_config=dict(config),
-            redactor=Redactor.of(credentials, server.headers | server.env_vars | inline),
+            redactor=Redactor.of(credentials, server.headers | server.env_vars, hidden),
         )
 
     def redact(self, text: str) -> str:

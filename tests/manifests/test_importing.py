@@ -2,12 +2,16 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 from auditlog.models import LogEntry
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 
+from apps.manifests import format
+from apps.manifests.applying import apply
 from apps.manifests.clients import read_entries
 from apps.manifests.errors import UnreadableFile
+from apps.manifests.exporting import export
 from apps.manifests.importing import import_servers
 from apps.servers.models import McpServer
 
@@ -169,3 +173,42 @@ def test_secrets_in_addresses_and_arguments_are_encrypted_and_tell_two_accounts_
 def test_a_command_line_that_starts_with_a_path_is_split_and_keeps_its_secret():
     results = imported({"db": {"command": "/opt/db --token s3cret"}, "spaced": {"command": "/opt/My Tools/db"}})
     assert [result.address for result in results] == ["/opt/db --token '[secret:token]'", "'/opt/My Tools/db'"]
+
+
+TENANTS = {"db": {"command": "npx", "args": ["--tenant", "x7Kq2", "scott/s3cret@db:1521/xe", "${KEY:=s3cret}"]}}
+DECLARED = ["--tenant", "[plain]x7Kq2", "scott/[secret:password]@db:1521/xe", "${KEY:=[secret:KEY]}"]
+
+
+def test_the_preview_shows_which_arguments_are_secret_and_a_superuser_ticks_the_harmless(client, make_user):
+    client.force_login(make_user(is_superuser=True))
+    preview = client.post(PAGE, {"text": json.dumps(TENANTS)})
+    assert 'name="plain-0" value="value"' in preview.text
+    assert ("x7Kq2" in preview.text, "s3cret" in preview.text) == (False, False)
+    client.post(PAGE, {"previewed": preview.context["previewed"], "entry": "0", "plain-0": "value"})
+    server = McpServer.objects.get()
+    assert (server.args, server.address.args, server.isolation) == (DECLARED, TENANTS["db"]["args"], "user")
+    assert [result.verdict for result in imported(TENANTS)] == ["skipped"]
+
+
+def test_an_operator_cannot_tick_a_value_as_harmless(client, make_user):
+    client.force_login(make_user(is_operator=True))
+    preview = client.post(PAGE, {"text": json.dumps({"web": {"url": f"{URL}?tenant=x7Kq2"}})})
+    assert "plain-0" not in preview.text
+    done = client.post(PAGE, {"previewed": preview.context["previewed"], "entry": "0", "plain-0": "value"})
+    assert ("Only a superuser" in done.text, "x7Kq2" in done.text, McpServer.objects.exists()) == (True, False, False)
+
+
+def test_a_declaration_that_names_nothing_is_reported():
+    entries = list(TENANTS.items())
+    assert import_servers(entries, user=None, plain=["db:tenant"])[0].notes == ["It has no secret named tenant."]
+    with pytest.raises(UnreadableFile, match="no server named “other”"):
+        import_servers(entries, user=None, plain=["other:value"])
+
+
+def test_a_declaration_survives_export_and_apply():
+    import_servers(list(TENANTS.items()), user=None, plain=["db:value"])
+    manifest = format.parse(yaml.safe_load(export()))
+    McpServer.objects.all().delete()
+    apply(manifest, {"SERVER_DB_PASSWORD": "s3cret", "SERVER_DB_KEY": "s3cret"})
+    server = McpServer.objects.get()
+    assert (server.args, server.address.args) == (DECLARED, TENANTS["db"]["args"])

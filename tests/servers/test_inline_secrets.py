@@ -3,7 +3,10 @@
 import pytest
 from django.core.exceptions import ValidationError
 from django.db import connection
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from apps.servers.inline_secrets import Address, fill, lift
 from apps.servers.models import McpServer
 from apps.servers.target import ServerTarget
 
@@ -34,6 +37,32 @@ def cleaned(**fields):
         ("Server=db;Password=abc;Port=1", "Server=db;Password=[secret:Password];Port=1"),
         (f"ghp_{RANDOM}|--id={RANDOM}", "[secret:value]|--id=[secret:value-2]"),
         (f"git+https://{RANDOM}@example.com/x", "git+https://[secret:value]@example.com/x"),
+        ("ACxxx/SKxxx:SECRET", "[secret:value]"),
+        ("root:PASSWORD@tcp(host:3306)/db", "root:[secret:password]@tcp(host:3306)/db"),
+        ("scott/PASSWORD@host:1521/xe", "scott/[secret:password]@host:1521/xe"),
+        ("jdbc:oracle:thin:scott/tiger@//db:1521/xe", "jdbc:oracle:thin:scott/[secret:password]@//db:1521/xe"),
+        ("postgres://app:12/a#b?c d@db/app", "postgres://app:[secret:password]@db/app"),
+        (
+            "-e|AZURE_DEVOPS_PAT=word|-e|ODD=x7Kq2",
+            "-e|AZURE_DEVOPS_PAT=[secret:AZURE_DEVOPS_PAT]|-e|ODD=[secret:value]",
+        ),
+        (r"--config|{\"token\":\"word\"}", "--config|[secret:value]"),
+        (r'{"env": "{\"token\":\"word\"}", "pin": 1234}', '{"env": "[secret:value]", "pin": [secret:pin]}'),
+        ('{"auth": {"a": "word"}, "b": ["-p", "x"]}', '{"auth": {"a": "[secret:auth]"}, "b": ["-p", "[secret:p]"]}'),
+        ("${API_KEY:-SECRET}|--a=${B:=word}", "${API_KEY:-[secret:API_KEY]}|--a=${B:=[secret:value]}"),
+        ("-p|swordfish|-pswordfish|-p|123456", "-p|[secret:p]|-p[secret:p-2]|-p|[secret:p-3]"),
+        ("hunter2|Admin@123|abcd-efgh-ijkl-mnop", "[secret:value]|[secret:value-2]|[secret:value-3]"),
+        ("--token|-abc123|-u|admin:1234", "--token|[secret:token]|-u|admin:[secret:password]"),
+        ("--header|X-Team: north|Bearer word", "--header|X-Team: [secret:value]|[secret:value-2]"),
+        ("/k3Jd9aZ/QmX7pLw2/vB8nR|wJalrXUtnFEMI/K7MDENG/bPxRfiCY", "[secret:value]|[secret:value-2]"),
+        ("https://a.io/hunter2/token/word/mcp", "https://a.io/[secret:value]/token/[secret:token]/mcp"),
+        (
+            "https://a.io/?sig=a&v=1#access_token=b",
+            "https://a.io/?sig=[secret:sig]&v=1#access_token=[secret:access_token]",
+        ),
+        ('Server=db;User Id=sa;Pwd="a;b=c";Port=1', "Server=db;User Id=sa;Pwd=[secret:Pwd];Port=1"),
+        ("host=db password=a b dbname=app", "host=db password=[secret:password] dbname=app"),
+        ("my d0ggy has fleas", "[secret:value]"),
     ],
 )
 def test_a_secret_leaves_the_arguments_and_the_program_still_gets_it(typed, shown):
@@ -64,8 +93,54 @@ def test_ordinary_arguments_stay_as_they_are():
         *("-y", "@scope/server-files@2026.8.31", "mcp-server-context7-tools", "ghcr.io/acme/mcp-auth:latest"),
         *(f"/nix/store/{RANDOM}/bin", "http://auth:8080/mcp", "--no-auth", "src", "--auth", "--max-tokens", "10", ""),
         *("--token", "${input:token}", "-e", "GITHUB_TOKEN", "--key-file=/etc/key.pem"),
+        *(
+            "/srv/Projekte/Übersicht",
+            "/srv/笔记",
+            "C:\\Program Files (x86)\\App",
+            "/Users/me/My Documents",
+            ".",
+            "*.py",
+        ),
+        *("@upstash/context7-mcp@latest", "mcp-neo4j-cypher@0.2.1", "fastmcp[cli]==2.1.0", "build/index.js", "python3"),
+        *("git+https://github.com/acme/tools.git@main", "postgresql://app@db:5432/app?sslmode=require"),
+        *("-p", "8080:80", "-v", "/home/me:/data:ro", "type=bind,src=/srv,dst=/projects,ro", "node:22-alpine"),
+        *("--timezone=America/New_York", "us-east-1", "1280x720", "30s", "repos,pull_requests", "localhost:8080"),
+        *("-e", "AWS_S3_BUCKET", "-e", "LOG_LEVEL=debug", "${workspaceFolder}/src", '{"debug": true}', "-jar"),
+        *("--project-key", "PLATFORM", "--header", "Authorization: Bearer ${TOKEN}", "sqlite:///data/app.db"),
     ]
     assert cleaned(transport_type=3, command="npx", args=list(args)).args == args
+
+
+PIECES = [*"-=:/@ ;&?#,.\"'{}\\\n", "--token", "-p", "https://", "${", ":-", "[plain]", "word", "x7Kq2", "key", "80"]
+
+
+@settings(deadline=None, database=None, derandomize=True, max_examples=300)
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), min_size=2, max_size=4))
+def test_whatever_is_typed_is_sent_and_saving_again_changes_nothing(texts):
+    shown, secrets = lift(Address.of(texts))
+    assert fill(shown, secrets).texts == [text.replace("[plain]", "") for text in texts]
+    assert lift(shown) == (shown, {})
+
+
+def test_a_harmless_value_can_be_declared_and_the_rest_of_its_address_stays_hidden():
+    typed = ["--tenant=[plain]x7Kq2", "[plain]a1b2:c3d4", "https://a.io/[plain]x7Kq2/mcp?key=abc"]
+    server = cleaned(transport_type=3, command="npx", args=typed)
+    assert server.args == [*typed[:2], "https://a.io/[plain]x7Kq2/mcp?key=[secret:key]"]
+    assert ServerTarget.of(server).args == ("--tenant=x7Kq2", "a1b2:c3d4", "https://a.io/x7Kq2/mcp?key=abc")
+
+
+def test_only_a_superuser_declares_a_value_harmless_and_an_operators_edit_keeps_that(make_user, api_as):
+    operator, superuser = api_as(make_user(is_operator=True)), api_as(make_user(is_superuser=True))
+    body = {"name": "Tools", "transportType": 2, "endpoint": "[plain]https://a.io/x7Kq2/mcp"}
+    assert "Only a superuser" in operator.post(URL, body).data["endpoint"][0]
+    path = f"{URL}/{superuser.post(URL, body).data['id']}"
+    assert operator.patch(path, {"description": "Edited"}).data["endpoint"] == body["endpoint"]
+    assert operator.patch(path, {"endpoint": body["endpoint"] + "?key=abc"}).status_code == 400
+
+
+def test_an_endpoint_that_its_markers_make_too_long_is_refused():
+    with pytest.raises(ValidationError, match="longer than 2000"):
+        cleaned(transport_type=2, endpoint="https://a.io/" + "x7Kq2/" * 300)
 
 
 def test_secrets_in_an_endpoint_reach_no_reply_page_or_table(make_user, api_as, client):
@@ -99,11 +174,3 @@ def test_an_edit_keeps_them_and_cannot_send_them_elsewhere(make_user, api_as):
     assert list(api.patch(path, {"endpoint": other_tenant}).data) == ["headers"]
     assert api.patch(path, {"endpoint": "https://tools.example.com/mcp", "headers": body["headers"]}).status_code == 200
     assert McpServer.objects.get().inline_secrets == {}
-
-
-def test_results_keep_long_names_and_a_password_that_is_also_the_users_name():
-    address = "postgresql://postgres:postgres@db/app"
-    settings = {"DATABASE": address, "PROJECT": "acme-billing-eu-west-2026"}
-    server = cleaned(transport_type=3, command="npx", args=[address], env_vars=settings)
-    result = "postgres owns the tables of acme-billing-eu-west-2026"
-    assert ServerTarget.of(server).redactor.data(result) == result

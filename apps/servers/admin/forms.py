@@ -62,7 +62,10 @@ def credential(label: Any, key: str, help_text: Any = "") -> forms.CharField:
 class McpServerForm(ModelForm):
     args = forms.CharField(
         label=_("Arguments"),
-        help_text=_("One on each line, without quotation marks. To hide a password, type [secret] before it."),
+        help_text=_(
+            "One on each line, without quotation marks. What is not plainly harmless is encrypted and shown as "
+            "[secret:…]. Type [secret] before a value to hide it, or [plain] to keep it readable."
+        ),
         required=False,
         strip=False,
         widget=widgets.UnfoldAdminTextareaWidget({"rows": 4, "spellcheck": "false", "data-monospace": ""}),

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
@@ -147,6 +148,7 @@ class McpServerAdmin(ModelAdmin):
     def delete_model(self, request: Any, obj: McpServer) -> None:
         actions.delete_server(obj, user=request.user)
 
+    @transaction.atomic
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[McpServer]) -> None:
         for server in queryset:
             self.delete_model(request, server)

@@ -1,6 +1,6 @@
 import shlex
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -13,19 +13,13 @@ from django.utils.translation import gettext_lazy as _
 from apps.core import history
 from apps.core.fields import EncryptedJSONField, JSONTextField, merge_secrets
 from apps.core.models import CODE_LENGTH, Timestamped, derive_code, validate_code
-from apps.servers.inline_secrets import fill
+from apps.servers.inline_secrets import Address, fill
 from apps.servers.models import validation
 from apps.servers.models.choices import Auth, Isolation, Status, Transport
 
 MAX_TIMEOUT_SECONDS = 3600
 # Longer than any test takes. One that is older lost its worker.
 LONGEST_TEST = timedelta(seconds=200)
-
-
-class Address(NamedTuple):
-    endpoint: str
-    command: str
-    args: list[str]
 
 
 class McpServer(Timestamped):
@@ -55,7 +49,7 @@ class McpServer(Timestamped):
         help_text=_("The program alone, such as npx or uvx. It runs under Interlock's own account, with no sandbox."),
     )
     args = models.JSONField(_("arguments"), default=list, blank=True)
-    # By name: what the [secret:NAME] markers in `endpoint` and `args` stand for.
+    # By name: what the [secret:NAME] markers in `endpoint`, `command` and `args` stand for.
     inline_secrets = EncryptedJSONField(_("secrets in the address"), default=dict, blank=True, editable=False)
     env_vars = EncryptedJSONField(_("environment variables"), default=dict, blank=True)
     headers = EncryptedJSONField(_("headers"), default=dict, blank=True)
@@ -129,10 +123,17 @@ class McpServer(Timestamped):
         return shlex.join([self.command, *self.args]) if self.command else ""
 
     @property
+    def shown_address(self) -> Address:
+        return Address(self.endpoint, self.command, self.args)
+
+    @shown_address.setter
+    def shown_address(self, address: Address) -> None:
+        self.endpoint, self.command, self.args = address
+
+    @property
     def address(self) -> Address:
         """Where calls go. Unlike the fields it holds the secrets that were typed there, so it is never shown."""
-        endpoint, *args = (fill(text, self.inline_secrets) for text in (self.endpoint, *self.args))
-        return Address(endpoint, self.command, args)
+        return fill(self.shown_address, self.inline_secrets)
 
     def enter_secrets(self, field: str, changes: dict[str, Any]) -> None:
         """Merge into one of the encrypted fields, noting that these keys were typed just now."""

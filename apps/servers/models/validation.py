@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from apps.core import history
 from apps.core.http import check_endpoint
 from apps.core.jsontext import storable
 from apps.servers import inline_secrets
@@ -17,11 +18,13 @@ if TYPE_CHECKING:
 
 MAX_ITEMS = 200
 MAX_VALUE_LENGTH = 32_000
+MAX_ADDRESS_LENGTH = 2000
 
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,200}")
 HEADER_VALUE = re.compile(r"[\x20-\x7e]*")
 VARIABLE_NAME = re.compile(r"[^=\s]{1,200}")
 SCOPES = re.compile(r"[\x20\x21\x23-\x5b\x5d-\x7e]*")
+COMMAND_LINE = re.compile(r"\A[^/\\\s]+\s|\s--?\w")
 TRANSPORT_HEADERS = {"connection", "content-length", "transfer-encoding", "mcp-session-id", "mcp-method", "mcp-name"}
 
 Problems = Iterator[tuple[str, str]]
@@ -33,7 +36,8 @@ def clean_connection(server: "McpServer", stored: "McpServer | None") -> None:
     _refuse(_shape_problems(server))
     _normalise(server)
     _refuse(_lift_inline_secrets(server))
-    _refuse(_stdio_problems(server) if server.is_stdio else _http_problems(server))
+    _refuse(_declaration_problems(server, stored))
+    _refuse(_stdio_problems(server, stored) if server.is_stdio else _http_problems(server))
     if stored:
         _refuse(_redirected_secrets(server, stored))
 
@@ -90,23 +94,37 @@ def _address_field(server: "McpServer") -> str:
 
 
 def _lift_inline_secrets(server: "McpServer") -> Problems:
-    """Encrypt the secrets that were typed into the endpoint or arguments, and drop those whose marker has gone."""
-    texts, found = inline_secrets.lift(server.endpoint, server.args)
-    server.endpoint, *server.args = texts
+    """Encrypt the secrets that were typed into the address, and drop those whose marker has gone."""
+    server.shown_address, found = inline_secrets.lift(server.shown_address)
     server.enter_secrets("inline_secrets", found)
-    names, known = inline_secrets.names_in(texts), server.inline_secrets
+    names, known = inline_secrets.names_in(server.shown_address.texts), server.inline_secrets
     server.inline_secrets = {name: known[name] for name in names if name in known}
     for name in names:
         if not _is_text(known.get(name)):
             message = _("Nothing is saved for %(marker)s. Type the secret itself in its place.")
             yield _address_field(server), message % {"marker": f"[secret:{name}]"}
+    for field in ("endpoint", "command"):
+        if found and len(getattr(server, field)) > MAX_ADDRESS_LENGTH:
+            message = _("With markers for its secrets, this is longer than %(length)d characters.")
+            yield field, message % {"length": MAX_ADDRESS_LENGTH}
 
 
-def _stdio_problems(server: "McpServer") -> Problems:
+def _declaration_problems(server: "McpServer", stored: "McpServer | None") -> Problems:
+    user = history.actor()
+    if user is None or user.is_superuser:
+        return
+    allowed = inline_secrets.declared_plain(stored.shown_address) if stored else set()
+    if inline_secrets.declared_plain(server.shown_address) - allowed:
+        yield _address_field(server), _("Only a superuser may mark a value with [plain]. Without it, it is encrypted.")
+
+
+def _stdio_problems(server: "McpServer", stored: "McpServer | None") -> Problems:
     if not server.command:
         yield "command", _("A stdio server needs a command.")
-    # A path may have spaces, so a whole command line passes, unless it would put a secret on show.
-    if len(words := server.command.split()) > 1 and inline_secrets.lift("", words)[1]:
+    # A path may have spaces, so a whole command line passes, unless a secret shows it to be one.
+    command = server.address.command
+    is_new = stored is None or stored.address.command != command
+    if is_new and inline_secrets.names_in([server.command]) and COMMAND_LINE.search(command):
         yield "command", _("Give the program alone as the command, and the rest as arguments.")
     for name in server.env_vars:
         if not VARIABLE_NAME.fullmatch(name):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
+from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
 from django.db import ProgrammingError, connection, transaction
@@ -36,7 +37,7 @@ class Command(BaseCommand):
                 if checks.pending_migrations():
                     self.stderr.write("Setting up the database", style_func=str)
                     _enable_pgvector()
-                    call_command("migrate", interactive=False, verbosity=0)
+                    _migrate()
                 checks.secret_key()
                 restored.settle(settings.HOME)
                 self.create_admin(password_file)
@@ -69,6 +70,13 @@ def _enable_pgvector() -> None:
             cursor.execute("CREATE EXTENSION IF NOT EXISTS vector")
     except ProgrammingError as error:
         raise checks.Problem("Run `CREATE EXTENSION vector` in this database as a PostgreSQL superuser.") from error
+
+
+def _migrate() -> None:
+    try:
+        call_command("migrate", interactive=False, verbosity=0)
+    except InvalidToken:  # From a migration that reads secrets.
+        raise checks.WrongSecretKey from None
 
 
 def _save_local_card(**fields: Any) -> None:

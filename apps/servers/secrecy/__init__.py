@@ -1,0 +1,1 @@
+"""Tells the secrets in a server's settings from the rest. Pure functions of text, which migrations use too."""
