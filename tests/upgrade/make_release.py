@@ -42,7 +42,12 @@ VARIABLES = {
 }
 WEBHOOK_SECRET = "made-up-webhook-secret"
 # Release 0.1.0 took none of these for a secret, and stored them as plain text.
-OVERLOOKED_SECRETS = ["MadeUpMysql1", "MadeUpPat2", "MadeUpTwilio3", "MadeUpOracle4", "MadeUpReplaced5"]
+OVERLOOKED_SECRETS = [
+    *("MadeUpMysql1", "MadeUpPat2", "MadeUpTwilio3", "MadeUpOracle4"),
+    *("MadeUpSlash5", "MadeUpJson6", "MadeUpDefault7", "madeup8"),
+]
+# These stand in the history alone.
+FORMER_SECRETS = ["MadeUpReplaced9", "MadeUpDeleted10"]
 BANK_ARGUMENTS = ["--token", "made-up-bank-option", "root:MadeUpMysql1@tcp(db.invalid:3306)/bank"]
 CONFIGURATION = f"""
 version: 1
@@ -85,7 +90,7 @@ servers:
     name: Oracle
     transport: stdio
     command: never-started
-    args: [oracle-mcp, scott/MadeUpReplaced5@db.invalid:1521/xe]
+    args: [oracle-mcp, scott/MadeUpReplaced9@db.invalid:1521/xe]
     enabled: false
 knowledgeBases:
   Handbook:
@@ -171,9 +176,13 @@ def configure(site, model):
     output_of(site, "apply", "-", input=CONFIGURATION.replace("MODEL_URL", model.url), env=VARIABLES)
     servers, groups = ids_by(site, "mcp-server", "code"), ids_by(site, "group", "name")
     assert send(site.api, "POST", f"mcp-server/{servers['bank']}/test-connection")["status"] == "connected"
-    # The first password now stands in the history alone.
     arguments = ["oracle-mcp", "scott/MadeUpOracle4@db.invalid:1521/xe"]
     send(site.api, "PATCH", f"mcp-server/{servers['oracle']}", args=arguments)
+    stdio = {"transportType": 3, "command": "never-started", "enabled": False}
+    odd = ["postgres://app:sla/MadeUpSlash5@db/app", r"{\"token\":\"MadeUpJson6\"}", "${API_KEY:-MadeUpDefault7}"]
+    site.create("mcp-server", name="Odd", args=[*odd, "-p", "madeup8"], **stdio)
+    deleted = site.create("mcp-server", name="Gone", args=["root:MadeUpDeleted10@tcp(db:3306)/app"], **stdio)
+    site.api.delete(f"/api/mcp-server/{deleted['id']}").raise_for_status()
     site.create("webhook", name="Alerts", url="https://alerts.invalid/hook", secret=WEBHOOK_SECRET, enabled=False)
     people = {
         "ada": site.make_user("ada", groups=[groups["buyers"]]),
@@ -258,8 +267,8 @@ def use_and_save(site, model, folder):
         "keys": {"admin": site.admin_key, "agent": agent_key} | {name: each.key for name, each in people.items()},
         "password": people["ada"].password,
         "variables": VARIABLES,
-        "secrets": [*VARIABLES.values(), WEBHOOK_SECRET, *OVERLOOKED_SECRETS[:-1]],
-        "formerSecrets": OVERLOOKED_SECRETS[-1:],
+        "secrets": [*VARIABLES.values(), WEBHOOK_SECRET, *OVERLOOKED_SECRETS],
+        "formerSecrets": FORMER_SECRETS,
         "bank": {"tools": TOOLS, "startedWith": " ".join([VARIABLES["SERVER_BANK_BANK_TOKEN"], *BANK_ARGUMENTS])},
         "agent": agent,
         **add_files(site),

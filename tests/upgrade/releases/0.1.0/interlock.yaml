@@ -52,6 +52,17 @@ servers:
       - mcp/devops
       - AC01/SK01:MadeUpTwilio3
     enabled: false
+  odd:
+    name: Odd
+    transport: stdio
+    command: never-started
+    args:
+      - postgres://app:sla/MadeUpSlash5@db/app
+      - '{\"token\":\"MadeUpJson6\"}'
+      - ${API_KEY:-MadeUpDefault7}
+      - -p
+      - madeup8
+    enabled: false
   oracle:
     name: Oracle
     transport: stdio
