@@ -23,6 +23,8 @@ WIDGETS = {
     "reason": UnfoldAdminTextareaWidget({"rows": 2}),
 }
 EMPTY_LABELS = {"agent": _("Every agent"), "server": _("Any server"), "approver_group": _("No group")}
+# A page that can only be read gives its script no values, and shows every field.
+READ_ONLY = "typeof effect == 'undefined'"
 
 
 @admin.register(Policy)
@@ -42,8 +44,8 @@ class PolicyAdmin(ModelAdmin):
     ]
     conditional_fields = {
         "allow_exceptions": "effect == 'DENY'",
-        "guardrail": "effect == 'APPROVAL'",
-        "approver_group": "effect == 'APPROVAL' || approver_group",
+        "guardrail": f"{READ_ONLY} || effect == 'APPROVAL'",
+        "approver_group": f"{READ_ONLY} || effect == 'APPROVAL' || approver_group",
     }
     empty_icon = "gavel"
     empty_text = _(

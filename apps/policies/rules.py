@@ -110,10 +110,6 @@ class Decision:
         """The one that the record names. It has an approver group if any of them has."""
         return self.rules[0] if self.rules else None
 
-    @property
-    def approver_group_id(self) -> int | None:
-        return next((rule.approver_group_id for rule in self.rules if rule.approver_group_id), None)
-
 
 DEFAULT_ALLOW = Decision(ALLOW, "No rule applies, and the tool is read-only.")
 DEFAULT_APPROVAL = Decision(APPROVAL, "No rule applies, and the tool is not marked read-only.")

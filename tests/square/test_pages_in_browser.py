@@ -93,3 +93,13 @@ def test_the_rule_form_checks_and_replays_before_anything_is_saved(site, page, l
     expect(page.locator("[data-review]")).not_to_contain_text("gets past it")
     page.click("[name=_continue]")
     expect(page.get_by_text("can be changed or removed only by")).to_be_visible()
+
+
+def test_another_operator_reads_a_guardrail_whole_and_cannot_save_it(site, page, login, agent):
+    name = f"otto-{secrets.token_hex(4)}"
+    otto, group = site.make_user(name, roles=["Operator"]), site.create("group", name=f"group-{name}")
+    rule = {"agentId": agent["id"], "toolName": "*", "effect": "APPROVAL", "approverGroupId": group["id"]}
+    guardrail = site.create("policy", **rule, guardrail=True)
+    login(page, site, name, otto.password, then=f"/admin/policies/policy/{guardrail['id']}/change/")
+    expect(page.get_by_text("Approver group", exact=True)).to_be_visible()
+    expect(page.locator("[name=_save]")).to_have_count(0)
