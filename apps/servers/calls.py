@@ -10,12 +10,13 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from mcp.types import PARSE_ERROR, CallToolResult
 from pydantic_core import PydanticSerializationError, to_json
 
-from apps.core import loop
+from apps.core import bulk, loop
 from apps.servers.client import pool, refusals
+from apps.servers.client.body import LinkLost
 from apps.servers.client.connection import Connection
 from apps.servers.client.diagnosis import diagnose, exit_message, quote
 from apps.servers.client.exchange import Exchange, Progress
-from apps.servers.client.http import HttpRefusal, LinkLost, Unreachable
+from apps.servers.client.http import HttpRefusal, Unreachable, calling_user
 from apps.servers.discovery import follow_announced_change
 from apps.servers.errors import CallError, CallRejected, NotSent, OutcomeUnknown, SignInRequired
 from apps.servers.findings import keep_stderr
@@ -57,12 +58,15 @@ async def call(
             if on_sending:
                 on_sending()
             exchange = Exchange(connection, name, arguments, meta, on_progress)
+            before = calling_user.set(user_id)
             try:
                 async with asyncio.timeout_at(deadline):
                     result = await exchange.result()
             except Exception as error:
                 raise await _explain(error, exchange) from None
-            return connection.redactor.result(_wire_form(result))
+            finally:
+                calling_user.reset(before)
+            return await _handed_on(result, connection)
         finally:
             connection.last_used = time.monotonic()
             connection.release()
@@ -90,6 +94,15 @@ async def _wait_until_open(connection: Connection, deadline: float) -> None:
     except TimeoutError as timeout:
         error = timeout
     raise await _never_ran(error, connection)
+
+
+async def _handed_on(result: CallToolResult, connection: Connection) -> dict[str, Any]:
+    if bulk.is_large([result.structured_content, result.meta, *map(vars, result.content)]):
+        await bulk.pace()
+    wire = _wire_form(result)
+    if bulk.is_large(wire):
+        await bulk.pace()
+    return connection.redactor.result(wire)
 
 
 def _wire_form(result: CallToolResult) -> dict[str, Any]:

@@ -82,7 +82,7 @@ def test_a_server_that_is_down_was_not_called_and_works_after_its_restart(kind, 
 
 def answer_next_post(upstream, response):
     async def gate(request):
-        if request.method == "POST":
+        if request.method == "POST" and request.headers.get("mcp-method") != "subscriptions/listen":
             upstream.gate = None
             return response
         return None

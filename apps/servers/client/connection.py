@@ -16,8 +16,10 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from apps.core import loop
 from apps.servers.client.http import McpHttp
-from apps.servers.client.limits import HTTP_START_SECONDS, MAX_MESSAGE_BYTES, STDIO_START_SECONDS
+from apps.servers.client.limits import HTTP_START_SECONDS, STDIO_START_SECONDS
 from apps.servers.client.listing import keep_raw_tools
+from apps.servers.client.places import Source
+from apps.servers.client.screen import screened
 from apps.servers.client.stdio import Child
 from apps.servers.models.choices import Transport
 from apps.servers.oauth.clients import auth_for
@@ -128,7 +130,7 @@ class Connection:
         async with AsyncExitStack() as stack:
             self.client = await stack.enter_async_context(
                 Client(
-                    await self._transport(stack),
+                    screened(await self._transport(stack)),
                     mode=mode,
                     client_info=CLIENT_INFO,
                     cache=None,
@@ -147,20 +149,19 @@ class Connection:
                 await self._report_changes()
 
     async def _transport(self, stack: AsyncExitStack) -> Any:
-        target = self.target
+        target, source = self.target, Source(self.target.id, self.user_id)
         if target.transport == Transport.STDIO:
-            self.child = Child(target, on_start=self._on_reached, on_end=self._on_end)
+            self.child = Child(target, source, on_start=self._on_reached, on_end=self._on_end)
             return self.child
+        # It bounds the size of events itself.
         http = self._http = McpHttp(
-            target, auth_for(target, self.user_id), on_answer=self._on_reached, on_end=self._on_end
+            target, source, auth_for(target, self.user_id), on_answer=self._on_reached, on_end=self._on_end
         )
         if target.transport == Transport.SSE:
-            return sse_client(
-                target.endpoint, httpx_client_factory=lambda *_, **__: http, max_sse_event_size=MAX_MESSAGE_BYTES
-            )
+            return sse_client(target.endpoint, httpx_client_factory=lambda *_, **__: http, max_sse_event_size=None)
         stack.push_async_callback(_close, http)
         return streamable_http_client(
-            target.endpoint, http_client=http, max_sse_event_size=MAX_MESSAGE_BYTES, keep_open_on_network_error=True
+            target.endpoint, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
         )
 
     def _on_reached(self) -> None:

@@ -11,9 +11,10 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from apps.core.http import AddressRefused
 from apps.core.jsontext import storable
+from apps.servers.client.body import LinkLost
 from apps.servers.client.connection import Connection
-from apps.servers.client.http import HttpRefusal, LinkLost, Unreachable
-from apps.servers.client.limits import MAX_MESSAGE_BYTES
+from apps.servers.client.http import HttpRefusal, Unreachable
+from apps.servers.client.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
 from apps.servers.client.listing import MAX_TOOLS, ListTooLong
 from apps.servers.client.stdio import Child
 from apps.servers.models.choices import Auth
@@ -52,7 +53,8 @@ def diagnose(error: BaseException | None, connection: Connection) -> Fault:
             message = _("The server closed the connection without an answer. Check its log, and http against https.")
             return Fault("handshake" if connection.reached else "network", "unreachable", message)
         case ListTooLong():
-            message = _("The server's list does not end, or has more than %(count)d tools.") % {"count": MAX_TOOLS}
+            message = _("The server's list does not end, or has more than %(count)d tools or %(size)d MiB.")
+            message %= {"count": MAX_TOOLS, "size": MAX_MESSAGE_BYTES >> 20}
         case MCPError():
             message = _("The server answered with an error: %(error)s") % {"error": quote(error.message, connection)}
         case httpx2.HTTPStatusError(response=response) if response.is_redirect:
@@ -98,7 +100,11 @@ def _start_message(command: str, error: OSError) -> str:
 
 
 def exit_message(child: Child) -> str:
-    if child.overflowed:
+    if child.passed_limit == "values":
+        return _("The process wrote a message with more than %(count)d values.") % {"count": MAX_MESSAGE_VALUES}
+    if child.passed_limit == "seconds":
+        return _("The process began a long message and did not end it in time.")
+    if child.passed_limit:
         return _("The process wrote a message larger than %(size)d MiB.") % {"size": MAX_MESSAGE_BYTES >> 20}
     if child.exit_code is None:
         return _("The process closed its output.")

@@ -6,11 +6,11 @@ depends on the difference, so failures leave here as errors that the SDK hands t
 
 import re
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import aclosing, suppress
-from typing import Any, cast
+from contextvars import ContextVar
+from typing import Any
 
-import anyio
 import httpx2
 from mcp.client._message_kind import MESSAGE_KIND_EXTENSION
 from mcp.client.oauth import AuthorizationRequiredError
@@ -19,8 +19,9 @@ from mcp.shared.exceptions import MCPError
 from mcp.types import INTERNAL_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
 from apps.core.http import guarded_transport
-from apps.servers.client.limits import MAX_MESSAGE_BYTES
-from apps.servers.client.text import without_half_characters
+from apps.servers.client.body import Excerpt, LinkLost, Messages
+from apps.servers.client.chatter import ERRAND_SECONDS, Allowance
+from apps.servers.client.places import Source
 from apps.servers.models.choices import Transport
 from apps.servers.target import ServerTarget
 
@@ -29,19 +30,16 @@ CONNECT_SECONDS = 10
 NOTIFICATION_SECONDS = 10
 # Node and uvicorn close an idle socket after 5 s. A call sent at that very moment would end as unknown.
 KEEP_ALIVE_SECONDS = 4
-ERROR_BODY_BYTES = 16_000
-DRAIN_SECONDS = 0.25
 
 # In an answer that is too long or too odd to parse.
 _NAMES_REQUEST = re.compile(rb'(?s)\A(?=.*"jsonrpc").*"id"\s*:\s*\d')
 
+# For whom a request is made, on a connection that everyone shares.
+calling_user: ContextVar[int | None] = ContextVar("calling_user", default=None)
+
 
 class Unreachable(PerRequestError):
     """No socket could be opened, so nothing was sent. The cause is httpx2's error."""
-
-
-class LinkLost(PerRequestError):
-    """The request may have arrived, and no whole answer came back."""
 
 
 class HttpRefusal(MCPError, PerRequestError):
@@ -65,68 +63,11 @@ class HttpRefusal(MCPError, PerRequestError):
         self.session_lost = self.doubts_session and not self.answers_request
 
 
-class _Body(httpx2.AsyncByteStream):
-    """Hands on an event stream in whole lines, and anything else in one piece."""
-
-    def __init__(self, response: httpx2.Response, on_end: Callable[[], None] | None) -> None:
-        self.stream = cast(httpx2.AsyncByteStream, response.stream)
-        self.chunks = aiter(self.stream)
-        self.on_end = on_end
-        self.is_events = response.headers.get("content-type", "").startswith("text/event-stream")
-        self.is_compressed = response.headers.get("content-encoding", "identity") != "identity"
-        self.held = bytearray()
-        self.ended = False
-
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self
-
-    async def __anext__(self) -> bytes:
-        while chunk := await self._next_chunk():
-            if self.is_compressed:
-                return chunk
-            self.held += chunk
-            if len(self.held) > MAX_MESSAGE_BYTES:
-                raise LinkLost(f"the answer is larger than {MAX_MESSAGE_BYTES >> 20} MiB")
-            if self.is_events and (cut := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1):
-                return self._take(len(self.held) - len(chunk) + cut)
-        if not self.held:
-            raise StopAsyncIteration
-        return self._take(len(self.held))
-
-    def _take(self, size: int) -> bytes:
-        taken = bytes(self.held[:size])
-        del self.held[:size]
-        return without_half_characters(taken)
-
-    async def _next_chunk(self) -> bytes:
-        chunk = b""
-        try:
-            while not (chunk or self.ended):
-                chunk = await anext(self.chunks)
-        except StopAsyncIteration:
-            pass
-        finally:
-            self.ended = not chunk
-            if self.ended and self.on_end:
-                self.on_end()
-        return chunk
-
-    async def aclose(self) -> None:
-        # The SDK closes an event stream as soon as it has the result. Unless the last bytes are read, the socket
-        # is thrown away and every call pays for a new one.
-        try:
-            if not self.ended:
-                with anyio.move_on_after(DRAIN_SECONDS), suppress(httpx2.HTTPError):
-                    while await self._next_chunk():
-                        pass
-        finally:
-            await self.stream.aclose()
-
-
 class McpHttp(httpx2.AsyncClient):
     def __init__(
         self,
         target: ServerTarget,
+        source: Source,
         auth: httpx2.Auth | None,
         *,
         on_answer: Callable[[], None],
@@ -138,7 +79,11 @@ class McpHttp(httpx2.AsyncClient):
             timeout=httpx2.Timeout(target.timeout_seconds + 15, connect=CONNECT_SECONDS),
             headers={"Accept-Encoding": "identity", **target.headers},
             auth=auth,
+            # A hook, because OAuth reads an answer before `send` sees it.
+            event_hooks={"response": [self._bound_body]},
         )
+        self._source, self._seconds = source, target.timeout_seconds
+        self._sse_stream: Messages | None = None
         self.is_sse = target.transport == Transport.SSE
         self.access_tokens: deque[str] = deque(maxlen=2)
         self._on_answer, self._on_end = on_answer, on_end
@@ -147,8 +92,12 @@ class McpHttp(httpx2.AsyncClient):
         posting = request.method == "POST"
         if request.method == "GET" or request.headers.get("mcp-method") == "subscriptions/listen":
             request.extensions["timeout"] = {**request.extensions["timeout"], "read": None}
-        elif request.extensions.get(MESSAGE_KIND_EXTENSION) != "request":
+        elif not _awaits_answer(request):
             request.extensions["timeout"] = httpx2.Timeout(NOTIFICATION_SECONDS).as_dict()
+        if not _awaits_answer(request) and request.method != "DELETE":
+            await Allowance(self._source).spend(ERRAND_SECONDS)
+        elif self._sse_stream:
+            self._sse_stream.intake.allowance.expect_answer()
         try:
             response = await super().send(request, **options)
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
@@ -165,10 +114,23 @@ class McpHttp(httpx2.AsyncClient):
         if response.status_code >= 400 and (posting or self.is_sse):
             in_session = posting and (self.is_sse or "mcp-session-id" in request.headers)
             raise HttpRefusal(response, await _start_of(response), in_session=in_session)
-        if response.status_code == 200:
-            carries_session = self.is_sse and not posting
-            response.stream = _Body(response, self._on_end if carries_session else None)
         return response
+
+    async def _bound_body(self, response: httpx2.Response) -> None:
+        if not response.is_success or response.status_code == 202:
+            response.stream = Excerpt(response)
+        elif self.is_sse and response.request.method == "GET":
+            response.stream = self._sse_stream = Messages(response, self._source, self._seconds, self._on_end)
+        elif _awaits_answer(response.request):
+            source = Source(self._source.server_id, self._source.user_id or calling_user.get())
+            response.stream = body = Messages(response, source, self._seconds, None)
+            body.intake.allowance.expect_answer()
+        else:
+            response.stream = Messages(response, self._source, self._seconds, None)
+
+
+def _awaits_answer(request: httpx2.Request) -> bool:
+    return request.extensions.get(MESSAGE_KIND_EXTENSION) == "request"
 
 
 async def _start_of(response: httpx2.Response) -> bytes:
@@ -176,6 +138,5 @@ async def _start_of(response: httpx2.Response) -> bytes:
     async with aclosing(response):
         with suppress(httpx2.HTTPError):
             async for chunk in response.aiter_bytes():
-                if len(body := body + chunk) > ERROR_BODY_BYTES:
-                    break
+                body += chunk
     return body

@@ -1,4 +1,5 @@
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
+MAX_MESSAGE_VALUES = 2_000_000
 
 HTTP_START_SECONDS = 20
 # The first start through npx or uvx downloads the package.

@@ -4,6 +4,9 @@ from typing import Any
 
 from mcp import Client
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic_core import to_json
+
+from apps.servers.client.limits import MAX_MESSAGE_BYTES
 
 MAX_TOOLS = 5000
 MAX_PAGES = 1000
@@ -37,11 +40,12 @@ async def keep_raw_tools(message: Any, call_next: Any) -> dict[str, Any]:
 async def list_tools(client: Client) -> list[Any]:
     """Every page or an error, because a partial list would retire tools."""
     tools: list[Any] = []
-    cursor = None
+    cursor, size = None, 0
     for _ in range(MAX_PAGES):
         page = await client.list_tools(cursor=cursor)
-        tools += (page.meta or {})[_RAW]
-        if len(tools) > MAX_TOOLS:
+        listed = (page.meta or {})[_RAW]
+        tools += listed
+        if len(tools) > MAX_TOOLS or (size := size + len(to_json(listed))) > MAX_MESSAGE_BYTES:
             break
         if not (cursor := page.next_cursor):
             return tools

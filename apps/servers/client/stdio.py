@@ -6,7 +6,6 @@ process is killed, and reports neither exit code nor stderr.
 
 import asyncio
 import json
-import math
 import os
 import signal
 import subprocess
@@ -18,13 +17,16 @@ from typing import Any, Self
 import anyio
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
-from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
+from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, JSONRPCRequest, jsonrpc_message_adapter
 
+from apps.servers.client.chatter import BYTE_SECONDS, READ_SECONDS, Allowance
+from apps.servers.client.intake import Excessive, Framing, Intake
 from apps.servers.client.limits import MAX_MESSAGE_BYTES
-from apps.servers.client.text import without_half_characters
+from apps.servers.client.places import Source
 from apps.servers.target import ServerTarget
 
 STDERR_TAIL_BYTES = 8000
+READ_BYTES = 64 * 1024
 # For the child to leave by itself once its input closes, and for its last words to arrive once it has left.
 GRACE_SECONDS = 1.0
 
@@ -46,26 +48,20 @@ class _Handed:
         pass
 
 
-class _Pipe(asyncio.Protocol):
-    def __init__(self, on_data: Callable[[bytes], None], on_end: Callable[[], None]) -> None:
-        self.on_data, self.on_end = on_data, on_end
-
-    def data_received(self, data: bytes) -> None:
-        self.on_data(data)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.on_end()
-
-
 class _Input:
     """The session's write stream."""
 
-    def __init__(self, pipe: asyncio.WriteTransport) -> None:
-        self.pipe = pipe
+    def __init__(self, pipe: asyncio.WriteTransport, allowance: Allowance) -> None:
+        self.pipe, self.allowance = pipe, allowance
 
     async def send(self, item: SessionMessage, /) -> None:
         if self.pipe.is_closing():
             raise anyio.BrokenResourceError
+        if isinstance(item.message, JSONRPCRequest):
+            self.allowance.expect_answer()
+        elif self.pipe.get_write_buffer_size() > MAX_MESSAGE_BYTES:
+            # It has stopped reading, and must not fill our memory with the answers to its own requests.
+            return
         self.pipe.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
 
     async def aclose(self) -> None:
@@ -81,14 +77,19 @@ class _Input:
 class Child:
     """A server process, as an SDK transport. Whatever it started ends with it."""
 
-    def __init__(self, target: ServerTarget, *, on_start: Callable[[], None], on_end: Callable[[], None]) -> None:
+    def __init__(
+        self, target: ServerTarget, source: Source, *, on_start: Callable[[], None], on_end: Callable[[], None]
+    ) -> None:
         self.target = target
         self.exit_code: int | None = None
         self.ended_by_itself = False
-        self.overflowed = False
+        self.passed_limit: str | None = None
         self._on_start, self._on_end = on_start, on_end
         self._stderr = b""
-        self._line = bytearray()
+        self._source = source
+        self._intake = Intake(self._next_output, Framing.LINES, source, target.timeout_seconds)
+        self._awaiting_output = False
+        self._readers: list[asyncio.Task[None]] = []
         self._pipes: list[asyncio.BaseTransport] = []
         self._exited, self._stderr_ended = asyncio.Event(), asyncio.Event()
         self._stopping = False
@@ -100,22 +101,19 @@ class Child:
 
     async def __aenter__(self) -> tuple[Any, Any]:
         loop = asyncio.get_running_loop()
-        self._deliver, messages = anyio.create_memory_object_stream[SessionMessage](math.inf)
+        self._deliver, messages = anyio.create_memory_object_stream[SessionMessage]()
         process = self._spawn()
         threading.Thread(target=self._reap, args=[process, loop], name="stdio-child", daemon=True).start()
         try:
-            for pipe, reader in (
-                (process.stdout, _Pipe(self._read_stdout, self._end)),
-                (process.stderr, _Pipe(self._read_stderr, self._stderr_ended.set)),
-            ):
-                self._pipes.append((await loop.connect_read_pipe(lambda reader=reader: reader, _Handed(pipe)))[0])  # type: ignore[misc]
+            self._stdout, stderr = await self._open(process.stdout), await self._open(process.stderr)
+            self._readers = [loop.create_task(self._read_stdout()), loop.create_task(self._read_stderr(stderr))]
             stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, _Handed(process.stdin))
         except BaseException:
             self._release()
             raise
         self._pipes.append(stdin)
         self._on_start()
-        return messages, _Input(stdin)
+        return messages, _Input(stdin, self._intake.allowance)
 
     async def __aexit__(self, *exc_info: object) -> None:
         self._stopping = True
@@ -130,6 +128,13 @@ class Child:
         with anyio.move_on_after(GRACE_SECONDS, shield=True):
             await self._exited.wait()
             await self._stderr_ended.wait()
+
+    async def _open(self, pipe: Any) -> asyncio.StreamReader:
+        """What is not read from it stays in the pipe, so the process waits."""
+        reader = asyncio.StreamReader(READ_BYTES)
+        protocol = asyncio.StreamReaderProtocol(reader)
+        self._pipes.append((await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, _Handed(pipe)))[0])
+        return reader
 
     def _spawn(self) -> subprocess.Popen[bytes]:
         pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
@@ -154,43 +159,64 @@ class Child:
         self.exit_code = process.wait()
         with suppress(RuntimeError):  # The loop has closed.
             loop.call_soon_threadsafe(self._exited.set)
-            # A grandchild may hold the output open, so its end cannot be waited for.
-            loop.call_soon_threadsafe(loop.call_later, GRACE_SECONDS, self._end)
+            loop.call_soon_threadsafe(loop.call_later, GRACE_SECONDS, self._end_once_read)
         self._guard.wait()
+
+    def _end_once_read(self) -> None:
+        """A grandchild may hold the output open, so its end cannot be waited for. A last result may still be unread."""
+        if self._awaiting_output or all(reader.done() for reader in self._readers[:1]):
+            self._end()
+        else:
+            self._on_end()
+            asyncio.get_running_loop().call_later(GRACE_SECONDS, self._end_once_read)
 
     def _release(self) -> None:
         assert self._guard.stdin
         self._guard.stdin.close()
         for pipe in self._pipes:
             pipe.close()
+        for reader in self._readers:
+            reader.cancel()
 
     def _end(self) -> None:
         self.ended_by_itself |= not self._stopping
         self._on_end()
         self._deliver.close()
 
-    def _read_stderr(self, data: bytes) -> None:
-        self._stderr = (self._stderr + data)[-STDERR_TAIL_BYTES * 4 :]
+    async def _read_stderr(self, stderr: asyncio.StreamReader) -> None:
+        allowance = Allowance(self._source)
+        while data := await stderr.read(READ_BYTES):
+            self._stderr = (self._stderr + data)[-STDERR_TAIL_BYTES * 4 :]
+            await allowance.spend(READ_SECONDS + len(data) * BYTE_SECONDS)
+        self._stderr_ended.set()
 
-    def _read_stdout(self, data: bytes) -> None:
-        *endings, rest = data.split(b"\n")
-        for ending in endings:
-            line, self._line = self._line + ending, bytearray()
-            if message := _parse(line):
-                with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-                    self._deliver.send_nowait(SessionMessage(message))
-        self._line += rest
-        if len(self._line) > MAX_MESSAGE_BYTES:
-            self.overflowed = True
-            self._line.clear()
-            self._pipes[0].close()
+    async def _next_output(self) -> bytes:
+        self._awaiting_output = True
+        try:
+            return await self._stdout.read(READ_BYTES)
+        finally:
+            self._awaiting_output = False
+
+    async def _read_stdout(self) -> None:
+        try:
+            while await self._pass_on(await self._intake.messages()):
+                pass
+        except Excessive as excess:
+            self.passed_limit = excess.limit
+        finally:
+            self._intake.close()
+            self._end()
+
+    async def _pass_on(self, lines: list[bytes]) -> bool:
+        for message in filter(None, map(_parse, lines)):
+            with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                await self._deliver.send(SessionMessage(message))
+        return bool(lines)
 
 
-def _parse(line: bytearray) -> JSONRPCMessage | None:
+def _parse(line: bytes) -> JSONRPCMessage | None:
     """The message on a line, or None for noise. A banner without a line break may come before it."""
-    if (start := line.find(b"{")) < 0:
-        return None
-    text = without_half_characters(bytes(line[start:])).decode(errors="replace")
+    text = line[line.find(b"{") :].decode(errors="replace")
     with suppress(ValueError):
         return jsonrpc_message_adapter.validate_json(text, by_name=False)
     # Its caller would otherwise wait out the whole timeout.

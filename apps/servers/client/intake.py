@@ -1,0 +1,152 @@
+"""Cuts a server's bytes into messages, on every transport, and bounds the time and memory that they can take."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from enum import Enum
+
+from apps.core import bulk
+from apps.servers.client.chatter import BYTE_SECONDS, LINE_SECONDS, MESSAGE_SECONDS, READ_SECONDS, Allowance
+from apps.servers.client.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
+from apps.servers.client.places import Place, Source
+from apps.servers.client.text import ValueCounter, without_half_characters
+
+# More than this of one message is read only with a place.
+UNPLACED_BYTES = 512 * 1024
+SMALL_READ_BYTES = 4096
+# Of progress that comes faster than it can be read.
+LATEST_STEPS = 4
+# The SDK handles each line of an event by itself.
+VALUES_PER_LINE = 8
+
+# How the SDKs begin these. A message that is written otherwise is parsed, and paced like any other.
+_NOTIFICATION = re.compile(
+    rb'\n?(?:(?:event|id):.{0,200}\n){0,2}(?:data: ?)?\{ ?(?:"jsonrpc": ?"2\.0", ?)?'
+    rb'"method": ?"notifications\\?/(message|progress)"'
+)
+
+
+class Framing(Enum):
+    """What ends a message."""
+
+    LINES = b"\n"
+    EVENTS = b"\n\n"
+    WHOLE = b""
+
+
+class Excessive(Exception):
+    """One message passed a limit. `limit` is "bytes", "values" or "seconds"."""
+
+    def __init__(self, limit: str) -> None:
+        self.limit = limit
+
+
+class Intake:
+    """`next_chunk` gives b"" at the end. A large message has `seconds` to arrive. Call `close` afterwards."""
+
+    def __init__(
+        self, next_chunk: Callable[[], Awaitable[bytes]], framing: Framing, source: Source, seconds: float
+    ) -> None:
+        self.framing, self.allowance = framing, Allowance(source)
+        self._next_chunk, self._source, self._seconds = next_chunk, source, seconds
+        self._place = Place(source)
+        self._held = bytearray()
+        self._lines = 0
+        self._after_return = False
+
+    async def messages(self) -> list[bytes]:
+        """The next ones, without their endings, or none at the end. Parse them before waiting for anything else."""
+        while arrived := await self._read():
+            messages = self._worth_parsing(arrived)
+            large = [size for size in map(len, messages) if size >= bulk.LARGE_BYTES]
+            small_bytes, lines, self._lines = sum(map(len, arrived)) - sum(large), self._lines, 0
+            await self.allowance.spend(
+                len(messages) * MESSAGE_SECONDS + lines * LINE_SECONDS + small_bytes * BYTE_SECONDS
+            )
+            if large:
+                await bulk.admit(self._source)
+            self._place.leave()
+            if messages:
+                return [without_half_characters(message) for message in messages]
+        return []
+
+    def close(self) -> None:
+        self._held = bytearray()
+        self._place.leave()
+
+    async def _read(self) -> list[bytes]:
+        """Up to the end of a message."""
+        while len(self._held) <= UNPLACED_BYTES:
+            if (arrived := self._add(await self._chunk())) is not None:
+                return arrived
+        await self._place.take()
+        try:
+            async with asyncio.timeout(self._seconds):
+                return await self._read_large()
+        except TimeoutError:
+            raise Excessive("seconds") from None
+
+    async def _read_large(self) -> list[bytes]:
+        counter = ValueCounter(VALUES_PER_LINE if self.framing is Framing.EVENTS else 0)
+        counter.add(bytes(self._held))
+        while True:
+            chunk = await self._chunk()
+            if counter.add(chunk) > MAX_MESSAGE_VALUES:
+                raise Excessive("values")
+            if (arrived := self._add(chunk)) is not None:
+                return arrived
+            if len(self._held) > MAX_MESSAGE_BYTES:
+                raise Excessive("bytes")
+
+    async def _chunk(self) -> bytes:
+        while chunk := await self._next_chunk():
+            if len(chunk) < SMALL_READ_BYTES:
+                await self.allowance.spend(READ_SECONDS)
+            if self.framing is not Framing.EVENTS or (chunk := self._with_plain_line_ends(chunk)):
+                break
+        return chunk
+
+    def _with_plain_line_ends(self, chunk: bytes) -> bytes:
+        rest = chunk.removeprefix(b"\n") if self._after_return else chunk
+        self._after_return = chunk.endswith(b"\r")
+        return rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rest else rest
+
+    def _add(self, chunk: bytes) -> list[bytes] | None:
+        """The messages that this chunk completes, if any. Only the chunk is searched, however much is held."""
+        ending = self.framing.value
+        if not chunk:
+            # A line or event without its ending was cut off.
+            return [self._take()] if self._held and not ending else []
+        if not ending:
+            self._held += chunk
+            return None
+        self._lines += chunk.count(b"\n")
+        if self._held.endswith(b"\n"):
+            self._held.pop()
+            chunk = b"\n" + chunk
+        first, *others = chunk.split(ending)
+        self._held += first
+        if not others:
+            return None
+        arrived = [self._take(), *others[:-1]]
+        self._held += others[-1]
+        return arrived
+
+    def _take(self) -> bytes:
+        taken, self._held = bytes(self._held), bytearray()
+        return taken
+
+    def _worth_parsing(self, arrived: list[bytes]) -> list[bytes]:
+        """Interlock has no use for a server's log, nor for progress that is already out of date."""
+        kept: list[bytes] = []
+        steps: list[int] = []
+        for message in filter(None, arrived):
+            kind = match[1] if (match := _NOTIFICATION.match(message)) else None
+            if kind == b"progress":
+                steps.append(len(kept))
+            if kind != b"message" and (self.framing is not Framing.LINES or b"{" in message):
+                kept.append(message)
+        if len(steps) <= LATEST_STEPS or self.allowance.covers(len(steps) * MESSAGE_SECONDS):
+            return kept
+        outdated = set(steps[:-LATEST_STEPS])
+        return [message for position, message in enumerate(kept) if position not in outdated]
