@@ -13,11 +13,13 @@ from functools import lru_cache, reduce
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Case, Max, Q, QuerySet, When
+from django.db.models.lookups import LessThanOrEqual
 
 from apps.accounts.models import User
 from apps.audit.models import CallRecord
 from apps.core.errors import Overloaded
+from apps.core.excerpts import LISTED_BYTES, stored_bytes
 from apps.policies.models import Policy
 from apps.policies.rules import Decision, Facts, Rule, decide, rules_for
 
@@ -26,8 +28,10 @@ MAX_SAMPLE_ARGUMENTS = 4000
 MAX_SECONDS = 30
 COLUMNS = (
     *("id", "created_at", "caller_id", "caller_name", "caller_groups", "agent_id", "agent_code"),
-    *("server_id", "server_code", "tool_name", "read_only", "arguments"),
+    *("server_id", "server_code", "tool_name", "read_only", "short_arguments"),
 )
+# Rows are read by the hundred, so long arguments are left for a query of their own.
+SHORT_ARGUMENTS = Case(When(LessThanOrEqual(stored_bytes("arguments"), LISTED_BYTES), then="arguments"))
 
 # A replay competes with live calls for the interpreter.
 _slots = threading.BoundedSemaphore(2)
@@ -81,7 +85,8 @@ def replay(*, add: Sequence[Policy], remove: Collection[int], since: datetime | 
     report = comparison.report
     deadline = time.monotonic() + MAX_SECONDS
     with _slot(), transaction.atomic():
-        for call in comparison.candidates(calls).values_list(*COLUMNS, named=True).iterator(chunk_size=500):
+        rows = comparison.candidates(calls).annotate(short_arguments=SHORT_ARGUMENTS).values_list(*COLUMNS, named=True)
+        for call in rows.iterator(chunk_size=500):
             if time.monotonic() > deadline:
                 calls, report.complete = calls.filter(pk__gt=call.id), False
                 break
@@ -118,7 +123,7 @@ class Comparison:
             return
         readable = self.viewer.sees_all_payloads or call.caller_id == self.viewer.pk
         # Even a count would let a condition such as args.token.startsWith("a") spell out a payload.
-        arguments = _parse(call.arguments) if readable and needs_arguments else None
+        arguments = _parse(_whole_arguments(call)) if readable and needs_arguments else None
         if needs_arguments and arguments is None:
             self.report.withheld += 1
             return
@@ -144,11 +149,11 @@ class Comparison:
         self.report.changed += 1
         self.report.effects[old.effect, new.effect] += 1
         if len(self.report.samples) < MAX_SAMPLES:
-            shown = readable and len(call.arguments) <= MAX_SAMPLE_ARGUMENTS
+            shown = readable and call.short_arguments and len(call.short_arguments) <= MAX_SAMPLE_ARGUMENTS
             self.report.samples.append(
                 Sample(
                     *(call.id, call.created_at, call.caller_name, call.agent_code, call.server_code, call.tool_name),
-                    arguments=_parse(call.arguments) if shown else None,
+                    arguments=_parse(call.short_arguments) if shown else None,
                     before=_verdict(old, proposed=False),
                     after=_verdict(new, proposed=new.rule is not None and new.rule.id in self.proposed),
                 )
@@ -159,6 +164,12 @@ def _verdict(decision: Decision, *, proposed: bool) -> Verdict:
     policy_id = decision.rule.id if decision.rule and not proposed else None
     group_id = decision.rule.approver_group_id if decision.rule else None
     return Verdict(decision.effect, policy_id, proposed, group_id, sorted(decision.approver_group_ids))
+
+
+def _whole_arguments(call: Any) -> str:
+    if call.short_arguments is not None:
+        return call.short_arguments
+    return CallRecord.objects.filter(pk=call.id).values_list("arguments", flat=True).first() or ""
 
 
 def _parse(arguments: str) -> Any:

@@ -105,6 +105,13 @@ def test_calls_whose_payloads_were_dropped_are_not_guessed_at(auditor, sample, l
     assert (report["changed"], report["withheld"]) == (0, 1)
 
 
+def test_long_arguments_are_judged_whole_but_never_shown(auditor, sample, log):
+    for amount in (100, 600):
+        log(amount, arguments=json.dumps({"note": "x" * 20_000, "amount": amount}))
+    report = run(auditor, denial(sample, "args.amount > 500"))
+    assert (report["changed"], report["withheld"], report["samples"][0]["arguments"]) == (1, 0, None)
+
+
 def test_samples_are_capped_and_a_replay_that_runs_out_of_time_says_so(auditor, sample, log, monkeypatch):
     for amount in range(3):
         log(amount)
