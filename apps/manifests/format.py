@@ -102,7 +102,7 @@ class Server(Entry):
     command: Text = ""
     args: list[Text] = []
     inline_secrets: dict[Name, Secret] = Field(
-        default={}, description="What each [secret:NAME] in endpoint or args stands for."
+        default={}, description="What each [secret:NAME] in endpoint, command or args stands for."
     )
     env_vars: dict[Name, Secret] = {}
     headers: dict[Name, Secret] = {}

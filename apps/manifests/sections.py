@@ -142,7 +142,7 @@ def _secrets(run: Run, server: McpServer, entry: format.Server, place: Place) ->
     auth = entry.auth.model_dump(by_alias=True, exclude_defaults=True) if entry.auth else {}
     auth_type = format.AUTH_TYPES[auth.pop("type", "none")]
     usable = server.auth_config if auth_type == server.auth_type else {}
-    marked = names_in([entry.endpoint, *entry.args])
+    marked = names_in([entry.endpoint, entry.command, *entry.args])
     inline = {name: value for name, value in server.inline_secrets.items() if name in marked}
     changes = {
         "inline_secrets": run.secrets(entry.inline_secrets, inline, (*place, "inlineSecrets")),
