@@ -1,4 +1,4 @@
-// The server form: only the fields that apply, rows for variables and headers, and errors without a reload.
+// The server form: only the fields that apply, and rows for variables and headers.
 import { el } from "../interlock/dom.js";
 
 const form = document.getElementById("mcpserver_form");
@@ -29,47 +29,8 @@ function editPairs(event) {
   }
 }
 
-// A page sent back with errors could not hold the secrets that were typed, so they are asked for first.
-async function findErrors() {
-  const body = new FormData(form);
-  body.set("_validate", "1");
-  try {
-    return await (await fetch(location.pathname, { method: "POST", body })).json();
-  } catch {
-    return {};
-  }
-}
-
-function showErrors(errors) {
-  for (const old of form.querySelectorAll(".field-error")) old.remove();
-  for (const [name, messages] of Object.entries(errors)) {
-    const notice = el("p", { class: "notice notice-error field-error", role: "alert" }, messages.join(" "));
-    const field = document.getElementById(`id_${name}`);
-    if (field) rowOf(field).append(notice);
-    else form.prepend(notice);
-  }
-  form.querySelector(".field-error")?.scrollIntoView({ block: "center" });
-}
-
-let phase = "editing";
-
-async function submitIfValid(event) {
-  if (phase === "valid") return;
-  event.preventDefault();
-  if (phase === "checking") return;
-  phase = "checking";
-  const errors = await findErrors();
-  showErrors(errors);
-  if (!Object.keys(errors).length) {
-    phase = "valid";
-    form.requestSubmit(event.submitter);
-  }
-  phase = "editing";
-}
-
 if (form.elements.transport_type) {
   showWhatApplies();
   form.addEventListener("change", showWhatApplies);
   form.addEventListener("click", editPairs);
-  form.addEventListener("submit", submitIfValid);
 }

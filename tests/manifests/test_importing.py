@@ -14,6 +14,7 @@ from apps.manifests.errors import UnreadableFile
 from apps.manifests.exporting import export
 from apps.manifests.importing import import_servers
 from apps.servers.models import McpServer
+from tests.served import served
 
 pytestmark = pytest.mark.django_db
 
@@ -212,3 +213,10 @@ def test_a_declaration_survives_export_and_apply():
     apply(manifest, {"SERVER_DB_PASSWORD": "s3cret", "SERVER_DB_KEY": "s3cret"})
     server = McpServer.objects.get()
     assert (server.args, server.address.args) == (DECLARED, TENANTS["db"]["args"])
+
+
+def test_a_double_click_imports_once_and_both_clicks_see_the_result(client, make_user):
+    client.force_login(make_user(is_superuser=True))
+    confirmation = served(client.post(PAGE, {"text": DESKTOP}), "import")
+    pages = [client.post(PAGE, confirmation).text for _ in range(2)]
+    assert (McpServer.objects.count(), ["Skipped" in page for page in pages]) == (4, [False, False])

@@ -40,7 +40,6 @@ def test_the_form_takes_rows_keeps_secrets_and_never_shows_them(signed_in):
     assert server.auth_config == {"token": "secret-token"}
 
     moved = {**edit, "endpoint": "https://elsewhere.example.com/mcp"}
-    assert set(client.post(added.url, {**moved, "_validate": "1"}).json()) == {"auth_type", "headers"}
     refused = client.post(added.url, moved).text
     assert "enter them again" in refused
     assert "secret-" not in refused

@@ -62,6 +62,7 @@ def cleaned(**fields):
         ),
         ('Server=db;User Id=sa;Pwd="a;b=c";Port=1', "Server=db;User Id=sa;Pwd=[secret:Pwd];Port=1"),
         ("host=db password=a b dbname=app", "host=db password=[secret:password] dbname=app"),
+        ("-H|X-Api-Key|word|--login|scott/tiger", "-H|X-Api-Key|[secret:X-Api-Key]|--login|scott/[secret:password]"),
         ("my d0ggy has fleas", "[secret:value]"),
     ],
 )
@@ -106,6 +107,7 @@ def test_ordinary_arguments_stay_as_they_are():
         *("-p", "8080:80", "-v", "/home/me:/data:ro", "type=bind,src=/srv,dst=/projects,ro", "node:22-alpine"),
         *("--timezone=America/New_York", "us-east-1", "1280x720", "30s", "repos,pull_requests", "localhost:8080"),
         *("-e", "AWS_S3_BUCKET", "-e", "LOG_LEVEL=debug", "${workspaceFolder}/src", '{"debug": true}', "-jar"),
+        *("@21st-dev/magic@latest", "--user", "1000:1000", "-u", "https://example.com/api"),
         *("--project-key", "PLATFORM", "--header", "Authorization: Bearer ${TOKEN}", "sqlite:///data/app.db"),
     ]
     assert cleaned(transport_type=3, command="npx", args=list(args)).args == args
@@ -136,6 +138,13 @@ def test_only_a_superuser_declares_a_value_harmless_and_an_operators_edit_keeps_
     path = f"{URL}/{superuser.post(URL, body).data['id']}"
     assert operator.patch(path, {"description": "Edited"}).data["endpoint"] == body["endpoint"]
     assert operator.patch(path, {"endpoint": body["endpoint"] + "?key=abc"}).status_code == 400
+
+
+def test_an_operator_can_hide_the_end_of_an_endpoint_but_not_its_host(make_user, api_as):
+    api, body = api_as(make_user(is_operator=True)), {"name": "Tools", "transportType": 2}
+    assert "host" in api.post(URL, body | {"endpoint": "https://a.io[secret].example.com/mcp"}).data["endpoint"][0]
+    created = api.post(URL, body | {"endpoint": "https://a.io/mcp?team=[secret]north"}).data
+    assert created["endpoint"] == "https://a.io/mcp?team=[secret:password]"
 
 
 def test_an_endpoint_that_its_markers_make_too_long_is_refused():

@@ -63,7 +63,7 @@ def test_an_operator_adds_tests_and_reviews_a_server(site, page, login, tool_ser
 
     page.fill("#id_endpoint", "not an address")
     page.click("[name=_save]")
-    expect(page.locator(".field-error")).to_contain_text("http://")
+    expect(page.get_by_text("starts with http://")).to_be_visible()
     page.fill("#id_endpoint", tool_server.url)
     page.click("[name=_save]")
     expect(page.locator(".steps [data-state=passed]")).to_have_count(4)

@@ -19,6 +19,7 @@ from tests.upgrade.make_release import install_bank, output_of
 # What may differ from a release's replies: a pattern for `path field.field`, and the reason.
 MAY_DIFFER = {
     r"workspace/\d+ (path|updatedAt)": "The sample workspace follows its home.",
+    r"mcp-server/\d+ args\.\d+": "More is hidden behind markers. Other tests check what the server is sent.",
 }
 
 

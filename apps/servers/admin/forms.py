@@ -1,18 +1,19 @@
 """The server form. Secrets go in and never come out, and nobody types JSON."""
 
+from itertools import zip_longest
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.http import QueryDict
 from django.template.loader import render_to_string
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
-from apps.core.admin import ModelForm
+from apps.core.forms import KEEP, NOT_SAVED_YET, ModelForm
 from apps.servers.models import McpServer
 from apps.servers.models.choices import OPTIONAL_CREDENTIALS, SECRET_CREDENTIALS, Auth, Transport, credential_keys
 
-KEEP = _("Saved. Leave empty to keep it.")
 # Form field: key of `auth_config`.
 CREDENTIALS = {
     "header_name": "key",
@@ -26,6 +27,7 @@ CREDENTIALS = {
 }
 HTTP_FIELDS = ["endpoint", "auth_type", *CREDENTIALS, "forget_options", "headers"]
 STDIO_FIELDS = ["command", "args", "env_vars"]
+PAIRS_FIELDS = ["env_vars", "headers"]
 
 
 class PairsWidget(forms.Widget):
@@ -35,13 +37,22 @@ class PairsWidget(forms.Widget):
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> Any:
         changes = value or {}
+        removed = [key for key, typed in changes.items() if typed is None]
         context = {
             "name": name,
             "attrs": self.build_attrs(self.attrs, attrs),
-            "rows": [(key, key in self.saved) for key in dict.fromkeys([*self.saved, *changes])],
+            "rows": [
+                {"key": key, "saved": key in self.saved, "hint": self._hint(key, changes)}
+                for key in dict.fromkeys([*self.saved, *changes])
+                if key not in removed
+            ],
+            "removed": removed,
             "input_class": " ".join(widgets.INPUT_CLASSES),
         }
         return render_to_string("servers/pairs.html", context)
+
+    def _hint(self, key: str, changes: dict[str, str | None]) -> Any:
+        return NOT_SAVED_YET if changes.get(key) else KEEP if key in self.saved else _("Value")
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> dict[str, str | None]:
         changes: dict[str, str | None] = dict.fromkeys(data.getlist(f"{name}_removed"))
@@ -112,7 +123,11 @@ class McpServerForm(ModelForm):
             choice.help_text = _("Only a superuser may add a stdio server, because it runs a command.")
         self.fields["description"].widget.attrs["rows"] = 2
         self.initial["args"] = "\n".join(server.args)
-        for name in ("env_vars", "headers"):
+        self.fields["endpoint"].help_text = _(
+            "The whole address, such as https://example.com/mcp. "
+            "A part that may be a secret is encrypted and shown as [secret:…]."
+        )
+        for name in PAIRS_FIELDS:
             self.initial[name] = {}
             pairs: Any = self.fields[name].widget
             pairs.saved = list(getattr(server, name))
@@ -133,6 +148,17 @@ class McpServerForm(ModelForm):
         server = self.instance
         has_options = server.auth_config.keys() & OPTIONAL_CREDENTIALS.get(server.auth_type, ())
         self.fields["forget_options"].widget.attrs["data-auths"] = str(server.auth_type) if has_options else ""
+
+    def typed_secrets(self) -> dict[str, Any]:
+        rows = {name: self[name].data for name in PAIRS_FIELDS if name in self.fields}
+        return super().typed_secrets() | {name: changes for name, changes in rows.items() if changes}
+
+    def restore_secrets(self, data: QueryDict, typed: dict[str, Any]) -> None:
+        super().restore_secrets(data, typed)
+        for name in typed.keys() & PAIRS_FIELDS:
+            # By the name that a row was sent back with, because the mistake to correct may be that name.
+            rows = zip_longest(data.getlist(f"{name}_value"), data.getlist(f"{name}_served"))
+            data.setlist(f"{name}_value", [value or typed[name].get(served) or "" for value, served in rows])
 
     def clean_args(self) -> list[str]:
         text = self.cleaned_data["args"].replace("\r\n", "\n")

@@ -5,7 +5,7 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
@@ -93,16 +93,6 @@ class McpServerAdmin(ModelAdmin):
         form = super().get_form(request, obj, change, **kwargs)
         form.may_run_commands = request.user.is_superuser
         return form
-
-    def changeform_view(self, request: HttpRequest, object_id: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if "_validate" not in request.POST:
-            return super().changeform_view(request, object_id, *args, **kwargs)
-        # The page asks first, because a form sent back with errors would have lost the secrets typed into it.
-        server = self.get_object(request, object_id) if object_id else None
-        if not (self.has_change_permission(request, server) if object_id else self.has_add_permission(request)):
-            raise PermissionDenied
-        form = self.get_form(request, server, change=bool(server))(request.POST, instance=server)
-        return JsonResponse({field: list(errors) for field, errors in form.errors.items()})
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         if server := kwargs.get("obj"):

@@ -24,6 +24,7 @@ HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,200}")
 HEADER_VALUE = re.compile(r"[\x20-\x7e]*")
 VARIABLE_NAME = re.compile(r"[^=\s]{1,200}")
 SCOPES = re.compile(r"[\x20\x21\x23-\x5b\x5d-\x7e]*")
+ORIGIN = re.compile(r"\w+://[^/?#]*")
 COMMAND_LINE = re.compile(r"\A[^/\\\s]+\s|\s--?\w")
 TRANSPORT_HEADERS = {"connection", "content-length", "transfer-encoding", "mcp-session-id", "mcp-method", "mcp-name"}
 
@@ -36,8 +37,8 @@ def clean_connection(server: "McpServer", stored: "McpServer | None") -> None:
     _refuse(_shape_problems(server))
     _normalise(server)
     _refuse(_lift_inline_secrets(server))
-    _refuse(_declaration_problems(server, stored))
     _refuse(_stdio_problems(server, stored) if server.is_stdio else _http_problems(server))
+    _refuse(_declaration_problems(server, stored))
     if stored:
         _refuse(_redirected_secrets(server, stored))
 
@@ -110,9 +111,13 @@ def _lift_inline_secrets(server: "McpServer") -> Problems:
 
 
 def _declaration_problems(server: "McpServer", stored: "McpServer | None") -> Problems:
+    """Only a superuser may show what would be hidden, or hide from the other readers where calls go."""
     user = history.actor()
-    if user is None or user.is_superuser:
+    if user is None or user.is_superuser or (stored and stored.shown_address == server.shown_address):
         return
+    origin = ORIGIN.match(server.address.endpoint)
+    if origin and not server.endpoint.replace(inline_secrets.PLAIN, "").startswith(origin[0]):
+        yield "endpoint", _("Only a superuser may hide a server's host. Type [secret] after it.")
     allowed = inline_secrets.declared_plain(stored.shown_address) if stored else set()
     if inline_secrets.declared_plain(server.shown_address) - allowed:
         yield _address_field(server), _("Only a superuser may mark a value with [plain]. Without it, it is encrypted.")

@@ -29,7 +29,7 @@ _ROOT = regex.compile(
 _PATH = regex.compile(r"[\w./\\@~*+()\p{M}-]*")
 _VERSION = r"v?\d{1,4}(\.[\dx]{1,4}){1,2}([-.]?[a-z]+\.?\d{0,3})?"
 _PACKAGE = regex.compile(
-    r"((npm|jsr|github):)?(?P<scope>@)?(?P<name>[a-z][a-z\d_./-]*|[a-z\d.-]+:\d{1,5}/[a-z\d_./-]+)(\[[a-z,-]+\])?"
+    r"((npm|jsr|github):)?(?P<scope>@)?(?P<name>(?:[a-z]|(?<=@)\d)[a-z\d_./-]*|[a-z\d.-]+:\d{1,5}/[a-z\d_./-]+)(\[[a-z,-]+\])?"
     rf"((?P<version>([@:]|[=~>]=)[\^~]?{_VERSION}|[@:]latest|@sha256:[\da-f]{{64}})|(?P<major>@\d{{1,3}})"
     r"|[@:](next|beta|alpha|canary|stable|nightly)|(?<=\.git)@[a-z]+"
     r"|:(main|master|dev|edge|lts|(\d{1,3}-)?(slim|alpine)))?"

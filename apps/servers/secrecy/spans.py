@@ -20,6 +20,7 @@ MAX_LENGTH = 4000
 MAX_DEPTH = 8
 # As often a port or a package, so what follows decides.
 PASSWORD_OPTIONS = ("-p", "-P", "-a", "-k")
+LOGIN_OPTIONS = ("-u", "--user", "--login", "--userid")
 
 _BLANKS = regex.compile(f"{BLANK}+")
 _SCHEME = regex.compile(r"(?i)(bearer|basic|token) +(?=\S)")
@@ -33,7 +34,7 @@ _QUOTED = regex.compile(r"""(["'])(?P<value>.*)\1""", regex.DOTALL)
 # A password may hold anything, so it runs to the last @. Only a web address's port, and then a path, rule that out.
 _URL = regex.compile(
     r"(?P<scheme>[A-Za-z][A-Za-z\d+.:-]{0,40})://"
-    r"(?:(?P<user>[^\s/:?#]*)(?::(?!(?<=https?://[^/]*)\d+[/?])(?P<password>.*))?@)?"
+    r"(?:(?P<user>[^\s/:?#]*)(?::(?!(?<=https?://[^/]*)\d+[/?#])(?P<password>.*))?@)?"
     rf"(?P<host>{_HOST}(?:,{_HOST})*)?{_TAIL}",
     regex.DOTALL,
 )
@@ -42,6 +43,8 @@ _DSN = regex.compile(
     rf"(?:tcp\((?P<host>{_HOST})\)|(?://)?(?P<host>{_HOST})(?::[A-Za-z]+)?){_TAIL}",
     regex.DOTALL,
 )
+# But not a container's user and group.
+_LOGIN = regex.compile(r"(?!\d+:\d+\Z)(?P<user>[^:/]+)[:/](?!/)(?P<password>.+)", regex.DOTALL)
 _PARAMETER = regex.compile(r"[?#;&](?:(?P<name>[^=?#;&]+)=(?!=))?(?P<value>\{[^}]*\}|(?:[^#;&]|[#;](?![\w ]+=))*)")
 _PAIR = regex.compile(
     rf"""(?P<name>{_KEY})=(?!=)(?P<value>(?:"[^"]*"|'[^']*'|\{{.*\}})?.*?)(?:;\s*(?={_KEY}=)|[&,\s]\s*(?={_NAME}=)|;?\Z)""",
@@ -92,7 +95,7 @@ def _name_given_by(previous: str, text: str) -> str:
         return ""
     if regex.fullmatch(r"-[A-Za-z]", text) or (previous in PASSWORD_OPTIONS and shapes.is_option(text)):
         return ""
-    is_label = regex.fullmatch(r"(?i)[\w-]+:|bearer|password|token", previous)
+    is_label = regex.fullmatch(r"(?i)[\w-]+:|x-[\w-]+|authorization|bearer|password|token", previous)
     return previous if is_label or shapes.is_option(previous) else ""
 
 
@@ -111,8 +114,8 @@ def _judge(part: _Part) -> list[Span]:
         return part.inner((scheme.end() if scheme else 0, len(part.text)), part.name).hidden()
     if part.name in PASSWORD_OPTIONS:
         return [] if shapes.is_port_or_package(text) or shapes.is_path(text) else part.hidden()
-    if part.name in ("-u", "--user") and ":" in text and not regex.fullmatch(r"\d+:\d+", text):
-        return _labelled(replace(part, name="password")) or []
+    if part.name in LOGIN_OPTIONS and (login := _LOGIN.fullmatch(part.text)):
+        return list(_login(part, login))
     if shapes.is_harmless(text):
         return []
     for form in (_option, _url, _json, _quoted, _pairs, _dsn, _labelled, _shell_words):
@@ -200,8 +203,8 @@ def _labelled(part: _Part) -> list[Span] | None:
     """A header, or a user and a password. The two look alike, so even a word after the colon is hidden."""
     match = _LABELLED.fullmatch(part.text)
     if not match or not shapes.is_harmless(_readable(match["name"])):
-        return part.hidden() if part.name == "password" else None
-    value = part.inner(match.span("value"), part.name if part.name == "password" else match["name"])
+        return None
+    value = part.inner(match.span("value"), match["name"])
     return _judge(value) if suggests_secret(match["name"]) else value.hidden()
 
 
