@@ -1,6 +1,8 @@
+from collections.abc import Iterator
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
@@ -9,8 +11,10 @@ from apps.audit.models import UNSETTLED, CallRecord, Entry
 from apps.audit.signals import payloads_dropped
 from apps.core.errors import Conflict
 from apps.core.jsontext import storable
+from apps.core.models import Seeded, once
 
 DROP_BATCH = 2000
+COPIES_DROPPED = "retention of copies"
 
 
 def may_annotate(user: User) -> bool:
@@ -40,16 +44,29 @@ def _append(record: CallRecord, user: User, kind: str, text: str, outcome: str =
 def drop_payloads(before: datetime) -> int:
     """Empty the payloads of sealed calls made before then. Whoever settles an `unknown` call still needs its own."""
     old = CallRecord.objects.filter(created_at__lt=before, payloads_dropped=False, sequence__isnull=False)
-    old = old.exclude(UNSETTLED).order_by("pk")
+    old = old.exclude(UNSETTLED)
     if not old.exists():
         return 0
     # Written first: only what the chain itself announces may be missing.
     chain.append(Entry(kind=Entry.Kind.RETENTION, text=chain.time_text(before)))
-    dropped = last = 0
-    while batch := list(old.filter(pk__gt=last).values_list("pk", flat=True)[:DROP_BATCH]):
-        dropped += _drop_batch(batch)
+    return sum(_drop_batch(batch) for batch in _batches(old))
+
+
+def drop_earlier_copies() -> None:
+    """Retention once emptied only the records, so a database may hold copies of payloads that are long dropped."""
+    if Seeded.objects.filter(name=COPIES_DROPPED).exists():
+        return
+    for batch in _batches(CallRecord.objects.filter(payloads_dropped=True)):
+        with transaction.atomic():
+            payloads_dropped.send(None, record_ids=batch)
+    once(COPIES_DROPPED)
+
+
+def _batches(records: QuerySet[CallRecord]) -> Iterator[list[int]]:
+    last = 0
+    while batch := list(records.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True)[:DROP_BATCH]):
+        yield batch
         last = batch[-1]
-    return dropped
 
 
 @transaction.atomic

@@ -21,6 +21,7 @@ def seal() -> None:
 
 @shared_task
 def apply_retention() -> None:
+    actions.drop_earlier_copies()
     if settings.INTERLOCK_RETENTION_DAYS > 0:
         actions.drop_payloads(timezone.now() - timedelta(days=settings.INTERLOCK_RETENTION_DAYS))
 
