@@ -23,7 +23,10 @@ class ModelCardForm(ModelForm):
     def clean(self) -> dict[str, Any] | None:
         cleaned = super().clean()
         if self.cleaned_data.get("remove_key"):
-            self.instance.api_key = ""
+            if self.cleaned_data.get("api_key"):
+                self.add_error("api_key", _("Either type a new key or remove the saved one."))
+            else:
+                self.instance.api_key = ""
         return cleaned
 
 

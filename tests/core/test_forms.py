@@ -213,6 +213,14 @@ def test_a_key_that_is_itself_wrong_is_asked_for_again(client, root, card):
     assert "_typed_secrets" not in served(page)
 
 
+def test_a_kept_key_does_not_outvote_a_later_wish_to_remove_the_key(client, root, card):
+    page = client.post(page_of(card), served(client.get(page_of(card))) | {"api_key": "new-key", "max_tokens": 1})
+    page = client.post(page_of(card), served(page) | {"max_tokens": 100, "remove_key": "on"})
+    assert "Either type a new key or remove" in page.text
+    client.post(page_of(card), served(page))
+    assert ModelCard.objects.get().api_key == ""
+
+
 def test_a_password_typed_into_an_add_form_is_kept_for_that_person_and_form_alone(client, root, card, make_user):
     add = "/admin/accounts/user/add/"
     again = served(client.post(add, {"username": "root", "new_password": "a long phrase"})) | {"username": "ada"}

@@ -64,6 +64,7 @@ class CallRecordAdmin(ReadOnlyAdmin):
         filters.AgentFilter,
         filters.ToolFilter,
         filters.CallerFilter,
+        filters.KeyFilter,
         filters.period_filter("created_at"),
     ]
     search_fields = ["tool_name"]

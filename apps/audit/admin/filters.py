@@ -22,6 +22,12 @@ PERIODS = {
 }
 
 
+def _id(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise IncorrectLookupParameters
+    return int(text.strip()[:20])
+
+
 def period_filter(field: str) -> type[DropdownFilter]:
     class PeriodFilter(DropdownFilter):
         title = _("time")
@@ -73,11 +79,15 @@ class AgentFilter(DropdownFilter):
         return apps.get_model("agents.Agent").objects.order_by("name").values_list("pk", "name")
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        if not self.value():
-            return queryset
-        if not self.value().isdecimal():
-            raise IncorrectLookupParameters
-        return queryset.filter(agent_id=int(self.value()[:20]))
+        return queryset.filter(agent_id=_id(self.value())) if self.value() else queryset
+
+
+class KeyFilter(TextFilter):
+    title = _("key's id")
+    parameter_name = "key_id"
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(key_id=_id(self.value())) if self.value() else queryset
 
 
 class ToolFilter(TextFilter):
