@@ -1,9 +1,11 @@
 """What every REST list promises, whichever app it belongs to."""
 
+import re
 import tracemalloc
+from pathlib import Path
 
 import pytest
-from django.urls import URLResolver, get_resolver, reverse
+from django.urls import URLResolver, get_resolver, resolve, reverse
 
 from apps.accounts.models import Group
 from apps.agents.models import Agent
@@ -57,6 +59,17 @@ def test_every_list_takes_what_the_schema_lists_and_refuses_a_bad_value(api):
             if kind["type"] != "string" or kind.keys() & {"enum", "format"}:
                 response = api.get(f"{address}?{name}=banana")
                 assert response.status_code >= 400, (address, name)
+
+
+def test_the_manual_and_our_own_pages_name_only_known_parameters():
+    root, checked = Path(__file__).parents[2], set()
+    for file in [*root.glob("docs/*.md"), *root.glob("static/**/*.js"), *root.glob("benchmarks/*.py")]:
+        text = re.sub(r"\$?\{[^{}]*\}|\$[A-Z]+|\bID\b", "1", file.read_text())
+        for path, query in re.findall(r"""(?:/api/|api GET .|api\("GET", .)([a-z][\w/-]+)\?([^\s'"`]+)""", text):
+            names = set(re.findall(r"(?:^|&)(\w+)=", query))
+            assert names <= set(described_parameters(resolve(f"/api/{path}").func)), (file, path)
+            checked |= names
+    assert {"callerId", "toolName", "knowledgeBaseId"} <= checked
 
 
 def test_the_call_log_is_filtered_by_key(api):
