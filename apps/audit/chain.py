@@ -14,6 +14,8 @@ from apps.audit.models import ChainKey, Entry
 from apps.audit.signals import records_sealed
 
 BATCH = 1000
+# A batch also ends once it has this much to hash, because it holds the chain's lock meanwhile.
+BATCH_BYTES = 64 * 1024 * 1024
 
 # Sealed rows are checked against these lists for ever: never add to them or reorder them.
 ENTRY_COLUMNS = (
@@ -89,10 +91,15 @@ def seal_batch() -> int:
         cursor.execute(
             f"""
             SELECT {PAYLOAD_SQL}, {RECORD_SQL} FROM audit_callrecord AS record WHERE id IN (
-                SELECT id FROM audit_callrecord WHERE {statistics.UNSEALED} ORDER BY id LIMIT %s FOR UPDATE SKIP LOCKED
+                SELECT id FROM (
+                    SELECT id, sum(bytes) OVER (ORDER BY id) - bytes AS bytes_before FROM (
+                        SELECT id, octet_length(arguments) + octet_length(result) AS bytes FROM audit_callrecord
+                        WHERE {statistics.UNSEALED} ORDER BY id LIMIT %s FOR UPDATE SKIP LOCKED
+                    ) AS locked
+                ) AS summed WHERE bytes_before < %s
             ) ORDER BY id
             """,
-            [BATCH],
+            [BATCH, BATCH_BYTES],
         )
         records = cursor.fetchall()
         if not records:
