@@ -1,11 +1,18 @@
 """Sends each connection to Django, or past its middleware to a handler of its own."""
 
+import re
+
 from django.urls import get_resolver
 
 from apps.chat import sockets
 from apps.core import loop
 from apps.core.asgi import Application, Receive, Scope, Send
+from apps.core.replies import Reply
+from apps.gateway import database
 from apps.gateway.endpoint import asgi as mcp
+
+# Its view only reads, and says when it hands the call to the gateway.
+TOOL_CALL = re.compile(r"/api/agent/[^/]+/call")
 
 
 def route(django: Application) -> Application:
@@ -18,6 +25,9 @@ def route(django: Application) -> Application:
             await sockets.application(scope, receive, send)
         elif scope["path"] in mcp.PATHS:
             await mcp.application(scope, receive, send)
+        elif scope["path"].startswith("/api/"):
+            only_reads = scope["method"] in ("GET", "HEAD") or bool(TOOL_CALL.fullmatch(scope["path"]))
+            await Reply(receive, send, only_reads=only_reads).serve(django, scope, database.until_silent)
         else:
             await django(scope, receive, send)
 

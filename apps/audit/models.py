@@ -131,6 +131,18 @@ class Payloads(models.TextChoices):
     DROPPED = "dropped"
 
 
+class Receipt(models.Model):
+    """A name by which an outside caller finds a call again. See `gateway.receipts`."""
+
+    name = models.TextField(primary_key=True)
+    call_id = models.UUIDField()
+    # When a request took it upon itself to answer. Empty once that request has gone.
+    taken_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class ChainKey(models.Model):
     """The chain's one key. It is not derived from the secret key, so it survives that key's rotation."""
 

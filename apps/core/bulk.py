@@ -23,6 +23,7 @@ _under_way: deque[asyncio.Future[None]] = deque()
 _arriving: dict[Hashable, deque[asyncio.Future[None]]] = {}
 _held = 0
 _busy = False
+_kept: asyncio.Future[None] | None = None
 
 
 def is_large(value: Any) -> bool:
@@ -45,6 +46,17 @@ async def admit(owner: Hashable) -> None:
 async def pace() -> None:
     """Wait for a turn to do a further step with a large message. These go first, since they end by freeing it."""
     await _take_turn(_under_way)
+
+
+@contextmanager
+def keeping_turn() -> Iterator[None]:
+    """Right after `admit` or `pace`, for a step that is done in a thread."""
+    global _kept
+    _kept = kept = asyncio.get_running_loop().create_future()
+    try:
+        yield
+    finally:
+        kept.set_result(None)
 
 
 @contextmanager
@@ -90,6 +102,9 @@ def _next_in_line() -> asyncio.Future[None] | None:
 
 
 def _rest(began: float) -> None:
+    if _kept and not _kept.done():
+        _kept.add_done_callback(lambda _: _rest(began))
+        return
     asyncio.get_running_loop().call_later(min(time.monotonic() - began, MAX_REST_SECONDS), _end_rest)
 
 

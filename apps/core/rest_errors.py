@@ -13,6 +13,7 @@ from rest_framework import exceptions, serializers, views
 from rest_framework.response import Response
 
 from apps.core.errors import Conflict, Overloaded
+from apps.core.replies import NO_ANSWER
 
 logger = logging.getLogger(__name__)
 
@@ -39,8 +40,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
             error = ConflictResponse("Another request changed the same thing just now. Try again.")
         case OperationalError() | InterfaceError():
             logger.warning("A request was turned away: %s", error)
-            detail = "The database does not answer. Try again shortly."
-            return Response({"detail": detail}, status=503, headers={"Retry-After": "2"})
+            return Response({"detail": NO_ANSWER}, status=503, headers={"Retry-After": "2"})
         case DataError():
             error = exceptions.ParseError("A value is out of range or holds a NUL character.")
     return views.exception_handler(error, context)

@@ -36,11 +36,13 @@ class CallContext:
     hops: int = 0
     # The fingerprints of calls whose effect this request has had already. One of them is held until a person says yes.
     already_ran: frozenset[str] = frozenset()
+    # Whether the caller asks for a call again by repeating it. The gateway sets this.
+    gets_receipt: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    # A record's status, or `sign_in`, for which nothing was recorded or run.
+    # A record's status, or `sign_in`: the refusal has a record of its own, and the call can be made again.
     status: str
     # An MCP CallToolResult in wire form. A refusal has `isError` and a sentence that a model can act on.
     result: dict[str, Any]

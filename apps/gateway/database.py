@@ -3,49 +3,135 @@
 import asyncio
 import os
 import secrets
+import socket
 import time
-from typing import Any
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import psycopg
 from django.db import connection as django_connection
+from psycopg.errors import ReadOnlySqlTransaction
 from psycopg.rows import DictRow, dict_row
 from psycopg_pool import AsyncConnectionPool
 
+from apps.core import bulk, loop
+
 MAX_CONNECTIONS = 8
+# For statements that carry large payloads, so that the rest always find a connection.
+MAX_LARGE_STATEMENTS = 2
 # Long enough for PostgreSQL to restart.
 PATIENCE_SECONDS = 10.0
 RETRY_SECONDS = 0.2
+# For a statement that got its connection at the last moment.
+LEAST_STATEMENT_SECONDS = 0.5
+CONNECT_SECONDS = 5
 
 # Names this process in pg_stat_activity and on the calls it starts, so that others can tell when it is gone.
 RUNNER = f"interlock-{os.getpid()}-{secrets.token_hex(8)}"
 
+T = TypeVar("T")
 Connection = psycopg.AsyncConnection[DictRow]
 
 _pool: AsyncConnectionPool[Connection] | None = None
+_answered_at = 0.0
+_large_statements = asyncio.Semaphore(MAX_LARGE_STATEMENTS)
 
 
 class Unavailable(Exception):
     """The call could not be recorded just now, so it was not run."""
 
+    def __init__(self, message: str = "The database does not answer. Try again shortly.") -> None:
+        super().__init__(message)
+        # The server processes that were sent the statement and never answered. They may yet run it.
+        self.backends: list[int] = []
 
-async def fetch(sql: str, params: dict[str, Any], *, patience: float = PATIENCE_SECONDS) -> DictRow | None:
-    """Run one statement in its own transaction. It may run twice if the connection breaks, so it must be safe to."""
-    give_up_at = time.monotonic() + patience
-    pool = _pool or await _open()
-    while True:
+
+async def fetch(
+    sql: str, params: dict[str, Any], *, patience: float | None = None, large: bool = False
+) -> DictRow | None:
+    """Run one statement in its own transaction. It may run twice if the connection breaks, so it must be safe to.
+
+    `large` says that the answer is. Large parameters are noticed here.
+    """
+
+    async def execute(connection: Connection) -> DictRow | None:
+        return await (await connection.execute(sql, params)).fetchone()
+
+    size = sum(len(value) for value in params.values() if isinstance(value, str))
+    if size < bulk.LARGE_BYTES and not large:
+        return await run(execute, patience)
+    give_up_at = time.monotonic() + (patience or PATIENCE_SECONDS)
+    with bulk.holding(size):
         try:
-            connection = await pool.getconn()
+            async with asyncio.timeout(give_up_at - time.monotonic()):
+                await _large_statements.acquire()
+        except TimeoutError:
+            raise Unavailable from None
+        try:
+            await bulk.pace()
+            return await run(execute, max(give_up_at - time.monotonic(), RETRY_SECONDS))
+        finally:
+            _large_statements.release()
+
+
+async def run(work: Callable[[Connection], Awaitable[T]], patience: float | None = None) -> T:
+    """Raises Unavailable after `patience` seconds, whether the server is down, frozen, full or read-only."""
+    give_up_at = time.monotonic() + (patience or PATIENCE_SECONDS)
+    pool = _pool or await _open()
+    silent_backends = []
+    while True:
+        connection = None
+        try:
+            connection = await pool.getconn(min(pool.timeout, max(give_up_at - time.monotonic(), RETRY_SECONDS)))
+            backend = connection.pgconn.backend_pid
+            seconds = max(give_up_at - time.monotonic(), LEAST_STATEMENT_SECONDS)
+            alarm = asyncio.get_running_loop().call_later(seconds, _cut, connection)
             try:
-                cursor = await connection.execute(sql, params)
-                return await cursor.fetchone()
+                return await work(connection)
+            except ReadOnlySqlTransaction:
+                # After a failover, a new connection may reach a server that takes writes.
+                await connection.close()
+                raise
             finally:
+                alarm.cancel()
                 await pool.putconn(connection)
-        except psycopg.OperationalError as error:
-            if time.monotonic() > give_up_at:
-                raise Unavailable("The database does not answer. Try again shortly.") from error
-            # A restart breaks every idle connection at once.
-            await pool.check()
-            await asyncio.sleep(RETRY_SECONDS)
+        except (psycopg.OperationalError, ReadOnlySqlTransaction) as error:
+            if broken := connection is not None and connection.broken:
+                silent_backends.append(backend)
+            if time.monotonic() > give_up_at - RETRY_SECONDS:
+                unavailable = Unavailable()
+                unavailable.backends = silent_backends
+                raise unavailable from error
+            # A restart breaks every idle connection at once, and each is found out by its next statement.
+            await asyncio.sleep(0 if broken else RETRY_SECONDS)
+
+
+async def patiently(waiting: Awaitable[T]) -> T:
+    """For what reaches the database in another way, such as through the ORM, which would wait for ever."""
+
+    async def give_up() -> None:
+        await until_silent()
+        deadline.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as deadline:
+            watching = asyncio.create_task(give_up())
+            try:
+                return await waiting
+            finally:
+                watching.cancel()
+    except TimeoutError:
+        raise Unavailable from None
+
+
+async def until_silent() -> None:
+    """Returns once the database has not answered for PATIENCE_SECONDS."""
+    while True:
+        pause = PATIENCE_SECONDS / 10
+        await asyncio.sleep(pause)
+        if time.monotonic() - _answered_at > pause and not await asyncio.shield(loop.spawn(_answers(9 * pause))):
+            return
 
 
 async def close() -> None:
@@ -55,9 +141,25 @@ async def close() -> None:
         await pool.close()
 
 
+async def _answers(seconds: float) -> bool:
+    global _answered_at
+    try:
+        await fetch("SELECT 1", {}, patience=seconds)
+    except Unavailable:
+        return False
+    _answered_at = time.monotonic()
+    return True
+
+
+def _cut(connection: Connection) -> None:
+    """Fails the statement at once. Cancelling its task would first wait for the server to confirm, up to 10 s more."""
+    with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(connection.fileno())) as duplicate:
+        duplicate.shutdown(socket.SHUT_RDWR)
+
+
 async def _open() -> AsyncConnectionPool[Connection]:
     global _pool
-    options = django_connection.get_connection_params()
+    options = {"connect_timeout": CONNECT_SECONDS} | django_connection.get_connection_params()
     del options["context"], options["cursor_factory"]
     options |= {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row, "application_name": RUNNER}
     # Short timeouts, because the pool's own back-off would go on waiting long after the database is back.

@@ -1,42 +1,22 @@
-"""Calls per minute, for each key and each agent. A minute begins with its first call."""
+"""Calls per minute, for each key and each agent, and bytes per hour for each user. A period begins at first use."""
 
-import asyncio
-import logging
 import math
 import time
 from dataclasses import dataclass
 
 from django.conf import settings
-from redis import RedisError
 
 from apps.audit.models import CallRecord
-from apps.core import redis
+from apps.gateway import counters
+from apps.gateway.counters import Counter
 from apps.gateway.judging import Call, Refusal
 
-logger = logging.getLogger(__name__)
-
-WINDOW_SECONDS = 60
-REDIS_TIMEOUT_SECONDS = 1.0
-REDIS_REST_SECONDS = 5.0
+MINUTE, HOUR = 60, 3600
 
 # A busy caller takes several calls from the counters at once: up to these shares of its limit and of its use so far.
 # So a limit is never passed, and one below 1,000 is exact.
 SHARE_OF_LIMIT = 1000
 SHARE_OF_USE = 20
-
-# Returns how many calls it took, the milliseconds for which that holds, and which counter is full, if one is.
-# A refused call is not counted, so that one runaway key cannot use up its agent's minute.
-TAKE = f"""
-local taken, lasts = tonumber(ARGV[#ARGV]), {WINDOW_SECONDS * 1000}
-for i, counter in ipairs(KEYS) do
-    taken = math.min(taken, tonumber(ARGV[i]) - tonumber(redis.call('GET', counter) or 0))
-    if taken <= 0 then return {{0, redis.call('PTTL', counter), i}} end
-end
-for _, counter in ipairs(KEYS) do
-    if redis.call('INCRBY', counter, taken) == taken then redis.call('EXPIRE', counter, {WINDOW_SECONDS}) end
-    lasts = math.min(lasts, redis.call('PTTL', counter))
-end
-return {{taken, lasts, 0}}"""
 
 
 @dataclass(slots=True)
@@ -48,72 +28,80 @@ class Allowance:
     used: int = 0
 
 
-_allowances: dict[tuple[tuple[str, int], ...], Allowance] = {}
-# While Redis is away each process counts for itself: counter -> (end of its minute, calls).
-_own_counts: dict[str, tuple[float, int]] = {}
-_redis_rests_until = 0.0
+@dataclass(frozen=True, slots=True)
+class Budget:
+    name: str
+    bytes_per_hour: int
+
+    async def spend(self, user_id: int, size: int) -> int | None:
+        """None if `size` was there to spend. Otherwise nothing is spent, and this gives the seconds to wait."""
+        if not size:
+            return None
+        counter = Counter(f"calls:{self.name}-bytes:{user_id}", self.bytes_per_hour)
+        taken = await counters.take((counter,), HOUR, least=size, most=size)
+        return math.ceil(taken.seconds) if taken.full else None
 
 
-async def count(call: Call) -> Refusal | None:
-    """Count a call that is about to start or to ask for approval."""
-    assert call.agent is not None
-    limits = {
-        f"calls:agent:{call.agent.id}": _or(call.agent.calls_per_minute, settings.INTERLOCK_AGENT_CALLS_PER_MINUTE)
-    }
-    if key := call.snapshot.keys.get(call.context.key_id or 0):
-        limits[f"calls:key:{key.id}"] = _or(key.calls_per_minute, settings.INTERLOCK_KEY_CALLS_PER_MINUTE)
-    full = await _count_shared(limits)
-    if full is None:
-        return None
-    counter, seconds = full
-    wait = math.ceil(seconds) if seconds > 0 else WINDOW_SECONDS
-    reason = f"This {counter.split(':')[1]} has reached its limit of {limits[counter]:,} calls per minute."
-    return Refusal(CallRecord.Status.DENIED, reason, f"Try again in {wait} s.", retry_after=wait)
+_allowances: counters.Windows[tuple[Counter, ...], Allowance] = counters.Windows()
+
+
+class Count:
+    """One call's place in the counters. Judging it again may move it to other ones, but never counts it twice."""
+
+    def __init__(self) -> None:
+        self._counted_in: tuple[Counter, ...] = ()
+
+    async def refusal(self, call: Call) -> Refusal | None:
+        """Count a call that is about to start, to ask for approval or to be refused."""
+        limits = _limits_of(call)
+        if limits == self._counted_in:
+            return None
+        if self._counted_in:
+            await counters.take(self._counted_in, MINUTE, least=-1, most=-1)
+            self._counted_in = ()
+        taken = await _take_one(limits) if limits else None
+        if taken is None or taken.full is None:
+            self._counted_in = limits
+            return None
+        wait, whose = math.ceil(taken.seconds), taken.full.name.split(":")[1]
+        reason = f"This {whose} has reached its limit of {taken.full.limit:,} calls per minute."
+        return Refusal(CallRecord.Status.DENIED, reason, f"Try again in {wait} s.", retry_after=wait)
+
+
+def _limits_of(call: Call) -> tuple[Counter, ...]:
+    """An agent's other callers pay neither for a call that is past its key's limit, nor for one that is refused.
+
+    So refused calls have a counter for each caller, which is added to the agent's when that caller's calls are counted.
+    """
+    context, limits = call.context, []
+    if agent := call.agent:
+        shared = f"calls:agent:{agent.id}"
+        refused = f"{shared}:refused:{context.user_id}:{context.key_id}"
+        limit = _or(agent.calls_per_minute, settings.INTERLOCK_AGENT_CALLS_PER_MINUTE)
+        limits.append(Counter(refused, limit, plus=shared) if call.refusal else Counter(shared, limit, plus=refused))
+    if key := call.snapshot.keys.get(context.key_id or 0):
+        limit = _or(key.calls_per_minute, settings.INTERLOCK_KEY_CALLS_PER_MINUTE)
+        limits.append(Counter(f"calls:key:{key.id}", limit))
+    return tuple(limits)
 
 
 def _or(limit: int | None, default: int) -> int:
     return default if limit is None else limit
 
 
-async def _count_shared(limits: dict[str, int]) -> tuple[str, float] | None:
-    global _redis_rests_until
-    if time.monotonic() >= _redis_rests_until:
-        try:
-            return await _take(limits)
-        except (RedisError, OSError) as error:
-            logger.warning("Counting calls in this process, because Redis does not answer: %r", error)
-            _redis_rests_until = time.monotonic() + REDIS_REST_SECONDS
-    return _count_here(limits)
-
-
-async def _take(limits: dict[str, int]) -> tuple[str, float] | None:
-    now, name = time.monotonic(), tuple(limits.items())
-    allowance = _allowances.get(name)
-    if allowance is None or allowance.ends <= now:
-        allowance = _allowances[name] = Allowance()
+async def _take_one(limits: tuple[Counter, ...]) -> counters.Taken | None:
+    """Returns the counters' answer if there was no call left to take."""
+    now = time.monotonic()
+    allowance = _allowances.get(limits) or Allowance()
     if not allowance.left:
-        wanted = 1 + min(min(limits.values()) // SHARE_OF_LIMIT, allowance.used // SHARE_OF_USE)
-        async with asyncio.timeout(REDIS_TIMEOUT_SECONDS):
-            command = ("EVAL", TAKE, len(limits), *limits, *limits.values(), wanted)
-            taken, milliseconds, full = await redis.async_client().execute_command(*command)
-        allowance.left += taken
+        wanted = 1 + min(min(counter.limit for counter in limits) // SHARE_OF_LIMIT, allowance.used // SHARE_OF_USE)
+        taken = await counters.take(limits, MINUTE, least=1, most=wanted)
+        allowance = _allowances.get(limits) or Allowance()
+        allowance.left += taken.amount
         if not allowance.left:
-            return list(limits)[full - 1], milliseconds / 1000
-        allowance.ends = min(allowance.ends, now + milliseconds / 1000)
+            return taken
+        allowance.ends = min(allowance.ends, now + taken.seconds)
+        _allowances.put(limits, allowance)
     allowance.left -= 1
     allowance.used += 1
-    return None
-
-
-def _count_here(limits: dict[str, int]) -> tuple[str, float] | None:
-    now = time.monotonic()
-    counts = {}
-    for counter, limit in limits.items():
-        ends, calls = _own_counts.get(counter, (now, 0))
-        if ends <= now:
-            ends, calls = now + WINDOW_SECONDS, 0
-        if calls >= limit:
-            return counter, ends - now
-        counts[counter] = (ends, calls + 1)
-    _own_counts.update(counts)
     return None

@@ -17,6 +17,7 @@ MAX_RESULT_LENGTH = 16 * 1024 * 1024
 # The columns of a record that `outcome_of` reads.
 COLUMNS = ("id", "call_id", "status", "result", "approval_id", "effect", "reason", "duration_ms", "server_id")
 
+SIGN_IN_FIRST = "The user must sign in to this tool's server first."
 UNKNOWN_ADVICE = "It may or may not have had its effect. Do not repeat it: check what happened, or ask the user to."
 
 
@@ -67,8 +68,8 @@ def outcome_of(record: Mapping[str, Any], result: dict[str, Any] | None = None, 
 
 
 def sign_in_needed(url: str) -> Ending:
-    reason = "The user must sign in to this tool's server first."
-    return Ending(Status.FAILED, reason, error_result(f"{reason} Connect at {url} and then call again."), url)
+    told = error_result(f"{SIGN_IN_FIRST} Connect at {url} and then call again.")
+    return Ending(Status.FAILED, SIGN_IN_FIRST, told, url)
 
 
 def _result_of(record: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,7 +79,7 @@ def _result_of(record: Mapping[str, Any]) -> dict[str, Any]:
             "Once it is approved, make the same call again with the same arguments, and it will run once."
         )
     if record["status"] == Status.STARTED:
-        return error_result("This call is already running. Do not repeat it.")
+        return error_result(f"This call was started earlier and has not reported back. {UNKNOWN_ADVICE}")
     if not record["result"]:
         return error_result("The result is no longer kept.") | {"isError": record["status"] != Status.SUCCEEDED}
     result: dict[str, Any] = json.loads(record["result"])

@@ -1,6 +1,7 @@
 """The statements that write a call's record. Each checks, as it writes, all that the write depends on."""
 
 import json
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import psycopg
 from django.utils import timezone
 
-from apps.core import jsontext, traceparent
+from apps.core import bulk, jsontext, loop, traceparent
 from apps.gateway import database, outcomes
 from apps.gateway.context import FenceLost
 from apps.gateway.judging import Call
@@ -20,6 +21,7 @@ Row = dict[str, Any]
 DEADLINE_MARGIN_SECONDS = 45
 # The tool has run by the time of the last write, so that one is worth a long wait.
 FINISH_PATIENCE_SECONDS = 120.0
+DISOWN_PATIENCE_SECONDS = 3600.0
 MAX_NAME_LENGTH = 200
 # The SQLSTATE that gateway_hold_version() raises.
 VERSION_MOVED = "IL001"
@@ -37,16 +39,21 @@ SELECT checks.*, (
     SELECT CASE WHEN status = 'started' THEN gateway_hold_version(%(version)s, id) ELSE id END FROM written
 ) AS id FROM checks"""
 
+# Of two identical calls at once, the second fails on the receipt's primary key, and its record goes with it.
 INSERT = f"""
 WITH checks AS MATERIALIZED (
     SELECT {CHECKS},
-        (SELECT call_id FROM gateway_approval WHERE retry_key = %(retry_key)s) AS held_as,
+        %(receipt)s::text IS NOT NULL
+            AND EXISTS (SELECT FROM audit_receipt WHERE name IN (%(receipt)s, %(call_id)s::text)) AS repeats,
         CASE WHEN %(has_effects)s THEN gateway_in_doubt(%(caller_id)s, %(fingerprint)s) END AS in_doubt
 ), written AS (
     INSERT INTO audit_callrecord ({", ".join(COLUMNS)})
     SELECT {", ".join(f"%({column})s" for column in COLUMNS)} FROM checks
-    WHERE %(write)s AND fenced AND current AND held_as IS NULL AND in_doubt IS NOT TRUE
+    WHERE %(write)s AND fenced AND current AND NOT repeats AND in_doubt IS NOT TRUE
     ON CONFLICT (call_id) DO NOTHING RETURNING id, status
+), receipt AS (
+    INSERT INTO audit_receipt (name, call_id, taken_at)
+    SELECT %(receipt)s, %(call_id)s, %(judged_at)s FROM written WHERE %(receipt)s IS NOT NULL
 ){REPORT}"""
 
 UPDATE = """UPDATE audit_callrecord SET status = %(status)s, reason = %(reason)s, result = %(result)s,
@@ -55,7 +62,7 @@ UPDATE = """UPDATE audit_callrecord SET status = %(status)s, reason = %(reason)s
 
 USE_APPROVAL = f"""
 WITH checks AS MATERIALIZED (SELECT {CHECKS}), used AS (
-    UPDATE gateway_approval SET used_at = %(created_at)s, retry_key = NULL FROM checks
+    UPDATE gateway_approval SET used_at = %(created_at)s FROM checks
     WHERE fenced AND current AND call_id = %(call_id)s AND status = 'approved' AND used_at IS NULL
     RETURNING record_id
 ), written AS (
@@ -75,14 +82,31 @@ UPDATE audit_callrecord SET status = %(status)s, reason = %(reason)s, result = %
     finished_at = %(finished_at)s, duration_ms = %(duration_ms)s
 WHERE id = %(id)s AND (status = 'started' AND deadline = %(deadline)s) IS TRUE RETURNING id"""
 
+# It reads the payload that going on with the call needs, unless that is longer than `longest`.
 FIND = f"""
-SELECT {", ".join(f"r.{column}" for column in outcomes.COLUMNS)},
-    r.fingerprint, r.read_only, r.policy_id, r.policy_text, r.deadline, r.runner, r.trace_id,
-    CASE WHEN r.status IN ('pending_approval', 'started') THEN r.arguments END AS arguments,
-    a.status AS approval_status, a.expires_at, a.subject, a.retry_key
-FROM audit_callrecord r LEFT JOIN gateway_approval a ON a.call_id = r.call_id WHERE r.call_id = %(call_id)s"""
+SELECT {", ".join(f"r.{column}" for column in outcomes.COLUMNS if column != "result")},
+    r.fingerprint, r.read_only, r.policy_id, r.policy_text, a.status AS approval_status, a.expires_at, a.subject,
+    too_long, CASE WHEN too_long IS NOT TRUE THEN r.result END AS result,
+    CASE WHEN too_long IS NOT TRUE AND may_run THEN r.arguments END AS arguments
+FROM audit_callrecord r LEFT JOIN gateway_approval a ON a.call_id = r.call_id,
+    LATERAL (SELECT r.finished_at IS NULL AND a.status IS DISTINCT FROM 'pending' AS may_run) AS state,
+    LATERAL (
+        SELECT CASE WHEN may_run THEN octet_length(r.arguments) ELSE octet_length(r.result) END
+            > %(longest)s::integer AS too_long
+    ) AS size
+WHERE r.call_id = %(call_id)s"""
 
-FORGET_RETRY = "UPDATE gateway_approval SET retry_key = NULL WHERE call_id = %(call_id)s RETURNING id"
+FIND_OWN = """
+SELECT id FROM audit_callrecord
+WHERE call_id = %(call_id)s AND (status = 'started' AND runner = %(runner)s AND deadline = %(deadline)s) IS TRUE"""
+
+# Of the record `r`: it is running in a process that has no connection left.
+ABANDONED = """(r.status = 'started' AND r.runner <> current_setting('application_name')
+    AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = r.runner))"""
+
+END_BACKENDS = """
+SELECT count(pg_terminate_backend(pid, 5000)) FROM pg_stat_activity
+WHERE pid = ANY(%(backends)s) AND application_name = current_setting('application_name') AND pid <> pg_backend_pid()"""
 
 
 class Stale(Exception):
@@ -94,6 +118,7 @@ def row_for(call: Call, status: str = Status.STARTED, ending: Ending | None = No
     context, person, agent, tool, decision = call.context, call.person, call.agent, call.tool, call.decision
     rule = decision.rule if decision else None
     starts = ending is None and status == Status.STARTED
+    matters = ending is None and not (starts and tool and tool.read_only)
     seconds = tool.server.timeout_seconds + DEADLINE_MARGIN_SECONDS if tool else 0
     now = timezone.now()
     return {
@@ -129,12 +154,20 @@ def row_for(call: Call, status: str = Status.STARTED, ending: Ending | None = No
         "approval_id": None,
         "duration_ms": None,
         "version": call.snapshot.version,
-        "retry_key": None,
+        "receipt": receipt_name(call) if context.gets_receipt and matters else None,
+        "judged_at": call.time,
         "has_effects": False,
         "write": True,
         **(context.fence.params if context.fence else {}),
         **(ending.columns() if ending else {}),
     }
+
+
+def receipt_name(call: Call) -> str:
+    """Equal for calls that are identical and come from the same caller."""
+    context = call.context
+    caller = (context.user_id, context.agent_id, context.key_id, context.session_id)
+    return " ".join(map(str, (*caller, call.fingerprint, context.workspace_id, context.hops)))
 
 
 def fenced(statement: str, call: Call) -> str:
@@ -159,23 +192,44 @@ async def write(statement: str, call: Call, row: Row) -> Row:
     """Returns what the statement found. `id` is the record's if it was written, else None."""
     try:
         report = await database.fetch(fenced(statement, call), row)
+    except psycopg.errors.UniqueViolation:
+        return {"id": None, "in_doubt": False}
+    except database.Unavailable as error:
+        if error.backends and row["deadline"]:
+            loop.spawn(_disown(row, error.backends))
+        raise
     except psycopg.Error as error:
         if error.sqlstate == VERSION_MOVED:
             raise Stale from None
         raise
     assert report is not None
-    if report["id"] is None and report["fenced"] and row["deadline"] and row["write"]:
-        # If the connection broke just after the commit, the statement ran again and met its own record.
-        stored = await find(call.id)
-        if stored and all(stored[column] == row[column] for column in ("status", "runner", "deadline")):
-            return report | {"id": stored["id"]}
+    # If the connection broke just after the commit, the statement ran again and met its own record.
+    may_be_ours = report["id"] is None and report["fenced"] and row["deadline"] and row["write"]
+    if may_be_ours and (own := await database.fetch(FIND_OWN, _attempt_of(row))):
+        return report | own
     return checked(report)
 
 
 async def finish(row: Row) -> bool:
     """False if the record was ended, or taken over, by someone else."""
-    return await database.fetch(FINISH, row, patience=FINISH_PATIENCE_SECONDS) is not None
+    return await database.fetch(FINISH, row | {"arguments": ""}, patience=FINISH_PATIENCE_SECONDS) is not None
 
 
 async def find(call_id: Any) -> Row | None:
-    return await database.fetch(FIND, {"call_id": call_id})
+    stored = await database.fetch(FIND, {"call_id": call_id, "longest": bulk.LARGE_BYTES})
+    if stored and stored["too_long"]:
+        return await database.fetch(FIND, {"call_id": call_id, "longest": None}, large=True)
+    return stored
+
+
+async def _disown(row: Row, backends: list[int]) -> None:
+    """A frozen server runs what it was sent when it wakes. The call was never made, and its record must say so."""
+    ending = Ending.error(Status.CANCELLED, "The database did not answer in time, so the call was not sent.")
+    with suppress(database.Unavailable):
+        await database.fetch(END_BACKENDS, {"backends": backends}, patience=DISOWN_PATIENCE_SECONDS)
+        if own := await database.fetch(FIND_OWN, _attempt_of(row), patience=DISOWN_PATIENCE_SECONDS):
+            await finish(row | own | ending.columns() | {"finished_at": timezone.now()})
+
+
+def _attempt_of(row: Row) -> Row:
+    return {column: row[column] for column in ("call_id", "runner", "deadline")}

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from django.utils import timezone
 
+from apps.core import bulk, loop
 from apps.gateway import database, outcomes, records
 from apps.gateway.context import Outcome
 from apps.gateway.judging import Call
@@ -86,11 +87,11 @@ class Attempt:
         except SignInRequired as needed:
             return outcomes.sign_in_needed(needed.url)
         except NotSent as error:
-            return Ending.error(Status.FAILED, f"The call was not sent. {error}")
+            return Ending.error(Status.FAILED, f"The call was not sent. {error}", error.detail)
         except CallRejected as error:
-            return Ending.error(Status.FAILED, "The server refused the call.", str(error))
+            return Ending.error(Status.FAILED, str(error), error.detail)
         except OutcomeUnknown as error:
-            return Ending.interrupted(str(error), harmless=self.tool.read_only, status=Status.FAILED)
+            return Ending.interrupted(str(error), error.detail, harmless=self.tool.read_only, status=Status.FAILED)
         except TimeoutError:
             reason = f"The tool did not answer within {self.tool.server.timeout_seconds} s."
             return Ending.interrupted(reason, harmless=self._harmless, status=Status.FAILED)
@@ -107,7 +108,14 @@ class Attempt:
         if server.target is None:
             assert call.agent is not None
             bases = tuple(sorted(call.agent.knowledge_base_ids))
-            handed_down = SkillContext(context.user_id, context.agent_id, context.session_id, call.workspace_id, bases)
+            handed_down = SkillContext(
+                context.user_id,
+                context.agent_id,
+                context.session_id,
+                call.workspace_id,
+                bases,
+                record_id=self.row["id"],
+            )
             self._mark_sent()
             async with asyncio.timeout(server.timeout_seconds):
                 return await registry.run(server.code, self.tool.name, call.arguments, handed_down)
@@ -130,6 +138,8 @@ class Attempt:
         self.sent = True
 
     async def _finish(self, ending: Ending) -> Outcome:
+        if bulk.is_large(ending.result):
+            await bulk.pace()
         try:
             columns = ending.columns()
         except ValueError:
@@ -138,12 +148,20 @@ class Attempt:
             return await self._finish(Ending(ending.status, ending.reason, finite))
         duration_ms = round((time.monotonic() - self.began) * 1000)
         row = self.row | columns | {"finished_at": timezone.now(), "duration_ms": duration_ms}
-        try:
-            if not await records.finish(row) and (stored := await records.find(self.call.id)):
-                return outcomes.outcome_of(stored)
-        except database.Unavailable:
-            logger.error("Call %s ended %s, but its record could not be finished", self.call.id, ending.status)
+        storing = loop.spawn(self._store(row))
+        # A turn has nothing to do without the database. Anyone else gets the result, while the write goes on waiting.
+        await asyncio.wait([storing], timeout=None if self.call.context.turn_id else database.PATIENCE_SECONDS)
+        if storing.done() and (stored := storing.result()):
+            return outcomes.outcome_of(stored)
         return outcomes.outcome_of(row, ending.result, sign_in_url=ending.sign_in_url)
+
+    async def _store(self, row: Row) -> Row | None:
+        """Returns the record if someone else ended it first."""
+        try:
+            return None if await records.finish(row) else await records.find(self.call.id)
+        except database.Unavailable:
+            logger.error("Call %s ended %s, but its record could not be finished", self.call.id, row["status"])
+            return None
 
 
 async def _uninterrupted(write: Coroutine[Any, Any, T]) -> tuple[T, asyncio.CancelledError | None]:

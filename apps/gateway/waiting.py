@@ -1,18 +1,22 @@
-"""Waits for held calls. One query serves every waiter in the process, and it needs nothing but PostgreSQL."""
+"""Waits for calls that are held, or that another request runs.
+
+One query serves every waiter in the process, and it needs nothing but PostgreSQL.
+"""
 
 import asyncio
 from contextlib import suppress
 from uuid import UUID
 
 from apps.core import loop
-from apps.gateway import database
+from apps.gateway import database, records
 
 POLL_SECONDS = 0.2
 
-# Neither waiting for a person nor running.
-READY = """
+# Neither waiting for a person nor running in a process that could still report back.
+READY = f"""
 SELECT array_agg(r.call_id) AS call_ids FROM audit_callrecord r LEFT JOIN gateway_approval a ON a.call_id = r.call_id
-WHERE r.call_id = ANY(%(call_ids)s) AND r.status <> 'started' AND a.status IS DISTINCT FROM 'pending'"""
+WHERE r.call_id = ANY(%(call_ids)s) AND a.status IS DISTINCT FROM 'pending'
+    AND (r.status <> 'started' OR r.deadline < now() OR {records.ABANDONED})"""
 
 _waiters: dict[asyncio.Event, UUID] = {}
 _poller: asyncio.Task[None] | None = None

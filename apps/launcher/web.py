@@ -57,12 +57,16 @@ class DrainingServer(Server):
         self.draining = self.draining or twisted_loop.create_task(self.drain())
 
     async def drain(self) -> None:
+        from apps.gateway import outside  # Django is not set up when this module loads.
+
         self.port.doRead()  # Connections that the kernel has queued would be reset by the close.
         self.port.stopListening()
         deadline = time.monotonic() + self.drain_seconds
         while True:
             await asyncio.sleep(0.25)  # First of all, so that a client that has just connected can send its request.
-            if time.monotonic() > deadline or not any(map(self.deserves_to_finish, self.connections)):
+            # A call with effects runs on after its client has gone.
+            busy = outside.is_busy() or any(map(self.deserves_to_finish, self.connections))
+            if time.monotonic() > deadline or not busy:
                 break
         self.stop()
 

@@ -24,7 +24,7 @@ def events(response):
 class RpcClient:
     def __init__(self, http, url, token):
         self.http, self.url, self.token = http, url, token
-        self.headers = {"Authorization": f"Bearer {token}"}
+        self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
 
     def post(self, body, headers=None):
         content = body if isinstance(body, str | bytes) else json.dumps(body)
@@ -41,10 +41,11 @@ class RpcClient:
         executor.shutdown(wait=False)
         return future
 
-    def post_on_socket(self, body):
+    def post_on_socket(self, body, headers=None):
         """Returns the open socket, for a test to hang up on."""
         address, content = urlsplit(self.url), json.dumps(body)
         connection = socket.create_connection((address.hostname, address.port))
-        head = f"POST {address.path} HTTP/1.1\r\nHost: {address.netloc}\r\nAuthorization: Bearer {self.token}\r\n"
+        lines = "".join(f"{name}: {value}\r\n" for name, value in (self.headers | (headers or {})).items())
+        head = f"POST {address.path} HTTP/1.1\r\nHost: {address.netloc}\r\n{lines}"
         connection.sendall(f"{head}Content-Length: {len(content)}\r\n\r\n{content}".encode())
         return connection

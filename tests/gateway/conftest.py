@@ -4,11 +4,13 @@ import pytest
 from django.db import connection
 
 from apps.core import loop, redis
+from apps.gateway import outside
 from apps.servers.client import pool
 from config.asgi import application
 from tests.gateway.client import RpcClient
 from tests.gateway.upstream import Upstream, served_by_this_process
 from tests.gateway.world import World
+from tests.harness.waiting import wait_for
 
 
 @pytest.fixture(scope="session")
@@ -26,11 +28,20 @@ def upstream(running_upstream):
 
 
 @pytest.fixture
-def world(transactional_db, make_user, upstream):
-    for counter in redis.sync_client().keys("calls:*"):
-        redis.sync_client().delete(counter)
+def forget_counts():
+    def forget():
+        for counter in redis.sync_client().keys("calls:*"):
+            redis.sync_client().delete(counter)
+
+    return forget
+
+
+@pytest.fixture
+def world(transactional_db, make_user, upstream, forget_counts):
+    forget_counts()
     yield World(make_user, upstream)
     upstream.release()
+    wait_for(lambda: not outside.is_busy(), what="open requests to end")
     loop.run(pool.close_all())
 
 

@@ -1,6 +1,7 @@
 """The MCP endpoint over plain HTTP."""
 
 import json
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -9,8 +10,9 @@ from django.utils import timezone
 from apps.accounts.models import Key, User
 from apps.audit.models import CallRecord
 from apps.core import redis
-from apps.gateway import database
-from apps.gateway.endpoint import calling, cancelling
+from apps.gateway import database, waiting
+from apps.gateway.endpoint import admission, calling, cancelling
+from apps.gateway.endpoint.exchange import RpcError
 from apps.gateway.models import Approval
 from apps.servers.models import McpServer, Tool
 from apps.servers.oauth.state import connect_url
@@ -122,11 +124,11 @@ def test_one_odd_schema_does_not_spoil_the_list(world, rpc):
 
 
 def test_a_held_call_waits_and_runs_when_approved_even_for_two_waiters(world, rpc, upstream):
-    waiting = [rpc.post_in_background(tool_call(progressToken="p"), BOTH) for _ in range(2)]
+    waiters = [rpc.post_in_background(tool_call(progressToken="p"), BOTH) for _ in range(2)]
     approval = wait_for_approval()
-    wait_for(lambda: len(calling.waiting._waiters) == 2)
+    wait_for(lambda: len(waiting._waiters) == 2)
     world.approve(approval.record)
-    for response in waiting:
+    for response in waiters:
         progress, reply = events(response.result())
         assert f"/approvals#{approval.pk}" in progress["params"]["message"]
         assert text_of(reply["result"]) == "done"
@@ -134,9 +136,9 @@ def test_a_held_call_waits_and_runs_when_approved_even_for_two_waiters(world, rp
 
 
 def test_a_rejection_ends_the_wait_with_its_comment(world, rpc):
-    waiting = rpc.post_in_background(tool_call())
+    waiter = rpc.post_in_background(tool_call())
     world.reject(wait_for_approval().record, "Too much.")
-    assert "Too much." in text_of(waiting.result().json()["result"])
+    assert "Too much." in text_of(waiter.result().json()["result"])
 
 
 def test_after_the_wait_comes_a_link_and_the_identical_retry_runs_once(world, rpc, upstream, settings):
@@ -151,17 +153,6 @@ def test_after_the_wait_comes_a_link_and_the_identical_retry_runs_once(world, rp
     assert text_of(rpc.result(tool_call())) == "done"
     assert rpc.result(tool_call())["isError"]
     assert len(upstream.ledger) == 1
-
-
-def test_hanging_up_cancels_the_call_and_the_retry_needs_approval(world, rpc, upstream, settings):
-    settings.INTERLOCK_APPROVAL_WAIT = 0
-    world.rule("ALLOW")
-    upstream.hold()
-    with rpc.post_on_socket(tool_call()):
-        received = upstream.wait_for_call()
-    assert "approval" in text_of(rpc.result(tool_call()))
-    assert received.cancelled.wait(30)
-    wait_for(lambda: world.statuses == ["unknown", "pending_approval"])
 
 
 @pytest.mark.parametrize("process", ["the same", "another"])
@@ -205,20 +196,45 @@ def test_a_server_that_needs_sign_in_gives_a_link_before_anyone_is_asked_to_appr
     result = rpc.result(tool_call())
     assert result["isError"]
     assert connect_url(world.server.pk) in text_of(result)
-    assert world.statuses == []
+    assert world.statuses == ["denied"]
 
 
-def test_overload_is_turned_away_at_once(world, rpc, upstream, settings):
+def test_overload_is_turned_away_at_once_whatever_the_number_of_keys(world, rpc, upstream, settings, make_user):
     settings.INTERLOCK_MCP_OPEN_CALLS = 2
-    second, third = ({"Authorization": f"Bearer {world.make_key()[1]}"} for _ in range(2))
+    users = [world.user, *(make_user(groups=[world.team]) for _ in range(2))]
+    same_user, second, third = ({"Authorization": f"Bearer {world.make_key(user=user)[1]}"} for user in users)
+    held = rpc.post_in_background(tool_call())
+    approval = wait_for_approval()
+    refused = [rpc.post(tool_call(), same_user)]
     upstream.hold()
-    admitted = [rpc.post_in_background(LOOK), rpc.post_in_background(LOOK, second)]
-    upstream.wait_for_call(2)
-    refused = [rpc.post(LOOK), rpc.post(LOOK, third)]
+    running = rpc.post_in_background(LOOK, second)
+    upstream.wait_for_call()
+    refused.append(rpc.post(LOOK, third))
     assert [(reply.status_code, reply.headers["retry-after"]) for reply in refused] == [(429, "1"), (503, "1")]
     upstream.release()
-    assert [reply.result().status_code for reply in admitted] == [200, 200]
+    world.approve(approval.record)
+    assert [reply.result().status_code for reply in (held, running)] == [200, 200]
     assert rpc.post(LOOK).status_code == 200
+
+
+def test_many_greedy_users_leave_room_for_a_newcomer_and_large_calls_take_more_places():
+    seats = []
+
+    def take_all(user_id, body_bytes=100):
+        before = len(seats)
+        with suppress(RpcError):
+            while True:
+                seats.append(admission.Seat(user_id, body_bytes))
+        return len(seats) - before
+
+    try:
+        assert take_all(0, 4_000_000) == 32
+        shares = [take_all(user_id) for user_id in range(1, 41)]
+        assert (shares[:3], shares[-1]) == ([128, 8, 8], 1)
+    finally:
+        for seat in seats:
+            seat.leave()
+    assert not admission._taken
 
 
 def test_no_record_no_call(world, rpc, upstream, monkeypatch):

@@ -11,6 +11,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from apps.gateway import outside
 from config.asgi import application
 from tests.gateway.upstream import served_by_this_process, text_result
 from tests.harness.npm import npm_bin
@@ -89,19 +90,24 @@ def test_the_python_sdk_lists_calls_sees_progress_and_cancels(world, rpc, upstre
             await client.call_tool("bank__pay", {"amount": 1}, progress_callback=note)
 
             upstream.hold()
-            call = asyncio.create_task(client.call_tool("bank__pay", {"amount": 2}))
+            call = asyncio.create_task(client.call_tool("bank__look"))
             received = await asyncio.to_thread(upstream.wait_for_call, 3)
             call.cancel()
             assert await asyncio.to_thread(received.cancelled.wait, 30)
+
+            paying = asyncio.create_task(client.call_tool("bank__pay", {"amount": 2}))
+            await asyncio.to_thread(upstream.wait_for_call, 4)
+            paying.cancel()
+            await asyncio.to_thread(wait_for, lambda: all(request.closed for request in list(outside._unsettled)))
             upstream.release()
-            assert not (await client.call_tool("bank__look")).is_error
+            assert not (await client.call_tool("bank__pay", {"amount": 2})).is_error
             return result
 
     result = asyncio.run(use())
     assert (result["content"], result["structuredContent"]) == (whole["content"], whole["structuredContent"])
     assert result["_meta"]["own"] == 1
     assert progress == [(0, 100), (50, 100), (100, 100)]
-    wait_for(lambda: world.statuses == ["succeeded", "succeeded", "unknown", "succeeded"])
+    wait_for(lambda: world.statuses == ["succeeded", "succeeded", "cancelled", "succeeded"])
 
 
 def test_the_inspector_calls_a_tool_in_both_eras(world, rpc, upstream):

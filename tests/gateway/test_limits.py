@@ -1,11 +1,12 @@
 import socket
+import time
 
 import redis.asyncio
 
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
 from apps.core import redis as shared
-from apps.gateway import limits
+from apps.gateway import counters, limits
 from tests.gateway.client import tool_call
 from tests.gateway.world import text_of
 
@@ -44,7 +45,7 @@ def test_an_approved_call_is_counted_once_when_it_asks(world):
 
 def test_without_redis_calls_go_on_and_each_process_counts_for_itself(world, monkeypatch):
     Agent.objects.update(calls_per_minute=2)
-    monkeypatch.setattr(limits, "_redis_rests_until", 0.0)
+    monkeypatch.setattr(counters, "_redis_rests_until", 0.0)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         gone = redis.asyncio.Redis.from_url(f"redis://127.0.0.1:{closed.getsockname()[1]}")
@@ -59,8 +60,7 @@ def test_calls_that_are_taken_ahead_are_dropped_when_the_limit_changes(world, mo
     assert statuses(world, 4) == ["succeeded"] * 4
     assert shared.sync_client().get(f"calls:agent:{Agent.objects.get().pk}") == b"6"
     Agent.objects.update(calls_per_minute=4)
-    # The call through which this process learns of the change has been counted already.
-    assert statuses(world, 2) == ["succeeded", "denied"]
+    assert statuses(world, 1) == ["denied"]
 
 
 def test_calls_that_were_taken_ahead_are_all_usable(world, monkeypatch):
@@ -68,3 +68,11 @@ def test_calls_that_were_taken_ahead_are_all_usable(world, monkeypatch):
     monkeypatch.setattr(limits, "SHARE_OF_USE", 1)
     Agent.objects.update(calls_per_minute=6)
     assert statuses(world, 7) == ["succeeded"] * 6 + ["denied"]
+
+
+def test_a_process_forgets_the_counts_of_periods_that_have_ended(monkeypatch):
+    monkeypatch.setattr(counters, "PRUNE_SECONDS", 0)
+    windows = counters.Windows()
+    for number in range(100):
+        windows.put(number, counters.OwnCount(time.monotonic() + (60 if number == 0 else -1)))
+    assert (len(windows), windows.get(0).count, windows.get(99)) == (2, 0, None)

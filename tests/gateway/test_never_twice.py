@@ -73,7 +73,7 @@ def test_after_an_unknown_outcome_the_identical_call_needs_approval_until_it_is_
 
 def test_a_retry_that_races_the_cancel_is_held(world, upstream):
     upstream.hold()
-    running, retry = world.begin(), world.calling()
+    running, retry = world.begin(call_id=uuid4()), world.calling(call_id=uuid4())
     upstream.wait_for_call()
 
     async def cancel_and_retry():
@@ -136,7 +136,8 @@ def test_a_call_whose_process_is_gone_casts_doubt_before_its_deadline(world, con
     other = connect()
     other.execute("SET application_name = 'another-process'")
     other.commit()
-    assert world.call().status == "succeeded"
+    assert world.call().status == "started"
+    assert world.call(call_id=uuid4()).status == "succeeded"
     other.execute("RESET application_name")
     other.commit()
     assert world.call().status == "pending_approval"

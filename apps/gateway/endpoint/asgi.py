@@ -12,8 +12,6 @@ from apps.gateway.endpoint import cancelling, guards, listing, protocol
 from apps.gateway.endpoint.calling import ToolCall
 from apps.gateway.endpoint.exchange import ClientGone, Exchange, RpcError
 from apps.gateway.endpoint.protocol import Message
-from apps.gateway.outcomes import Status
-from apps.gateway.snapshot import KeyEntry
 
 logger = logging.getLogger(__name__)
 
@@ -42,9 +40,9 @@ async def _serve(exchange: Exchange) -> None:
     key = await guards.authenticate(exchange, await snapshot.latest())
     if exchange.method != "POST":
         raise RpcError(405, "Send each JSON-RPC message by POST.", allow="POST")
-    message = await protocol.read_message(exchange)
+    message = await protocol.read_message(exchange, key.user_id)
     if message.is_request and message.method == "tools/call":
-        await _call(exchange, message, key)
+        await ToolCall(exchange, message, key).serve()
         return
 
     # A call checks the snapshot as it writes its record. Everything else has to ask.
@@ -59,15 +57,6 @@ async def _serve(exchange: Exchange) -> None:
     if message.method == "notifications/cancelled" and not message.modern:
         await cancelling.cancel(cancelling.request_name(exchange, key, message.params.get("requestId")))
     await exchange.acknowledge()
-
-
-async def _call(exchange: Exchange, message: Message, key: KeyEntry) -> None:
-    outcome = await ToolCall(exchange, message, key).serve()
-    if outcome.status == Status.DENIED:
-        # The refusal may be this process's first news that the key is revoked.
-        await guards.authenticate(exchange, await snapshot.latest())
-    headers = {"retry_after": outcome.retry_after} if outcome.retry_after else {}
-    await exchange.succeed(message.result(outcome.result), **headers)
 
 
 async def _answer(exchange: Exchange, message: Message, context: CallContext) -> None:

@@ -1,34 +1,31 @@
-"""`tools/call`: admission, progress, the wait for approval, and cancellation."""
+"""`tools/call`: its place among the open calls, progress, cancellation, and the reply."""
 
 import asyncio
 import json
-import time
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
 from django.conf import settings
 from mcp.shared import inbound
-from mcp_types import INTERNAL_ERROR
+from mcp_types import INVALID_PARAMS
 
 from apps.core import loop
+from apps.core.errors import Conflict
 from apps.core.schemas import Schema
-from apps.gateway import calls, snapshot, waiting
+from apps.gateway import outside, snapshot
 from apps.gateway.context import CallContext, Outcome
-from apps.gateway.endpoint import cancelling, protocol
+from apps.gateway.endpoint import cancelling, guards, protocol
+from apps.gateway.endpoint.admission import Seat
 from apps.gateway.endpoint.exchange import ClientGone, Exchange, RpcError
 from apps.gateway.endpoint.protocol import Message
 from apps.gateway.models import approval_url
-from apps.gateway.outcomes import UNFINISHED, Status
+from apps.gateway.outcomes import Status
 from apps.gateway.snapshot import KeyEntry
 
 # Well inside the 60 s after which proxies drop a quiet connection.
 KEEP_ALIVE_SECONDS = 15
 REQUEST_CANCELLED = -32800
-
-_open_by_key: Counter[int] = Counter()
+CANCELLED = "The request was cancelled. A call with effects that had begun runs on: repeat it to get its result."
 
 
 class ToolCall:
@@ -51,24 +48,42 @@ class ToolCall:
             hops=max(hops, 0) if isinstance(hops, int) else 0,
         )
 
-    async def serve(self) -> Outcome:
+    async def serve(self) -> None:
         if self.message.modern:
             await self._check_mirrored_arguments()
-        with _admitted(self.key):
-            work, gone = loop.spawn(self._run()), loop.spawn(self.exchange.disconnected())
-            try:
-                name = cancelling.request_name(self.exchange, self.key, self.exchange.request_id)
-                with cancelling.cancellable(work, name):
-                    await self._wait_for_either(work, gone)
-            finally:
-                # No reply can be resumed, so a client that has gone would never learn the result.
-                work.cancel()
-                gone.cancel()
-        if not work.done():
-            raise ClientGone
-        if work.cancelled():
-            raise RpcError(200, "The request was cancelled.", REQUEST_CANCELLED)
-        return work.result()
+        name = cancelling.request_name(self.exchange, self.key, self.exchange.request_id)
+        request = self._request(name)
+        text = json.dumps(self.arguments, ensure_ascii=False, separators=(",", ":"))
+        seat = Seat(self.key.user_id, self.exchange.body_bytes)
+        work, gone = request.start(text), loop.spawn(self.exchange.disconnected())
+        delivered = False
+        try:
+            with cancelling.cancellable(gone, name):
+                await self._wait_for_either(work, gone)
+            if gone.done():
+                raise RpcError(200, CANCELLED, REQUEST_CANCELLED) if gone.cancelled() else ClientGone
+            await self._answer(request)
+            delivered = self.exchange.delivered
+        finally:
+            request.close(delivered=delivered)
+            gone.cancel()
+            # A call that runs on without its client keeps its place.
+            work.add_done_callback(lambda _: seat.leave())
+
+    def _request(self, name: str) -> outside.Request:
+        try:
+            idempotency_key = outside.read_idempotency_key(self.exchange.headers.get("idempotency-key"))
+        except ValueError as error:
+            raise RpcError(400, str(error)) from None
+        return outside.Request(
+            self.context,
+            self.name,
+            call_id=outside.id_for_key(idempotency_key, "key", self.key.id) if idempotency_key else None,
+            # Without a session nothing makes ids unique, and a script sends the same one every time.
+            session_request=name if self.exchange.headers.get("mcp-session-id") else None,
+            approval_wait=settings.INTERLOCK_APPROVAL_WAIT,
+            on_held=self._report_held if self.context.on_progress else None,
+        )
 
     async def _wait_for_either(self, *tasks: asyncio.Task[Any]) -> None:
         while True:
@@ -77,18 +92,22 @@ class ToolCall:
                 return
             await self.exchange.keep_alive()
 
-    async def _run(self) -> Outcome:
-        text = json.dumps(self.arguments, ensure_ascii=False, separators=(",", ":"))
-        outcome = await calls.call_tool(self.context, self.name, text)
-        if outcome.status == Status.PENDING_APPROVAL and self.context.on_progress:
-            await self._report(0, None, f"Waiting for approval at {approval_url(outcome.approval_id)}")
-        give_up_at = time.monotonic() + settings.INTERLOCK_APPROVAL_WAIT
-        # `started` means that an identical request, which waited too, is running the call for both.
-        while outcome.status in UNFINISHED and outcome.call_id:
-            if not await waiting.until_ready(outcome.call_id, give_up_at - time.monotonic()):
-                break
-            outcome = await calls.call_tool(self.context, self.name, text, call_id=outcome.call_id)
-        return outcome
+    async def _answer(self, request: outside.Request) -> None:
+        try:
+            outcome = request.take_outcome()
+        except Conflict as conflict:
+            raise RpcError(409, str(conflict), INVALID_PARAMS) from None
+        if outcome.status == Status.DENIED:
+            # The refusal may be this process's first news that the key is revoked.
+            await guards.authenticate(self.exchange, await snapshot.latest())
+        headers = {"retry_after": outcome.retry_after} if outcome.retry_after else {}
+        sending = self.exchange.succeed(self.message.result(outcome.result), **headers)
+        # A slow client must not keep a large result in memory.
+        del outcome
+        await sending
+
+    async def _report_held(self, outcome: Outcome) -> None:
+        await self._report(0, None, f"Waiting for approval at {approval_url(outcome.approval_id)}")
 
     async def _report(self, progress: float, total: float | None, message: str | None) -> None:
         # Progress must rise, and the wait for approval has used up 0.
@@ -110,20 +129,3 @@ class ToolCall:
 @lru_cache(maxsize=4096)
 def _mirrors_arguments(schema: Schema) -> bool:
     return bool(inbound.x_mcp_header_map(schema.definition))
-
-
-@contextmanager
-def _admitted(key: KeyEntry) -> Iterator[None]:
-    """Past the limit a call is turned away at once, not queued. One key may take half of the places."""
-    limit = settings.INTERLOCK_MCP_OPEN_CALLS
-    if _open_by_key[key.id] * 2 >= limit:
-        raise RpcError(429, "This key has too many calls open. This one did not run.", INTERNAL_ERROR, retry_after=1)
-    if _open_by_key.total() >= limit:
-        raise RpcError(503, "Interlock has too many calls open. This one did not run.", INTERNAL_ERROR, retry_after=1)
-    _open_by_key[key.id] += 1
-    try:
-        yield
-    finally:
-        _open_by_key[key.id] -= 1
-        if not _open_by_key[key.id]:
-            del _open_by_key[key.id]

@@ -2,7 +2,8 @@
 
 from django.utils import timezone
 
-from apps.accounts.authentication import bearer_token
+from apps.accounts.authentication import KEY_LAPSED, bearer_token
+from apps.accounts.key_usage import note_use
 from apps.accounts.models import Key
 from apps.core.asgi import host_is_ours, origin_is_ours
 from apps.gateway import snapshot
@@ -26,14 +27,21 @@ async def authenticate(exchange: Exchange, config: Snapshot) -> KeyEntry:
             401, "Send an agent key as `Authorization: Bearer KEY`. Make one on /me.", www_authenticate="Bearer"
         )
     digest = Key.digest_of(token)
-    key = _valid_key(config, digest) or _valid_key(await snapshot.current(), digest)
+    key = _valid_key(config, digest) or _valid_key(config := await snapshot.current(), digest)
     if key is None:
-        raise RpcError(401, "This key is unknown, expired or revoked.", www_authenticate='Bearer error="invalid_token"')
+        raise RpcError(401, _why_invalid(config, digest), www_authenticate='Bearer error="invalid_token"')
     if key.agent_id is None:
         raise RpcError(403, "This is a user key. The MCP endpoint needs an agent key: make one on /me.")
+    note_use(key.id)
     return key
 
 
 def _valid_key(config: Snapshot, digest: str) -> KeyEntry | None:
     key = config.keys_by_digest.get(digest)
     return key if key and not key.expired(timezone.now()) and config.people[key.user_id].active else None
+
+
+def _why_invalid(config: Snapshot, digest: str) -> str:
+    key = config.keys_by_digest.get(digest)
+    lapsed = key and config.people[key.user_id].active and key.lapsed(timezone.now())
+    return KEY_LAPSED if lapsed else "This key is unknown, expired or revoked."

@@ -18,13 +18,12 @@ from mcp_types import (
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from apps.core import jsontext
+from apps.core import bulk, jsontext
+from apps.gateway.endpoint.admission import Seat
 from apps.gateway.endpoint.exchange import Exchange, RpcError
 
 SERVER_INFO = {"name": "interlock", "title": "Interlock", "version": "1"}
 SERVED = {"initialize", "ping", "server/discover", "tools/list", "tools/call"}
-# A longer body is read in a thread.
-INLINE_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +48,9 @@ class Message:
         return shaped | {"_meta": meta} if meta else shaped
 
 
-async def read_message(exchange: Exchange) -> Message:
+async def read_message(exchange: Exchange, user_id: int) -> Message:
     body = await exchange.read_body()
-    decoded = _decode(body) if len(body) <= INLINE_BYTES else await asyncio.to_thread(_decode, body)
+    decoded = _decode(body) if len(body) < bulk.LARGE_BYTES else await _decode_in_turn(body, user_id)
     if not isinstance(decoded, dict):
         raise RpcError(400, "The body must be one JSON-RPC request or notification. Batches are not supported.")
     if type(decoded.get("id")) in (int, str):
@@ -82,6 +81,17 @@ def raise_if(rejection: object) -> None:
         raise RpcError(
             inbound.ERROR_CODE_HTTP_STATUS[rejection.code], rejection.message, rejection.code, rejection.data
         )
+
+
+async def _decode_in_turn(body: bytes, user_id: int) -> Any:
+    # Bodies that wait for their turn take memory as open calls do.
+    seat = Seat(user_id, len(body))
+    try:
+        await bulk.admit(("user", user_id))
+        with bulk.keeping_turn():
+            return await asyncio.to_thread(_decode, body)
+    finally:
+        seat.leave()
 
 
 def _decode(body: bytes) -> Any:

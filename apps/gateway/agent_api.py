@@ -1,0 +1,108 @@
+"""An agent's tools over REST."""
+
+import asyncio
+from contextlib import nullcontext
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import exceptions
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.accounts.models import Key
+from apps.agents.models import Agent
+from apps.audit.models import CallRecord
+from apps.audit.serializers import CallRecordSerializer
+from apps.core import jsontext, loop, replies, tracing
+from apps.core.api import ViewSet
+from apps.core.errors import Conflict
+from apps.core.serializers import valid
+from apps.gateway import catalogue, database, outside, serializers
+from apps.gateway.context import CallContext, Outcome
+from apps.workspaces.models import Workspace
+
+IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key", location=OpenApiParameter.HEADER, description="The same as `idempotencyKey`."
+)
+
+
+class ServiceUnavailable(exceptions.APIException):
+    status_code = 503
+    wait = 2
+
+
+class AgentToolsViewSet(ViewSet):
+    queryset = Agent.objects.all()
+    filter_backends = []
+    pagination_class = None
+    open_actions = frozenset({"call", "offered_tools"})
+
+    def get_queryset(self) -> QuerySet[Agent]:
+        agents: Any = super().get_queryset()
+        return agents if getattr(self, "swagger_fake_view", False) else agents.usable_by(self.user)
+
+    def handle_exception(self, exc: Exception) -> Response:
+        return super().handle_exception(ServiceUnavailable(str(exc)) if isinstance(exc, database.Unavailable) else exc)
+
+    @extend_schema(
+        request=serializers.AgentCallSerializer, parameters=[IDEMPOTENCY_KEY], responses=CallRecordSerializer
+    )
+    @action(detail=True, methods=["post"])
+    def call(self, request: Request, pk: str) -> Response:
+        """Call one of the agent's tools through the gateway. The answer is the call's record, whatever its status.
+
+        A call that is `pending_approval` runs when the same request is sent again after it is approved.
+        """
+        agent, body = self.get_object(), valid(serializers.AgentCallSerializer, request.data)
+        workspace_id = body.get("workspace_id")
+        if workspace_id and not Workspace.objects.usable_by(self.user).filter(pk=workspace_id).exists():
+            raise exceptions.ValidationError({"workspaceId": ["There is no such workspace that you may use."]})
+        name = _idempotency_key(request, body.get("idempotency_key"))
+        call_id = outside.id_for_key(name, self.user.pk, agent.pk) if name else None
+        call = outside.Request(self._context(agent, workspace_id), body["tool"], call_id=call_id)
+        reply = replies.current.get()
+        with reply.acting() if reply else nullcontext():
+            outcome = loop.run(_run(call, jsontext.dumps(body["arguments"]), reply and reply.delivered))
+        if outcome.record_id is None:
+            raise Conflict(f"Sign in to this tool's server first, at {outcome.sign_in_url}")
+        record = CallRecordSerializer(CallRecord.objects.get(pk=outcome.record_id), context={"request": request})
+        return Response(record.data, headers={"Retry-After": str(outcome.retry_after)} if outcome.retry_after else None)
+
+    @extend_schema(responses=serializers.OfferedToolSerializer(many=True))
+    @action(detail=True, url_path="offered-tools")
+    def offered_tools(self, request: Request, pk: str) -> Response:
+        """The tools that this agent offers to you."""
+        tools = loop.run(catalogue.offered_tools(self._context(self.get_object())))
+        return Response(serializers.OfferedToolSerializer(tools, many=True).data)
+
+    def _context(self, agent: Agent, workspace_id: int | None = None) -> CallContext:
+        key = self.request.auth if isinstance(self.request.auth, Key) else None
+        return CallContext(
+            user_id=self.user.pk,
+            agent_id=agent.pk,
+            key_id=key.pk if key else None,
+            workspace_id=workspace_id or (key.workspace_id if key else None),
+            traceparent=tracing.current.get(),
+        )
+
+
+def _idempotency_key(request: Request, in_body: str | None) -> str | None:
+    try:
+        in_header = outside.read_idempotency_key(request.headers.get("Idempotency-Key"))
+    except ValueError as error:
+        raise exceptions.ParseError(str(error)) from None
+    if in_header and in_body and in_header != in_body:
+        raise exceptions.ValidationError({"idempotencyKey": ["This differs from the Idempotency-Key header."]})
+    return in_header or in_body
+
+
+async def _run(call: outside.Request, arguments: str, delivered: asyncio.Future[bool] | None) -> Outcome:
+    """Without a web server to say otherwise, the answer counts as delivered."""
+    await asyncio.wait([call.start(arguments)])
+    if delivered is None:
+        call.close(delivered=True)
+    else:
+        delivered.add_done_callback(lambda _: call.close(delivered=delivered.result()))
+    return call.take_outcome()

@@ -1,0 +1,112 @@
+"""A call from outside a turn, from its arrival to the delivery of its answer. Its client may leave at any time."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from uuid import UUID, uuid5
+
+from apps.core import loop
+from apps.gateway import calls, waiting
+from apps.gateway.context import CallContext, Outcome
+from apps.gateway.outcomes import UNFINISHED, Status
+from apps.gateway.receipts import Claim
+
+IDEMPOTENCY_KEYS = UUID("6f1d3c52-7b0e-4c8a-9a41-2d5e8b7c9f10")
+MAX_IDEMPOTENCY_KEY_LENGTH = 200
+LONGEST_RUN_SECONDS = 24 * 3600
+
+_unsettled: set["Request"] = set()
+
+
+def read_idempotency_key(header: str | None) -> str | None:
+    """Raises ValueError. The header's draft standard puts the key in quotes, and most clients do not."""
+    if header is None:
+        return None
+    key = header.strip().removeprefix('"').removesuffix('"')
+    if not 0 < len(key) <= MAX_IDEMPOTENCY_KEY_LENGTH:
+        raise ValueError(f"An Idempotency-Key must have 1 to {MAX_IDEMPOTENCY_KEY_LENGTH} characters.")
+    return key
+
+
+def id_for_key(idempotency_key: str, *scope: object) -> UUID:
+    return uuid5(IDEMPOTENCY_KEYS, " ".join(map(str, (*scope, idempotency_key))))
+
+
+def is_busy() -> bool:
+    """Whether stopping this process now would cut a call short, or forget that its answer was delivered."""
+    return bool(_unsettled)
+
+
+class Request:
+    """`start` it, and `close` it once its answer has been sent or cannot be."""
+
+    def __init__(
+        self,
+        context: CallContext,
+        wire_name: str,
+        *,
+        call_id: UUID | None = None,
+        session_request: str | None = None,
+        approval_wait: float = 0,
+        on_held: Callable[[Outcome], Awaitable[None]] | None = None,
+    ) -> None:
+        self.context, self.wire_name, self.call_id = context, wire_name, call_id
+        self.approval_wait, self.on_held = approval_wait, on_held
+        # With an id of its own, the caller has said which requests are one call.
+        self.claim = None if call_id else Claim(session_request)
+        self.closed = False
+        self._runs_effects = False
+        self._outcome: Outcome | None = None
+        self._final_answer_to: UUID | None = None
+
+    def start(self, arguments: str) -> asyncio.Task[None]:
+        _unsettled.add(self)
+        self._task = loop.spawn(self._run(arguments))
+        return self._task
+
+    def take_outcome(self) -> Outcome:
+        """Once the task is done. No copy stays here, since sending a large result may take long."""
+        self._task.result()
+        outcome, self._outcome = self._outcome, None
+        assert outcome is not None
+        return outcome
+
+    def close(self, *, delivered: bool) -> None:
+        """A call with effects runs on to its end. Stopping it could only make its outcome unknown."""
+        self.closed = True
+        if not self._runs_effects:
+            self._task.cancel()
+        loop.spawn(self._settle(delivered))
+
+    async def _run(self, arguments: str) -> None:
+        outcome = await self._call(arguments, self.call_id)
+        if outcome.status == Status.PENDING_APPROVAL and self.on_held:
+            await self.on_held(outcome)
+        give_up_at = time.monotonic() + self.approval_wait
+        while outcome.status in UNFINISHED and outcome.call_id and not self.closed:
+            # Another request is running this call.
+            running = outcome.status == Status.STARTED
+            seconds = LONGEST_RUN_SECONDS if running else give_up_at - time.monotonic()
+            if seconds <= 0 or not await waiting.until_ready(outcome.call_id, seconds):
+                break
+            outcome = await self._call(arguments, outcome.call_id)
+            if running:
+                break
+        self._outcome = outcome
+        self._final_answer_to = None if outcome.status in UNFINISHED else outcome.call_id
+
+    async def _call(self, arguments: str, call_id: UUID | None) -> Outcome:
+        return await calls.call_tool(
+            self.context, self.wire_name, arguments, call_id=call_id, claim=self.claim, on_effects=self._note_effects
+        )
+
+    def _note_effects(self, running: bool) -> None:
+        self._runs_effects = running
+
+    async def _settle(self, delivered: bool) -> None:
+        try:
+            await asyncio.wait([self._task])
+            if self.claim:
+                await self.claim.settle(self._final_answer_to if delivered else None)
+        finally:
+            _unsettled.remove(self)

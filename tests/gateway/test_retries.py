@@ -1,0 +1,212 @@
+"""Retries from outside: lost replies, repeated ids, and identical calls at once."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from django.db.models import F
+from django.utils import timezone
+
+from apps.accounts.models import Key
+from apps.audit.models import CallRecord, Receipt
+from apps.gateway import outside, receipts, waiting
+from apps.gateway.endpoint import admission
+from apps.gateway.models import Approval
+from tests.gateway.client import RpcClient, tool_call
+from tests.gateway.upstream import text_result
+from tests.gateway.world import text_of
+from tests.harness.waiting import wait_for
+
+SESSION = {"Mcp-Session-Id": "one"}
+LOOK = tool_call("bank__look", {})
+
+
+@pytest.fixture(autouse=True)
+def payments_are_allowed_and_numbered(world, upstream):
+    async def number(context):
+        return text_result(f"payment {len(upstream.ledger)}")
+
+    world.rule("ALLOW")
+    upstream.behaviour["pay"] = number
+
+
+@pytest.fixture
+def rest(world, rpc):
+    url = rpc.url.replace("/mcp/rpc", f"/api/agent/{world.agent.pk}/call")
+    return RpcClient(rpc.http, url, world.make_key(agent=None)[1])
+
+
+def pay(rpc, id=1, headers=None):
+    return text_of(rpc.result(tool_call(id=id), headers))
+
+
+def wait_until_settled():
+    wait_for(lambda: not outside.is_busy(), what="open requests to end")
+
+
+def hang_up(client, upstream, body, headers=None):
+    """Leaves the call running at the server, and returns once the web process has seen its client go."""
+    upstream.hold()
+    number = len(upstream.ledger) + 1
+    with client.post_on_socket(body, headers):
+        received = upstream.wait_for_call(number)
+        (request,) = outside._unsettled
+    wait_for(lambda: request.closed)
+    return received
+
+
+def lose_reply(rpc, upstream, headers=None):
+    hang_up(rpc, upstream, tool_call(), headers)
+    upstream.release()
+    wait_until_settled()
+
+
+def test_a_call_with_effects_outlives_its_client_and_answers_the_next_identical_call_once(world, rpc, upstream):
+    received = hang_up(rpc, upstream, tool_call())
+    assert admission._taken.total() == 1
+    upstream.release()
+    wait_until_settled()
+    assert (world.statuses, received.cancelled.is_set()) == (["succeeded"], False)
+    assert [pay(rpc, id) for id in (2, 3, 3)] == ["payment 1", "payment 2", "payment 3"]
+    wait_until_settled()
+    assert not Receipt.objects.exists()
+
+
+def test_an_undelivered_result_is_for_its_own_key_and_for_ten_minutes(world, rpc, upstream):
+    lose_reply(rpc, upstream)
+    assert pay(rpc, headers={"Authorization": f"Bearer {world.make_key()[1]}"}) == "payment 2"
+    CallRecord.objects.update(finished_at=F("finished_at") - timedelta(minutes=10))
+    assert pay(rpc) == "payment 3"
+
+
+def test_a_result_whose_sender_died_answers_the_retry(world, rpc, upstream):
+    lose_reply(rpc, upstream)
+    a_while_ago = timezone.now() - receipts.TIME_TO_ANSWER
+    Receipt.objects.update(taken_at=a_while_ago)
+    CallRecord.objects.update(finished_at=a_while_ago)
+    assert pay(rpc) == "payment 1"
+
+
+def test_a_read_only_call_is_cancelled_with_its_client_and_runs_again(world, rpc, upstream):
+    assert hang_up(rpc, upstream, LOOK, SESSION).cancelled.wait(30)
+    upstream.release()
+    wait_until_settled()
+    assert [text_of(rpc.result(LOOK, SESSION)) for _ in range(2)] == ["done", "done"]
+    assert world.statuses == ["cancelled", "succeeded"]
+
+
+def test_identical_calls_at_once_run_once_and_all_get_the_result(world, rpc, upstream):
+    upstream.hold()
+    replies = [rpc.post_in_background(tool_call(id=id), SESSION) for id in range(8)]
+    wait_for(lambda: len(waiting._waiters) == 7)
+    upstream.release()
+    assert {text_of(reply.result().json()["result"]) for reply in replies} == {"payment 1"}
+    assert {pay(rpc, id, SESSION) for id in range(8)} == {"payment 1"}
+    assert (pay(rpc, 8, SESSION), world.statuses) == ("payment 2", ["succeeded"] * 2)
+
+
+def test_a_client_that_times_out_cancels_and_retries_pays_once(world, rpc, upstream):
+    upstream.hold()
+    first = rpc.post_in_background(tool_call(), SESSION)
+    received = upstream.wait_for_call()
+    rpc.post({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}, SESSION)
+    assert first.result().json()["error"]["code"] == -32800
+    upstream.release()
+    wait_until_settled()
+    assert (pay(rpc, 2, {"Mcp-Session-Id": "reconnected"}), received.cancelled.is_set()) == ("payment 1", False)
+
+
+def test_a_sessions_request_id_names_a_call_only_with_the_same_arguments(world, rpc, upstream):
+    assert [pay(rpc, 1, SESSION), pay(rpc, 1, SESSION), pay(rpc, "1", SESSION)] == [f"payment {n}" for n in (1, 1, 2)]
+    assert text_of(rpc.result(tool_call(arguments={"amount": 6}), SESSION)) == "payment 3"
+    assert pay(rpc, 1, {"Mcp-Session-Id": "another"}) == "payment 4"
+
+
+def test_an_idempotency_key_names_one_call_for_one_key(world, rpc, upstream):
+    named = {"Idempotency-Key": "order 7"}
+    assert [pay(rpc, 1, named), pay(rpc, 2, {"Idempotency-Key": '"order 7"'})] == ["payment 1"] * 2
+    assert pay(rpc, 1, {"Idempotency-Key": "order 8"}) == "payment 2"
+    assert pay(rpc, 1, named | {"Authorization": f"Bearer {world.make_key()[1]}"}) == "payment 3"
+    other_arguments = rpc.post(tool_call(arguments={"amount": 6}), named)
+    assert (other_arguments.status_code, "already used" in other_arguments.text) == (409, True)
+    assert rpc.post(tool_call(), {"Idempotency-Key": "x" * 201}).status_code == 400
+    assert len(upstream.ledger) == 3
+
+
+def test_a_limit_neither_hides_a_first_result_nor_uses_up_an_id(world, rpc, upstream, forget_counts):
+    Key.objects.update(calls_per_minute=1)
+    named = {"Idempotency-Key": "later"}
+    lose_reply(rpc, upstream)
+    assert pay(rpc) == "payment 1"
+    assert "limit of 1" in pay(rpc, 1, named)
+    assert "limit of 1" in pay(rpc, 1, SESSION)
+    for headers, told in ((named, "payment 2"), (SESSION, "payment 3")):
+        forget_counts()
+        assert pay(rpc, 1, headers) == told
+
+
+def test_whoever_has_lost_access_gets_no_earlier_result(world, rpc, upstream):
+    named = {"Idempotency-Key": "k"}
+    pay(rpc, 1, named)
+    world.agent.groups.clear()
+    assert "not shared" in pay(rpc, 1, named)
+    world.agent.groups.add(world.team)
+    assert pay(rpc, 1, named) == "payment 1"
+    Key.objects.all().delete()
+    assert rpc.post(tool_call(), named).status_code == 401
+
+
+def test_a_held_call_does_not_run_for_a_client_that_has_left_but_survives_one_that_leaves_later(world, rpc, upstream):
+    world.rule("APPROVAL", agent=world.agent)
+    with rpc.post_on_socket(tool_call()):
+        wait_for(lambda: waiting._waiters)
+    wait_until_settled()
+    world.approve(Approval.objects.get().record)
+    assert upstream.ledger == []
+    lose_reply(rpc, upstream)
+    assert (pay(rpc), world.statuses) == ("payment 1", ["succeeded"])
+
+
+def test_waiting_for_a_call_whose_process_is_gone_ends_with_a_warning(world, rpc, upstream):
+    hang_up(rpc, upstream, tool_call())
+    retry = rpc.post_in_background(tool_call(id=2))
+    wait_for(lambda: waiting._waiters)
+    CallRecord.objects.update(runner="a process that was killed")
+    assert "Do not repeat it" in text_of(retry.result().json()["result"])
+    assert len(upstream.ledger) == 1
+
+
+def test_a_large_result_that_its_client_does_not_read_to_the_end_is_not_delivered(world, rpc, upstream):
+    upstream.behaviour["pay"] = text_result("x" * 12_000_000)
+    with rpc.post_on_socket(tool_call()) as connection:
+        assert connection.recv(12) == b"HTTP/1.1 200"
+    wait_until_settled()
+    assert (len(pay(rpc)), len(upstream.ledger)) == (12_000_000, 1)
+
+
+def test_rest_keeps_the_same_promises(world, rest, upstream):
+    body = {"tool": "bank__pay", "arguments": {"amount": 5}}
+
+    def told(reply):
+        return text_of(reply.json()["result"])
+
+    upstream.hold()
+    with rest.post_on_socket(body):
+        upstream.wait_for_call()
+    second = rest.post_in_background(body)
+    wait_for(lambda: waiting._waiters)
+    upstream.release()
+    assert told(second.result()) == "payment 1"
+    assert told(rest.post(body, {"Idempotency-Key": "k"})) == "payment 2"
+    assert told(rest.post(json.dumps(body | {"idempotencyKey": "k"}))) == "payment 2"
+    assert rest.post(body | {"idempotencyKey": "k"}, {"Idempotency-Key": "other"}).status_code == 400
+    assert told(rest.post(body)) == "payment 3"
+
+
+def test_receipts_that_nobody_came_for_are_forgotten(world, rpc, upstream):
+    lose_reply(rpc, upstream)
+    world.add_tool("wire")
+    held = world.call("wire")
+    CallRecord.objects.filter(status="succeeded").update(finished_at=timezone.now() - receipts.LONGEST_KEPT)
+    receipts.forget_old()
+    assert Receipt.objects.get().call_id == held.call_id
