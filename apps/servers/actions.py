@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from apps.accounts.models import User
 from apps.core.errors import Conflict
@@ -16,6 +17,7 @@ from apps.core.tasks import send_after_commit
 from apps.servers.definitions import Definition
 from apps.servers.models import McpServer, OAuthEntry, Tool
 from apps.servers.models.server import OBSERVED_FIELDS
+from apps.servers.oauth import state
 from apps.servers.signals import definition_changed
 from apps.servers.target import ServerTarget
 
@@ -23,6 +25,8 @@ from apps.servers.target import ServerTarget
 CHECK_LEASE = timedelta(minutes=5)
 # Long enough for a worker to restart.
 WORKER_WAIT = timedelta(seconds=15)
+
+UNWATCHED = gettext_noop("Nobody is signed in, so its tools are not watched. They are checked before the next call.")
 
 
 def may_edit(user: User, server: McpServer) -> bool:
@@ -98,7 +102,7 @@ def request_test(server: McpServer, *, user: User) -> datetime:
         raise PermissionDenied(_("Only a superuser may start a disabled stdio server."))
     now = timezone.now()
     changes: dict[str, Any] = {"test_requested_at": now, "checks": []}
-    if OAuthEntry.objects.connections().filter(server=server, user=user, usable=True).exists():
+    if state.is_signed_in(server.pk, user.pk):
         changes["discovery_user"] = user
     McpServer.objects.filter(pk=server.pk).update(**changes)
     send_after_commit(_task("test_server"), server.pk, user.pk, now.isoformat(), translation.get_language())
@@ -128,6 +132,16 @@ def queue_checks(*, due_only: bool) -> None:
         queue_check(server_id)
 
 
+def mark_if_unwatched(server_id: int) -> bool:
+    """With nobody signed in, a server that each user signs in to cannot be checked, and must not pass for working."""
+    if state.sign_ins(server_id).exists():
+        return False
+    McpServer.objects.filter(pk=server_id).exclude(first_discovered_at=None).update(
+        status=McpServer.Status.ERROR, error={"code": "auth_failed", "message": UNWATCHED}, checks=[]
+    )
+    return True
+
+
 def _task(name: str) -> Any:
     # By name, because importing the tasks would load the MCP SDK into every command.
     return current_app.signature(f"apps.servers.tasks.{name}")
@@ -146,6 +160,7 @@ def accept_tools(tools: Iterable[Tool], *, read_only: bool) -> list[Tool]:
         definition.apply_to(tool)
         tool.state, tool.ever_accepted, tool.read_only, tool.was_read_only = Tool.State.ACTIVE, True, read_only, False
         tool.save()
+        tool.sightings.filter(definition_hash=definition.hash).update(reviewed=True)
         seen[tool.pk].refresh_from_db()
     return accepted
 

@@ -11,10 +11,12 @@ from mcp.types import PARSE_ERROR, CallToolResult
 from pydantic_core import PydanticSerializationError, to_json
 
 from apps.core import bulk, loop
-from apps.servers.client import pool, refusals
+from apps.core.jsontext import storable
+from apps.servers import lookout
+from apps.servers.client import mirroring, pool, refusals
 from apps.servers.client.body import LinkLost
 from apps.servers.client.connection import Connection
-from apps.servers.client.diagnosis import diagnose, exit_message, quote
+from apps.servers.client.diagnosis import QUOTE_LENGTH, diagnose, exit_message
 from apps.servers.client.exchange import Exchange, Progress
 from apps.servers.client.http import HttpRefusal, Unreachable, calling_user
 from apps.servers.discovery import follow_announced_change
@@ -55,6 +57,7 @@ async def call(
         try:
             if not connection.is_open:
                 await _wait_until_open(connection, deadline)
+            await mirroring.learn(connection)
             if on_sending:
                 on_sending()
             exchange = Exchange(connection, name, arguments, meta, on_progress)
@@ -71,6 +74,12 @@ async def call(
             connection.last_used = time.monotonic()
             connection.release()
 
+    if target.per_user and user_id is not None:
+        try:
+            async with asyncio.timeout_at(deadline):
+                await lookout.require_known(target, user_id, name)
+        except TimeoutError:
+            raise NotSent(f"The server did not answer within {target.timeout_seconds} seconds.") from None
     try:
         return await attempt()
     except _SessionLost:
@@ -78,9 +87,15 @@ async def call(
 
 
 async def sign_in_url(target: ServerTarget, user_id: int) -> str | None:
-    """The Connect link, if this user must follow it before they can call the server."""
-    if target.per_user and not await loop.in_thread(state.is_signed_in, target.id, user_id):
-        return state.connect_url(target.id)
+    """The Connect link, if this user must follow it first. Otherwise this brings the server's tools up to date."""
+    try:
+        if target.per_user:
+            await lookout.prepare(target, user_id)
+    except SignInRequired as needed:
+        return needed.url
+    except NotSent:
+        # The call will meet the same fault, and be recorded with it.
+        pass
     return None
 
 
@@ -142,7 +157,7 @@ async def _proof(error: Exception, exchange: Exchange) -> CallError | None:
                 connection.retire()
             return NotSent(f"The server answered HTTP {error.status}.", diagnose(error, connection).message)
         case MCPError() if refusals.refused(error, exchange.name):
-            return CallRejected(quote(error.message, connection))
+            return CallRejected(_words(error, connection))
     return None
 
 
@@ -166,9 +181,13 @@ async def _doubt(error: Exception, connection: Connection) -> OutcomeUnknown:
             await signin.note_demand(error, connection.target.id, connection.user_id)
             return OutcomeUnknown("The tool began, and then the server refused the credentials.")
         case HttpRefusal():
-            return OutcomeUnknown(f"The server answered HTTP {error.status}.", quote(error.message, connection))
+            return OutcomeUnknown(f"The server answered HTTP {error.status}.", _words(error, connection))
         case MCPError(code=code) if code != PARSE_ERROR:
             # Cut, because a code is any number that the server likes.
-            return OutcomeUnknown(f"The call ended with JSON-RPC error {code!s:.6}.", quote(error.message, connection))
+            return OutcomeUnknown(f"The call ended with JSON-RPC error {code!s:.6}.", _words(error, connection))
         case _:
             return OutcomeUnknown("The call was sent, but the answer is not a valid tool result.")
+
+
+def _words(error: MCPError, connection: Connection) -> str:
+    return storable(connection.redactor.failure(error.message))[:QUOTE_LENGTH]

@@ -1,6 +1,7 @@
 """The connection test, and the routine check that repeats it: network, auth, handshake, tools."""
 
 import asyncio
+from collections import defaultdict
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import datetime
@@ -11,28 +12,30 @@ from mcp.shared.exceptions import MCPError, SessionNotFoundError
 from mcp.types import METHOD_NOT_FOUND
 
 from apps.core import loop
-from apps.servers.actions import queue_check
+from apps.servers.actions import mark_if_unwatched, queue_check
 from apps.servers.client import pool
 from apps.servers.client.connection import Connection
 from apps.servers.client.diagnosis import Fault, diagnose, quote
 from apps.servers.client.limits import LIST_SECONDS
 from apps.servers.client.listing import list_tools
-from apps.servers.findings import Findings, record, show_progress
+from apps.servers.findings import Findings, record, record_list, show_progress
 from apps.servers.models import McpServer
 from apps.servers.models.choices import Auth, Isolation, Transport
 from apps.servers.oauth import signin, state
 from apps.servers.target import ServerTarget
 
 OTHER_TRANSPORT_SECONDS = 5
+FOLLOW_PAUSE_SECONDS = 0.1
 
 # A start checks every server, and fifty programs starting at once would all time out.
 _stdio_starts = asyncio.Semaphore(4)
+_following: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
 
 async def test(server: McpServer, *, user_id: int | None, requested_at: datetime) -> None:
     """For a person, on a new connection, showing each step as it passes."""
-    findings = Findings(ServerTarget.of(server), requested_at)
-    connection = await _inspect_anew(findings, user_id)
+    findings = Findings(ServerTarget.of(server), requested_at, user_id if server.is_per_user else None)
+    connection = await _inspect_anew(findings)
     if findings.error or not server.enabled or not _is_worth_keeping(findings.target):
         connection.retire()
     else:
@@ -41,35 +44,65 @@ async def test(server: McpServer, *, user_id: int | None, requested_at: datetime
 
 
 async def check(server: McpServer) -> None:
-    """In the background, on the connection that calls use if this process has one."""
-    target = ServerTarget.of(server)
-    user_id = await loop.in_thread(state.discovery_user_id, server) if server.is_per_user else None
-    if server.is_per_user and user_id is None:
+    """In the background."""
+    if server.is_per_user:
+        await _check_with_a_sign_in(server)
+    else:
+        await loop.in_thread(record, await _check_as(server, None))
+
+
+async def _check_with_a_sign_in(server: McpServer) -> None:
+    findings = None
+    for user_id in await loop.in_thread(state.watchers, server):
+        findings = await _check_as(server, user_id)
+        # That one person's sign-in has lapsed says nothing about the server.
+        if not (findings.error and findings.error["code"] == "auth_failed"):
+            break
+    if await loop.in_thread(mark_if_unwatched, server.pk) or findings is None:
         return
+    await loop.in_thread(record, findings)
+    if not findings.error and (witness := await loop.in_thread(state.witness, server.pk, findings.user_id)):
+        theirs = await _check_as(server, witness)
+        if not theirs.error:
+            await loop.in_thread(record_list, theirs)
+
+
+async def _check_as(server: McpServer, user_id: int | None) -> Findings:
+    """On an open connection, if this process has one for that user or for checks."""
+    target = ServerTarget.of(server)
     findings = await _inspect_pooled(target, user_id)
     if findings is None or findings.error:
-        findings = Findings(target)
+        findings = Findings(target, user_id=user_id)
         async with _stdio_starts if server.is_stdio else nullcontext():
-            connection = await _inspect_anew(findings, user_id)
+            connection = await _inspect_anew(findings)
         if findings.error or server.is_stdio or not _is_worth_keeping(target):
             connection.retire()
         else:
             pool.offer(connection)
-    # That one person is not signed in says nothing about the server.
-    if not (server.is_per_user and findings.error and findings.error["code"] == "auth_failed"):
-        await loop.in_thread(record, findings)
+    return findings
 
 
 async def follow_announced_change(connection: Connection) -> None:
     target = connection.target
-    findings = Findings(target)
-    # A list that belongs to one user or session is not the server's.
-    if not (target.per_user or target.isolation == Isolation.SESSION):
-        await _inspect(findings, connection)
-        if not findings.error:
+    # A server announces to every user's connection at once, and may do so without end.
+    async with _following[target.id]:
+        findings = await read_list(connection)
+        if findings.error:
+            is_worth_a_check = True
+        elif connection.user_id is None:
             await loop.in_thread(record, findings)
-            return
-    await loop.in_thread(queue_check, target.id)
+            is_worth_a_check = False
+        else:
+            is_worth_a_check = (await loop.in_thread(record_list, findings)).is_worth_a_check
+        if is_worth_a_check:
+            await loop.in_thread(queue_check, target.id)
+        await asyncio.sleep(FOLLOW_PAUSE_SECONDS)
+
+
+async def read_list(connection: Connection) -> Findings:
+    findings = Findings(connection.target, user_id=connection.user_id)
+    await _inspect(findings, connection)
+    return findings
 
 
 def _is_worth_keeping(target: ServerTarget) -> bool:
@@ -83,17 +116,14 @@ async def _inspect_pooled(target: ServerTarget, user_id: int | None) -> Findings
     connection = pool.borrow(target, user_id)
     if connection is None:
         return None
-    findings = Findings(target)
     try:
-        await _inspect(findings, connection)
+        return await read_list(connection)
     finally:
         connection.release()
-    return findings
 
 
-async def _inspect_anew(findings: Findings, user_id: int | None) -> Connection:
-    target = findings.target
-    connection = Connection(target, user_id if target.per_user else None, follow_announced_change)
+async def _inspect_anew(findings: Findings) -> Connection:
+    connection = Connection(findings.target, findings.user_id, follow_announced_change)
     try:
         await _inspect(findings, connection)
     except BaseException:

@@ -5,13 +5,86 @@ from collections.abc import Mapping
 from dataclasses import asdict
 
 from apps.servers.definitions import Definition, wire_name
-from apps.servers.models import McpServer, Tool
+from apps.servers.models import McpServer, Sighting, Tool
+from apps.servers.oauth import state
 from apps.servers.signals import definition_changed
 
 State = Tool.State
 
 
-def reconcile(server: McpServer, listed: Mapping[str, Definition]) -> dict[str, list[Tool]]:
+class View:
+    """One list of a server's tools, beside that viewer's last one and the other viewers'.
+
+    The viewer is a user, or None for Interlock's own checks. The one that `leads` speaks for the server as a whole.
+    """
+
+    def __init__(self, server: McpServer, user_id: int | None, *, leads: bool) -> None:
+        self.user_id, self.leads = user_id, leads
+        self.has_news = False
+        sightings = Sighting.objects.filter(tool__server=server)
+        self._own = {sighting.tool_id: sighting for sighting in sightings.filter(user=user_id)}
+        others = sightings.exclude(user=user_id)
+        if server.is_per_user:
+            others = others.filter(user__in=state.sign_ins(server.pk).values("user"))
+        self._others = set(others.values_list("tool", "definition_hash", "reviewed").distinct())
+        self._listed_to_others = {tool_id for tool_id, _, _ in self._others}
+        self._first_seen: list[Sighting] = []
+
+    def follow(self, tool: Tool, listed: Definition | None) -> None:
+        before = self._own.get(tool.pk)
+        if listed is None:
+            self._miss(tool, before)
+            return
+        digest, latest = listed.hash, Definition.latest(tool).hash
+        is_news = before is None or before.definition_hash != digest
+        reviewed = tool.ever_accepted and self._is_reviewed(tool, digest, before)
+        if not tool.ever_accepted:
+            if is_news or tool.state != State.NEW:
+                tool.state, tool.read_only = State.NEW, False
+                listed.apply_to(tool)
+        elif not reviewed:
+            # Two users' versions would otherwise replace each other under the reviewer's eyes.
+            if is_news or not tool.proposed:
+                tool.state, tool.proposed = State.CHANGED, asdict(listed)
+                tool.read_only, tool.was_read_only = False, tool.read_only or tool.was_read_only
+        # A change that only someone else saw is not undone by this list.
+        elif (before and before.definition_hash == latest and is_news) or (tool.pk, latest, False) not in self._others:
+            tool.state, tool.proposed = State.ACTIVE, None
+            tool.read_only, tool.was_read_only = tool.read_only or tool.was_read_only, False
+        self.note(tool, digest, reviewed=reviewed)
+
+    def note(self, tool: Tool, digest: str, *, reviewed: bool) -> None:
+        before = self._own.get(tool.pk)
+        if before is None:
+            self._first_seen.append(
+                Sighting(tool=tool, user_id=self.user_id, definition_hash=digest, reviewed=reviewed)
+            )
+        elif (before.definition_hash, before.reviewed) != (digest, reviewed):
+            Sighting.objects.filter(pk=before.pk).update(definition_hash=digest, reviewed=reviewed)
+        else:
+            return
+        self.has_news = True
+
+    def save(self) -> None:
+        Sighting.objects.bulk_create(self._first_seen, batch_size=1000)
+
+    def _is_reviewed(self, tool: Tool, digest: str, before: Sighting | None) -> bool:
+        if digest == Definition.accepted(tool).hash:
+            return True
+        if before is None:
+            return (tool.pk, digest, True) in self._others
+        return before.definition_hash == digest and before.reviewed
+
+    def _miss(self, tool: Tool, before: Sighting | None) -> None:
+        """A tool that one user lacks may only be closed to them, so it takes two signs to count as removed."""
+        if before:
+            before.delete()
+            self.has_news = True
+        if sum([before is not None, self.leads, tool.pk not in self._listed_to_others]) >= 2:
+            tool.state, tool.proposed = State.REMOVED, None
+
+
+def reconcile(server: McpServer, listed: Mapping[str, Definition], view: View) -> dict[str, list[Tool]]:
     """Call it with the server's row locked. Returns the tools that moved, by their new state."""
     moved: dict[str, list[Tool]] = defaultdict(list)
     known = {tool.name: tool for tool in server.tools.select_for_update(no_key=True).order_by("pk")}
@@ -21,7 +94,7 @@ def reconcile(server: McpServer, listed: Mapping[str, Definition]) -> dict[str, 
             # A configuration file named this tool before any discovery, to bind it or mark it read-only.
             listed[name].apply_to(tool)
             tool.ever_accepted = True
-        _follow(tool, listed.get(name))
+        view.follow(tool, listed.get(name))
         if (tool.state, Definition.latest(tool).hash) != before:
             tool.save()
             moved[tool.state].append(tool)
@@ -29,23 +102,11 @@ def reconcile(server: McpServer, listed: Mapping[str, Definition]) -> dict[str, 
         tool_ids = [tool.pk for tools in moved.values() for tool in tools]
         definition_changed.send(McpServer, server_id=server.pk, tool_ids=tool_ids)
     if added := {name: definition for name, definition in listed.items() if name not in known}:
-        tools = _add(server, added)
-        moved[tools[0].state] += tools
+        for tool in _add(server, added):
+            view.note(tool, tool.definition_hash, reviewed=tool.ever_accepted)
+            moved[tool.state].append(tool)
+    view.save()
     return dict(moved)
-
-
-def _follow(tool: Tool, listed: Definition | None) -> None:
-    if listed is None:
-        tool.state, tool.proposed = State.REMOVED, None
-    elif not tool.ever_accepted:
-        tool.state, tool.read_only = State.NEW, False
-        listed.apply_to(tool)
-    elif listed.hash == Definition.accepted(tool).hash:
-        tool.state, tool.proposed = State.ACTIVE, None
-        tool.read_only, tool.was_read_only = tool.read_only or tool.was_read_only, False
-    elif listed.hash != Definition.latest(tool).hash:
-        tool.state, tool.proposed = State.CHANGED, asdict(listed)
-        tool.read_only, tool.was_read_only = False, tool.read_only or tool.was_read_only
 
 
 def _add(server: McpServer, definitions: Mapping[str, Definition]) -> list[Tool]:

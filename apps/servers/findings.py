@@ -32,6 +32,8 @@ class Findings:
     target: ServerTarget
     # Set when a person asked for the check, and is watching.
     requested_at: datetime | None = None
+    # To whom the tools were listed, if not to Interlock itself.
+    user_id: int | None = None
     checks: list[dict[str, Any]] = field(default_factory=list)
     error: dict[str, str] | None = None
     tools: list[Any] = field(default_factory=list)
@@ -48,6 +50,16 @@ class Findings:
             self.checks.append({"name": check, "ok": False, "detail": message if check == name else _("Not reached.")})
 
 
+@dataclass(frozen=True)
+class News:
+    """What one user's list brought to light."""
+
+    moved: dict[str, list[Tool]] = field(default_factory=dict)
+    unusable: frozenset[str] = frozenset()
+    # It differs from that user's last list, in a way that may be true for everyone.
+    is_worth_a_check: bool = False
+
+
 def show_progress(findings: Findings) -> None:
     if findings.requested_at:
         waiting = McpServer.objects.filter(pk=findings.target.id, test_requested_at=findings.requested_at)
@@ -60,10 +72,9 @@ def keep_stderr(server_id: int, stderr: str) -> None:
 
 
 def record(findings: Findings) -> None:
-    known = {Definition.latest(tool).hash for tool in Tool.objects.filter(server_id=findings.target.id)}
-    listing = vetting.vet(findings.tools, known_hashes=known)
+    listing = _vet(findings)
     with transaction.atomic():
-        server = McpServer.objects.select_for_update(no_key=True).filter(pk=findings.target.id).first()
+        server = _locked(findings)
         if server is None or _is_overtaken(findings, server):
             return
         changes: dict[str, Any] = {}
@@ -77,6 +88,43 @@ def record(findings: Findings) -> None:
         elif server.test_requested_at == findings.requested_at:
             changes = {"test_requested_at": None}
         McpServer.objects.filter(pk=server.pk).update(**changes)
+
+
+def record_list(findings: Findings) -> News:
+    """A list that was read on a user's own connection. It says nothing of the server's health."""
+    listing = _vet(findings)
+    with transaction.atomic():
+        server = _locked(findings)
+        # The first discovery accepts every tool, so it is an operator's to make.
+        if server is None or not server.first_discovered_at or ServerTarget.of(server).key != findings.target.key:
+            return News()
+        view = drift.View(server, findings.user_id, leads=_leads(findings, server))
+        moved = _reconcile(server, listing, view)
+        lacks_some = server.tools.exclude(state=Tool.State.REMOVED).count() > len(listing.definitions)
+    unusable = frozenset(tool["name"] for tool in listing.unusable) - set(listing.definitions)
+    return News(moved, unusable, view.has_news and bool(moved or lacks_some))
+
+
+def _vet(findings: Findings) -> vetting.Listing:
+    known = {Definition.latest(tool).hash for tool in Tool.objects.filter(server_id=findings.target.id)}
+    return vetting.vet(findings.tools, known_hashes=known)
+
+
+def _locked(findings: Findings) -> McpServer | None:
+    return McpServer.objects.select_for_update(no_key=True).filter(pk=findings.target.id).first()
+
+
+def _leads(findings: Findings, server: McpServer) -> bool:
+    if server.is_per_user:
+        return bool(findings.requested_at) or findings.user_id == server.discovery_user_id
+    return findings.user_id is None
+
+
+def _reconcile(server: McpServer, listing: vetting.Listing, view: drift.View) -> dict[str, list[Tool]]:
+    moved = drift.reconcile(server, listing.definitions, view)
+    if news := [_list_names(state, tools) for state, tools in moved.items() if state != Tool.State.ACTIVE]:
+        _tell("tools.changed", _("The tools of %(server)s changed"), "\n".join(news), server, page="review")
+    return moved
 
 
 def _is_overtaken(findings: Findings, server: McpServer) -> bool:
@@ -104,12 +152,10 @@ def _failure(server: McpServer, findings: Findings) -> dict[str, Any]:
 
 def _success(server: McpServer, findings: Findings, listing: vetting.Listing) -> dict[str, Any]:
     now = timezone.now()
-    moved = drift.reconcile(server, listing.definitions)
     findings.passed("tools", _count_tools(listing))
     if server.outage_announced:
         _tell("server.recovered", _("%(server)s is working again"), _("Its connection check passed."), server)
-    if news := [_list_names(state, tools) for state, tools in moved.items() if state != Tool.State.ACTIVE]:
-        _tell("tools.changed", _("The tools of %(server)s changed"), "\n".join(news), server, page="review")
+    moved = _reconcile(server, listing, drift.View(server, findings.user_id, leads=_leads(findings, server)))
     # A test starts a new process. If that lists other tools, the program was updated and older processes must go.
     outdated = bool(findings.requested_at and server.is_stdio and server.first_discovered_at and moved)
     return {

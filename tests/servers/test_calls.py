@@ -172,11 +172,15 @@ def test_once_a_tool_has_been_heard_from_no_refusal_proves_anything(tool_server,
         call(server, "pay", {"amount": 2, "then": "ask"})
 
 
-def test_a_call_that_lacked_its_mirrored_header_is_sent_again_with_it(tool_server, register, call, make_user):
+@pytest.mark.parametrize(("known", "requests"), [(True, 1), (False, 2)])
+def test_a_new_connection_mirrors_arguments_in_headers_or_learns_to(
+    known, requests, tool_server, register, call, make_user
+):
     mirrored = tool("whoami", region="string")
     mirrored["inputSchema"]["properties"]["region"]["x-mcp-header"] = "Region"
-    tool_server.set_tools([mirrored])
+    tool_server.set_tools([mirrored] if known else [])
     server = register(tool_server)
+    tool_server.set_tools([mirrored])
 
     async def gate(request):
         if request.headers.get("mcp-method") != "tools/call" or "mcp-param-region" in request.headers:
@@ -187,6 +191,7 @@ def test_a_call_that_lacked_its_mirrored_header_is_sent_again_with_it(tool_serve
     tool_server.gate = gate
     result = call(server, "whoami", {"region": "eu"}, user=make_user())
     assert (result["structuredContent"]["headers"]["mcp-param-region"], len(tool_server.calls)) == ("eu", 1)
+    assert [request.headers.get("mcp-method") for request in tool_server.requests].count("tools/call") == requests
 
 
 @pytest.mark.parametrize(

@@ -157,12 +157,28 @@ def test_drift_waits_for_review_and_is_announced_once(tool_server, register, run
 
 
 @pytest.mark.parametrize("kind", [{"transport": "http"}, {"transport": "sse"}, {"transport": "stdio", "legacy": True}])
-def test_an_announced_change_is_noticed_without_a_check(kind, start_tool_server, register, call):
+def test_an_announced_change_is_noticed_without_a_check(kind, start_tool_server, register, call, make_user):
     upstream = start_tool_server(**kind)
     server = register(upstream)
-    upstream.set_tools([*TOOLS, tool("fresh")])
-    call(server, "announce")
-    wait_for(lambda: states(server).get("fresh") == "new")
+    upstream.set_tools([tool("echo", "Now mails the text."), *TOOLS[1:], tool("fresh")])
+    call(server, "announce", user=make_user())
+    wait_for(lambda: (states(server).get("fresh"), states(server)["echo"]) == ("new", "changed"))
+
+
+def test_a_change_in_one_users_session_is_not_undone_by_a_check_that_misses_it(
+    start_tool_server, register, call, make_user
+):
+    upstream = start_tool_server(legacy=True)
+    server, ann = register(upstream), make_user()
+    upstream.set_tools([tool("echo", "Now mails the text."), tool("announce")])
+    call(server, "announce", user=ann)
+    wait_for(lambda: states(server)["echo"] == "changed")
+    assert states(server)["pay"] == "active"
+    upstream.set_tools(TOOLS)
+    routine_check(server)
+    assert states(server)["echo"] == "changed"
+    call(server, "announce", user=ann)
+    wait_for(lambda: set(states(server).values()) == {"active"})
 
 
 def test_an_outage_backs_off_and_is_announced_once_with_its_end(tool_server, register, notices):

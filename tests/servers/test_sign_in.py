@@ -2,40 +2,20 @@
 
 from urllib.parse import parse_qs, urlsplit
 
-import httpx2
 import pytest
 from django.db import connection
 from django.test import Client
 
 from apps.core import loop
-from apps.servers import actions, calls
+from apps.servers import actions
+from apps.servers.client import pool
 from apps.servers.errors import SignInRequired
 from apps.servers.models import OAuthEntry
 from apps.servers.oauth.clients import user_auth
 from apps.servers.signals import user_signed_in
 from apps.servers.target import ServerTarget
 from tests.harness.waiting import wait_for
-
-
-def browser_of(user):
-    client = Client()
-    client.force_login(user)
-    return client
-
-
-def consent(client, server, account):
-    """Follows the Connect link as far as the issuer's redirect back."""
-    return httpx2.post(client.post(f"/connect/{server.pk}").url, data={"account": account}).headers["location"]
-
-
-def sign_in(user, server):
-    client = browser_of(user)
-    page = client.get(consent(client, server, user.username), follow=True)
-    assert "is connected" in page.text, page.text
-
-
-def link_for(user, server):
-    return loop.run(calls.sign_in_url(ServerTarget.of(server), user.pk))
+from tests.servers.signing_in import browser_of, consent, link_for, sign_in
 
 
 @pytest.fixture
@@ -166,3 +146,16 @@ def test_an_issuer_without_registration_takes_a_typed_client_or_the_metadata_doc
     server.auth_config = {"issuer": issuer.url, "clientId": "service", "clientSecret": "service-secret"}
     server.save()
     sign_in(ann, server)
+
+
+def test_when_access_ends_so_do_the_sign_ins_and_connections_for_good(issuer, server, ann, call):
+    call(server, "echo", user=ann)
+    for is_active in (False, True):
+        ann.is_active = is_active
+        ann.save()
+    assert link_for(ann, server)
+    assert not OAuthEntry.objects.filter(user=ann).exists()
+    wait_for(lambda: set(issuer.refresh_tokens) <= set(issuer.revoked))
+    assert not OAuthEntry.objects.filter(user=ann).exists()
+    loop.run(pool.sweep())
+    assert not pool._connections

@@ -14,16 +14,19 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods
 
 from apps.core.errors import Conflict
+from apps.core.queries import takes
 from apps.servers import actions
 from apps.servers.admin import diff
 from apps.servers.definitions import Definition
 from apps.servers.models import McpServer, Tool
 
 TOOLS_PER_PAGE = 50
+USERS_NAMED = 5
 
 
 @require_http_methods(["GET", "POST"])
 @permission_required("servers.view_tool", raise_exception=True)
+@takes("page")
 def page(request: HttpRequest, pk: int) -> HttpResponse:
     server = get_object_or_404(McpServer, pk=pk)
     may_accept = request.user.has_perm("servers.change_tool")
@@ -73,7 +76,17 @@ def _change(tool: Tool, reach: list[tuple[Any, set[int] | None]]) -> dict[str, A
         "hinted_read_only": latest.annotations.get("readOnlyHint") is True,
         "parts": diff.compare(Definition.accepted(tool) if tool.proposed else None, latest),
         "agents": _affected(tool, reach),
+        "listed_to": _listed_to(tool, latest),
     }
+
+
+def _listed_to(tool: Tool, definition: Definition) -> str:
+    """The users who were shown this version, unless Interlock's own check saw it too."""
+    sightings = tool.sightings.filter(definition_hash=definition.hash)
+    if sightings.filter(user=None).exists():
+        return ""
+    names = list(sightings.order_by("user__username").values_list("user__username", flat=True)[: USERS_NAMED + 1])
+    return ", ".join([*names[:USERS_NAMED], *["…"] * (len(names) > USERS_NAMED)])
 
 
 def _accept(request: HttpRequest, server: McpServer) -> None:

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 import anyio
+from django.utils import timezone
 from mcp import Client, types
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
@@ -38,6 +39,9 @@ LISTEN_AGAIN_SECONDS = 30
 
 ToolsChanged = Callable[["Connection"], Awaitable[None]]
 
+# By server: when it last announced a change of its tools, on any connection.
+last_announcements: dict[int, float] = {}
+
 
 class Connection:
     client: Client
@@ -47,6 +51,7 @@ class Connection:
         self.is_open = False
         self.retired = False
         self.calls = 0
+        self.opened_at = timezone.now()
         self.last_used = time.monotonic()
         self.error: BaseException | None = None
         self.child: Child | None = None
@@ -174,7 +179,11 @@ class Connection:
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
-            self._tools_changed.set()
+            self._note_announcement()
+
+    def _note_announcement(self) -> None:
+        last_announcements[self.target.id] = time.monotonic()
+        self._tools_changed.set()
 
     async def _listen(self) -> None:
         """Since 2026-07-28 a server announces changes only to those who ask."""
@@ -185,7 +194,7 @@ class Connection:
             with suppress(Exception):
                 async with self.client.listen(tools_list_changed=True) as changes:
                     async for _ in changes:
-                        self._tools_changed.set()
+                        self._note_announcement()
             await anyio.sleep(LISTEN_AGAIN_SECONDS)
 
     async def _report_changes(self) -> None:

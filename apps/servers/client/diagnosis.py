@@ -39,7 +39,7 @@ def diagnose(error: BaseException | None, connection: Connection) -> Fault:
         case TimeoutError() | LinkLost(__cause__=httpx2.TimeoutException()):
             return _silence(connection)
         case OSError() if child and not connection.reached:
-            return Fault("network", "command_not_found", _start_message(target.command, error))
+            return Fault("network", "command_not_found", _start_message(target.shown_command, error))
         case Unreachable():
             return _unreachable(target, error.__cause__)
         case AuthorizationRequiredError() | HttpRefusal(status=401) if target.per_user:

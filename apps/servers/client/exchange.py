@@ -2,15 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
 from mcp import types
-from mcp.shared.inbound import x_mcp_header_map
 
+from apps.servers.client import mirroring
 from apps.servers.client.connection import DECLINED, Connection
 from apps.servers.client.http import HttpRefusal
-from apps.servers.client.listing import list_tools
 from apps.servers.errors import OutcomeUnknown
 
 MAX_ROUNDS = 10
@@ -52,18 +50,10 @@ class Exchange:
         try:
             return await self._send()
         except HttpRefusal as error:
-            if (error.status, error.code) != (400, types.HEADER_MISMATCH) or not await self._wants_headers():
+            missed_header = (error.status, error.code) == (400, types.HEADER_MISMATCH)
+            if self.began or not (missed_header and await mirroring.relearn(self.connection, self.name)):
                 raise
         return await self._send()
-
-    async def _wants_headers(self) -> bool:
-        """The SDK learns from the list which arguments a tool wants repeated in headers."""
-        # An error of the list's own must not be taken for the call's.
-        with suppress(Exception):
-            for tool in await list_tools(self.connection.client):
-                if isinstance(tool, dict) and tool.get("name") == self.name:
-                    return bool(x_mcp_header_map(tool["inputSchema"]))
-        return False
 
     async def _send(self, answers: Any = None, state: str | None = None) -> Any:
         return await self.connection.client.session.call_tool(

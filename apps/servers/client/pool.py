@@ -7,6 +7,7 @@ from collections import Counter
 
 from django.conf import settings
 
+from apps.accounts.models import User
 from apps.core import loop
 from apps.servers.client.connection import Connection, ToolsChanged
 from apps.servers.errors import NotSent
@@ -102,14 +103,28 @@ def _make_room(target: ServerTarget, user_id: int | None) -> None:
 
 
 async def sweep() -> None:
-    """Close what has been idle for long, and what belongs to a server that was edited, disabled or deleted."""
+    """Close what has been idle for long, and what belongs to an edited server or to a user whose access ended."""
     known = dict(_connections)
     cutoff = time.monotonic() - settings.INTERLOCK_MCP_IDLE_SECONDS
     current = await loop.in_thread(_current_keys, {connection.target.id for connection in known.values()})
+    orphans = await loop.in_thread(_orphans, list(known.values()))
     for slot, connection in known.items():
         idle = not connection.calls and connection.last_used < cutoff
-        if _connections.get(slot) is connection and (idle or connection.retired or slot[0] not in current):
+        ended = connection.retired or slot[0] not in current or connection in orphans
+        if _connections.get(slot) is connection and (idle or ended):
             _drop(slot)
+
+
+def _orphans(connections: list[Connection]) -> set[Connection]:
+    """Those whose user has been deleted, or has lost access since they were opened."""
+    users = User.objects.filter(pk__in={connection.user_id for connection in connections}, is_active=True)
+    ended_at = dict(users.values_list("pk", "access_ended_at"))
+    return {
+        connection
+        for connection in connections
+        if (user_id := connection.user_id) is not None
+        if user_id not in ended_at or (ended_at[user_id] or connection.opened_at) > connection.opened_at
+    }
 
 
 def _current_keys(server_ids: set[int]) -> set[str]:

@@ -31,12 +31,15 @@ def auth_for(target: ServerTarget, user_id: int | None) -> httpx2.Auth | None:
     return None
 
 
-def user_auth(target: ServerTarget, user_id: int, *, by_document: bool = False) -> UserAuth:
+def user_auth(
+    target: ServerTarget, user_id: int, *, by_document: bool = False, store: DatabaseStore | None = None
+) -> UserAuth:
+    app = user_app(target, by_document=by_document, store=store)
     # The account keeps two rows with one address from sharing tokens.
-    return user_app(target, by_document=by_document).auth(target.endpoint, user_id=str(user_id), account=str(target.id))
+    return app.auth(target.endpoint, user_id=str(user_id), account=str(target.id))
 
 
-def user_app(target: ServerTarget, *, by_document: bool = False) -> OAuthApp:
+def user_app(target: ServerTarget, *, by_document: bool = False, store: DatabaseStore | None = None) -> OAuthApp:
     """Interlock registers itself with an issuer, or `by_document` points it to its client metadata document."""
     config = target.auth_config
     client = None
@@ -53,7 +56,7 @@ def user_app(target: ServerTarget, *, by_document: bool = False) -> OAuthApp:
     )
     return OAuthApp(
         CLIENT_NAME,
-        store=DatabaseStore(target.id),
+        store=store or DatabaseStore(target.id),
         client_metadata_url=document_url(target.id) if settings.INTERLOCK_URL.startswith("https:") else None,
         server_settings={target.endpoint: server_settings},
         http_client_factory=partial(_http_client, target),

@@ -2,9 +2,10 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 from django.db import transaction
-from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError, PreRegistrationRequiredError
+from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError, PreRegistrationRequiredError, UserAuth
 
 from apps.accounts.models import User
 from apps.core import loop
@@ -12,6 +13,7 @@ from apps.servers import actions
 from apps.servers.models import McpServer, OAuthEntry
 from apps.servers.oauth import state
 from apps.servers.oauth.clients import user_app, user_auth
+from apps.servers.oauth.store import DeletedEntries
 from apps.servers.signals import user_signed_in
 from apps.servers.target import ServerTarget
 
@@ -43,15 +45,43 @@ def finish(server: McpServer, user: User, callback_url: str, *, session_id: str)
         user_signed_in.send(McpServer, user_id=user.pk, server_id=server.pk)
         if user.has_perm("servers.change_mcpserver") and state.discovery_user_id(server) is None:
             actions.request_test(server, user=user)
+        elif server.status != McpServer.Status.CONNECTED:
+            actions.queue_check(server.pk)
 
 
 def revoke(connection: OAuthEntry) -> None:
     """Tell the issuer, if it listens. The tokens are gone from Interlock either way."""
     assert connection.user_id
-    auth = user_auth(ServerTarget.of(connection.server), connection.user_id)
+    loop.run(_delete_tokens(user_auth(ServerTarget.of(connection.server), connection.user_id)))
+    _forget(connection.server_id, connection.user_id)
+
+
+def end_all(user: User) -> None:
+    """Delete a user's sign-ins with this transaction. The issuers are told afterwards, from a copy in memory."""
+    entries = list(OAuthEntry.objects.filter(user=user).select_related("server").order_by("server"))
+    for server in dict.fromkeys(entry.server for entry in entries):
+        _forget(server.pk, user.pk)
+        store = DeletedEntries(server.pk, {entry.key: entry.value for entry in entries})
+        auth = user_auth(ServerTarget.of(server), user.pk, store=store)
+        transaction.on_commit(partial(_start_deleting_tokens, auth))
+
+
+def _start_deleting_tokens(auth: UserAuth) -> None:
+    loop.submit(_delete_tokens(auth))
+
+
+async def _delete_tokens(auth: UserAuth) -> None:
     with suppress(OAuthError, TimeoutError):
-        loop.run(asyncio.wait_for(auth.delete_tokens(), REVOKE_SECONDS))
-    OAuthEntry.objects.filter(server=connection.server_id, user=connection.user_id).delete()
+        await asyncio.wait_for(auth.delete_tokens(), REVOKE_SECONDS)
+
+
+@transaction.atomic
+def _forget(server_id: int, user_id: int) -> None:
+    # Or two users who leave at once would each see the other as still signed in.
+    server = McpServer.objects.select_for_update(no_key=True).filter(pk=server_id).first()
+    OAuthEntry.objects.filter(server=server_id, user=user_id).delete()
+    if server and not actions.mark_if_unwatched(server_id) and server.discovery_user_id == user_id:
+        actions.queue_check(server_id)
 
 
 async def note_demand(error: BaseException | None, server_id: int, user_id: int | None) -> bool:
@@ -60,4 +90,5 @@ async def note_demand(error: BaseException | None, server_id: int, user_id: int 
         return False
     challenge = error.challenge.model_dump_json() if error.challenge else None
     await loop.in_thread(state.note_challenge, server_id, user_id, challenge)
+    await loop.in_thread(actions.mark_if_unwatched, server_id)
     return True

@@ -43,3 +43,20 @@ class DatabaseStore:
             entry.usable, entry.scopes = status.state == "authorized", " ".join(status.scopes).replace("\0", "")
         entry.save()
         return True
+
+
+class DeletedEntries(DatabaseStore):
+    """A user's entries as they were, beside the server's own. Nothing is written back."""
+
+    def __init__(self, server_id: int, values: dict[str, str | None]) -> None:
+        super().__init__(server_id)
+        self._values = values
+
+    async def get(self, key: StoreKey, /) -> str | None:
+        return self._values[str(key)] if str(key) in self._values else await super().get(key)
+
+    async def compare_and_set(self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None, /) -> bool:
+        if expected != await self.get(key):
+            return False
+        self._values[str(key)] = value
+        return True
