@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST
 
 from apps.accounts import actions, clients
 from apps.accounts.forms import OwnKeyForm, OwnPasswordForm
+from apps.core.errors import Conflict
 
 
 @never_cache
@@ -32,9 +33,12 @@ def me(request: Any) -> HttpResponse:
     if key_form.is_valid():
         # Shown in this reply, because a redirect would have to store the token somewhere.
         key = key_form.instance
-        with transaction.atomic():
-            user.hold_access()
-            token = actions.issue_key(key)
+        try:
+            with transaction.atomic():
+                user.hold_access()
+                token = actions.issue_key(key)
+        except Conflict:
+            return redirect("login")
         context = {"new_key": key, "secret": token, "setups": clients.setups(key, token)}
         key_form = OwnKeyForm(user)
     keys = user.keys.select_related("agent", "workspace").order_by("-pk")

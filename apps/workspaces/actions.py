@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from apps.accounts.models import User
 from apps.core import jsontext
@@ -22,7 +23,7 @@ QUEUE = "tasks"
 MAX_QUEUED = 1000
 MAX_UPSTREAMS = 100
 SYSTEM = "Interlock"
-ACCESS_ENDED = "Its submitter's access ended."
+ACCESS_ENDED = gettext_noop("Its submitter's access ended.")
 
 
 @transaction.atomic

@@ -14,6 +14,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from apps.core import jsontext
+from apps.core.queries import BadQuery, takes
 from apps.pauses.models import Pause
 from apps.workspaces.lineage import draw, lineage_of
 from apps.workspaces.models import Status, Task, TaskType, Workspace
@@ -35,8 +36,8 @@ class TaskSearch(forms.Form):
         self.fields["keyword"].widget.attrs["placeholder"] = _("Id, type, argument or person")
 
     def narrow(self, tasks: Any) -> Any:
-        if not self.is_valid():
-            return tasks.none()
+        for name in self.errors:
+            raise BadQuery.for_value(name, self.data[name])
         wanted = dict(self.cleaned_data)
         for word in wanted.pop("keyword").split():
             found = Q(type_name__icontains=word) | Q(submitter_name__icontains=word) | Q(argv__icontains=word)
@@ -48,6 +49,7 @@ class TaskSearch(forms.Form):
 @require_safe
 @never_cache
 @login_required
+@takes("keyword", "workspace", "status", "page")
 def task_list(request: Any) -> HttpResponse:
     workspaces = Workspace.objects.visible_to(request.user).order_by("name")
     usable = Workspace.objects.usable_by(request.user)

@@ -1,9 +1,12 @@
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from apps.accounts.authentication import user_key
-from apps.accounts.models import Delivery, Group, GroupMapping, User, Webhook
+from apps.accounts.models import Delivery, Group, GroupMapping, Key, User, Webhook
+from tests.accounts.test_signin import choose_password
+from tests.served import served
 
 
 @pytest.fixture
@@ -47,6 +50,40 @@ def test_a_group_page_sets_its_members(client, root, make_user):
 def test_a_key_made_in_the_admin_is_shown_once_and_works(client, root):
     token = client.post("/admin/accounts/key/add/", {"name": "ci", "user": root.pk}).context["secret"]
     assert token not in client.get(f"/admin/accounts/key/{user_key(token).pk}/change/").text
+
+
+def test_a_double_click_invites_once_and_the_link_that_is_shown_works(client, root):
+    add = "/admin/accounts/user/add/"
+    form = served(client.get(add)) | {"username": "new"}
+    first, second = client.post(add, form), client.post(add, form)
+    assert first.context["secret"] in second.text
+    page = f"/admin/accounts/user/{User.objects.get(username='new').pk}/"
+    button = {"csrfmiddlewaretoken": served(client.get(f"{page}change/"))["csrfmiddlewaretoken"]}
+    first, second = (client.post(f"{page}password-link/", button) for _ in range(2))
+    assert first.context["secret"] in second.text
+    assert choose_password(first.context["secret"]) is not None
+
+
+def test_a_double_click_makes_one_webhook_and_shows_its_secret(client, root):
+    add = "/admin/accounts/webhook/add/"
+    form = served(client.get(add)) | {"name": "chat", "url": "http://127.0.0.1/hook"}
+    client.post(add, form)
+    assert Webhook.objects.get().secret in client.post(add, form).text
+
+
+def test_a_form_opened_earlier_does_not_reactivate_but_a_use_does_not_make_a_keys_form_stale(client, root, make_user):
+    ada = make_user("ada")
+    address = f"/admin/accounts/user/{ada.pk}/change/"
+    form = served(client.get(address)) | {"email": "ada@example.com"}
+    ada.is_active = False
+    ada.save()
+    assert (client.post(address, form).status_code, User.objects.get(pk=ada.pk).is_active) == (200, False)
+
+    key = user_key(client.post("/admin/accounts/key/add/", {"name": "ci", "user": root.pk}).context["secret"])
+    address = f"/admin/accounts/key/{key.pk}/change/"
+    form = served(client.get(address)) | {"name": "renamed"}
+    Key.objects.update(last_used_at=timezone.now())
+    assert client.post(address, form).status_code == 302
 
 
 @pytest.mark.parametrize("model", ["user", "group", "key", "groupmapping", "webhook", "delivery"])

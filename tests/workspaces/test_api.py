@@ -118,6 +118,13 @@ def test_no_list_grows_with_its_tasks_payloads(member, client, workspace_member,
         assert "…</span>" in client.get(path).text
 
 
+@pytest.mark.parametrize("query", ["submitter=mei", "status=done", "workspace=999999"])
+def test_the_task_page_names_a_filter_that_it_cannot_use(client, workspace_member, task, query):
+    client.force_login(workspace_member)
+    page = client.get(f"/tasks?{query}")
+    assert (page.status_code, f"“{query.partition('=')[0]}”" in page.text) == (400, True)
+
+
 def test_an_upstream_task_must_be_in_the_same_workspace(superuser, make_task_type, task, tmp_path):
     other = make_task_type(workspace=Workspace.objects.create(name="Other", path=str(tmp_path)))
     assert superuser.post("/api/task", {"taskTypeId": other.pk, "upstreamIds": [task.pk]}).status_code == 400
