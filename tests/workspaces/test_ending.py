@@ -15,7 +15,8 @@ from apps.pauses.models import Pause
 from apps.skills import SkillContext
 from apps.workspaces import actions, leases, skills, tasks
 from apps.workspaces.models import Status, Task
-from tests.workspaces.fixtures import run_ready_tasks
+from tests.harness.waiting import wait_for
+from tests.workspaces.fixtures import LINGER, is_gone, run_ready_tasks
 
 
 def stored(*fields):
@@ -48,6 +49,25 @@ def test_a_persons_tasks_end_with_their_access(make_task_type, workspace_member,
     ]
     actions.finish(running, Status.CANCELLED)
     assert stored("status", "error")[:3] == [("cancelled", "Its submitter's access ended.")] * 3
+
+
+def test_a_deactivation_ends_the_processes_of_a_task_that_a_call_submitted(site, tmp_path):
+    group = site.create("group", name="leavers")["id"]
+    leaver = site.make_user("task-leaver", groups=[group])
+    workspace = site.create("workspace", name="Leavers", path=str(tmp_path), groupIds=[group])["id"]
+    site.create("task-type", name="linger", workspaceId=workspace, argv=LINGER)
+    agent = site.create("agent", name="Leavers", workspaceId=workspace, groupIds=[group])["id"]
+    [(tool,)] = site.sql("SELECT id FROM servers_tool WHERE wire_name = 'submit'")
+    site.api.put(f"/api/agent/{agent}/skills", json={"toolIds": [tool]}).raise_for_status()
+    site.create("policy", agentId=agent, toolName="submit", effect="ALLOW")
+    body = {"tool": "submit", "arguments": {"task_type": "linger"}}
+    call = site.client_for(leaver.key).post(f"/api/agent/{agent}/call", json=body).json()
+    [(task,)] = site.sql("SELECT id FROM workspaces_task WHERE record_id = %s", [call["id"]])
+    pids = wait_for(lambda: site.api.get(f"/api/task/{task}/log").json()["text"].split())
+    site.api.patch(f"/api/user/{leaver.id}", json={"isActive": False}).raise_for_status()
+    wait_for(lambda: site.api.get(f"/api/task/{task}").json()["status"] == "cancelled")
+    wait_for(lambda: all(map(is_gone, pids)))
+    site.api.delete(f"/api/workspace/{workspace}").raise_for_status()
 
 
 def test_the_tasks_of_someone_deactivated_or_deleted_earlier_never_start(make_task_type, make_user):
