@@ -3,8 +3,8 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularSwaggerSplitView
 
-from apps.core.health import healthz
 from apps.core.openapi import SchemaView
+from apps.gateway.health import healthz, readyz
 from config.catalog import Catalog
 
 # Each of these lists its REST routes (under api/) and its pages in its own urls.py.
@@ -29,6 +29,7 @@ handler404 = "apps.core.rest_errors.not_found"
 urlpatterns = [
     path("", RedirectView.as_view(url="/chat"), name="root"),
     path("healthz", healthz, name="healthz"),
+    path("readyz", readyz, name="readyz"),
     path("i18n/catalog.js", Catalog.as_view(), name="javascript-catalog"),
     path("api/schema", SchemaView.as_view(), name="schema"),
     path("api/docs", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),

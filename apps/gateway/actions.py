@@ -81,7 +81,6 @@ def expire_approvals(**narrowed_to: Any) -> None:
     ending = Ending.error(Status.CANCELLED, "The approval expired.", "The call did not run.")
     for pk in list(overdue.unused().values_list("pk", flat=True)):
         _withdraw(overdue.filter(pk=pk), Approval.Status.EXPIRED, ending)
-    overdue.filter(status=Approval.Status.REJECTED, retry_key__isnull=False).update(retry_key=None)
 
 
 def cancel_approvals(reason: str, **narrowed_to: Any) -> None:
@@ -90,8 +89,8 @@ def cancel_approvals(reason: str, **narrowed_to: Any) -> None:
 
 
 def drop_comments(record_ids: Iterable[int]) -> None:
-    """A comment may quote the call, and a retry key holds a digest of its arguments."""
-    Approval.objects.filter(record__in=record_ids).update(comment="", retry_key=None)
+    """A comment may quote the call."""
+    Approval.objects.filter(record__in=record_ids).update(comment="")
     SignOff.objects.filter(approval__record__in=record_ids).update(comment="")
 
 
@@ -150,7 +149,7 @@ def _withdraw(approvals: Any, status: str, ending: Ending) -> None:
     for session_id in sorted(set(found.values()) - {None}):
         approval_closing.send(Approval, session_id=session_id)
     for approval in approvals.unused().filter(pk__in=found).order_by("pk").select_for_update(of=["self"]):
-        _close(approval, status, ending, retry_key=None)
+        _close(approval, status, ending)
 
 
 def _interrupt(calls: QuerySet[CallRecord], reason: str, if_read_only: str) -> None:

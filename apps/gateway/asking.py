@@ -33,22 +33,22 @@ class TooManyPending(Exception):
     """Nothing was written."""
 
 
-def ask(call: Call, *, retry_key: str | None) -> Row:
+def ask(call: Call) -> Row:
     """Record the call as waiting and ask for its approval. `id` is None if another request did so first."""
     try:
         with transaction.atomic():
-            return _ask(call, retry_key)
+            return _ask(call)
     except IntegrityError:
-        if retry_key is None:
+        if not call.context.gets_receipt:
             raise
         return {"id": None}
 
 
-def _ask(call: Call, retry_key: str | None) -> Row:
+def _ask(call: Call) -> Row:
     assert call.agent is not None
     assert call.tool is not None
     assert call.decision is not None
-    row: Row = records.row_for(call, CallRecord.Status.PENDING_APPROVAL) | {"retry_key": retry_key}
+    row: Row = records.row_for(call, CallRecord.Status.PENDING_APPROVAL)
     with connection.cursor() as cursor:
         cursor.execute("SELECT gateway_in_doubt(%(caller_id)s, %(fingerprint)s)", row)
         # Whatever else asks for approval, this is what the approver most needs to know.
@@ -77,7 +77,6 @@ def _ask(call: Call, retry_key: str | None) -> Row:
         requester_id=call.context.user_id,
         agent_name=call.agent.name,
         subject=call.subject,
-        retry_key=retry_key,
         expires_at=row["created_at"] + timedelta(hours=settings.INTERLOCK_APPROVAL_HOURS),
     )
     SignOff.objects.bulk_create(_sign_offs_for(call, approval))

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NoReturn
 from uuid import UUID, uuid4, uuid5
 
-from django.db import IntegrityError
 from django.utils import timezone
 
 from apps.core import bulk, logs, loop, tracing
@@ -173,11 +172,9 @@ class Passage:
             self.claim.hold(call, call.id, call.time)
         held = None
         try:
-            held = await patiently(loop.in_thread(asking.ask, call, retry_key=None))
+            held = await patiently(loop.in_thread(asking.ask, call))
         except asking.TooManyPending:
             return await self._refuse(call, replace(asking.TOO_MANY, retry_after=limits.MINUTE))
-        except IntegrityError:
-            pass
         finally:
             if not (held and held["id"]):
                 await refusals.refund_hold(call)

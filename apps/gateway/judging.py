@@ -81,11 +81,6 @@ class Call:
         place = tool.server.address if tool.server.target else self.workspace_id
         return _digest(repr((context.user_id, context.agent_id, tool.id, tool.definition_hash, tool.state, place)))
 
-    @property
-    def retry_key(self) -> str:
-        context = self.context
-        return f"{context.user_id} {context.agent_id} {context.key_id} {context.session_id} {self.fingerprint}"
-
 
 async def judge(snapshot: Snapshot, context: CallContext, call_id: UUID, wire_name: str, text: str) -> Call:
     call = Call(

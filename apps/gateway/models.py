@@ -96,8 +96,6 @@ class Approval(models.Model):
     agent_name = models.TextField(_("agent"))
     # A digest of who asked for what, where. The approval is void once that is no longer so.
     subject = models.CharField(max_length=64)
-    # Lets a caller that has no call id find the approval by repeating its call. Cleared once it has its answer.
-    retry_key = models.TextField(null=True, unique=True)  # noqa: DJ001 - unique only where set
 
     # Whoever closed it. Its sign-offs name all who approved.
     decider_id = models.BigIntegerField(null=True)

@@ -155,6 +155,10 @@ _versions = Batcher(_read_version)
 
 async def current() -> Snapshot:
     """A snapshot that holds every change committed before this call."""
+    return await database.patiently(_current())
+
+
+async def _current() -> Snapshot:
     global _latest
     asked_at = time.monotonic()
     version = await _versions.add(None)

@@ -2,7 +2,8 @@ from django.urls import include, path
 
 from apps.core.api import Router
 from apps.gateway import pages
-from apps.gateway.api import AgentToolsViewSet, ApprovalViewSet, GrantViewSet
+from apps.gateway.agent_api import AgentToolsViewSet
+from apps.gateway.api import ApprovalViewSet, GrantViewSet
 
 router = Router()
 router.register("approval", ApprovalViewSet)
