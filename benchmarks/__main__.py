@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-MAIN_TABLE = ["gateway", "first_token", "many_turns", "idle_load", "long_history", "memory"]
+MAIN_TABLE = ["gateway", "first_token", "many_turns", "idle_load", "long_history", "memory", "fairness"]
 
 for name in sys.argv[1:2] or MAIN_TABLE:
     benchmark = import_module(f"benchmarks.{name}")
