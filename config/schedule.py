@@ -15,6 +15,7 @@ SECONDS_BETWEEN_RUNS: dict[str, float] = {
     "apps.workspaces.tasks.sweep": 3,
     "apps.knowledge.tasks.index_documents": 15,
     "apps.gateway.tasks.sweep": 5,
+    "apps.turns.tasks.remove_stale_copies": 60,
 }
 
 CELERY_TASK_ROUTES = {"apps.knowledge.tasks.*": {"queue": "tasks"}}

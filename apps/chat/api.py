@@ -1,9 +1,10 @@
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 import django_filters
 from django.db.models import QuerySet
-from django.http import HttpResponse, HttpResponseBase
-from django.utils.http import content_disposition_header
+from django.http import HttpResponseBase, StreamingHttpResponse
+from django.utils.http import content_disposition_header, urlencode
 from django.utils.text import slugify
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
@@ -18,12 +19,12 @@ from apps.chat import markdown, serializers
 from apps.chat.sse import event_response
 from apps.chat.streams import Stream
 from apps.chat.viewers import Viewer
-from apps.core import jsontext
+from apps.core import loop
 from apps.core.api import CreateMixin, ReadOnlyViewSet
 from apps.core.filters import IdFilter
 from apps.core.rest import AnyAccept
 from apps.core.serializers import valid
-from apps.turns import actions, transcripts
+from apps.turns import actions, exports, paging, transcripts
 from apps.turns.forks import fork_session
 from apps.turns.models import Session, Turn
 
@@ -98,6 +99,15 @@ class SessionViewSet(CreateMixin, mixins.UpdateModelMixin, mixins.DestroyModelMi
         turn = accept(request, self.get_object(), valid(serializers.PromptSerializer, request.data))
         return Response({"turnId": turn.pk}, status=202)
 
+    @extend_schema(request=serializers.RetrySerializer, responses={202: serializers.AcceptedSerializer})
+    @action(detail=True, methods=["post"])
+    def retry(self, request: Request, pk: str) -> Response:
+        """Go on from the latest turn's stored results. A call that already had its effect is held for approval."""
+        session = self.get_object()
+        turn_id = valid(serializers.RetrySerializer, request.data)["turn_id"]
+        turn = actions.retry_turn(session, turn_id, key_id=viewer_of(request).key_id)
+        return Response({"turnId": turn.pk}, status=202)
+
     @extend_schema(request=None, responses=serializers.CancelledSerializer)
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: str) -> Response:
@@ -111,12 +121,17 @@ class SessionViewSet(CreateMixin, mixins.UpdateModelMixin, mixins.DestroyModelMi
         fork = fork_session(self.get_object(), **valid(serializers.ForkSerializer, request.data))
         return Response(self.get_serializer(fork).data, status=201)
 
-    @extend_schema(responses=serializers.MessagesSerializer)
+    @extend_schema(parameters=[serializers.MessagesQuery], responses=serializers.MessagesSerializer)
     @action(detail=True)
     def messages(self, request: Request, pk: str) -> Response:
-        """The whole history, oldest first."""
-        items = list(self.get_object().history())
-        return Response(serializers.MessagesSerializer({"items": items, "total": len(items)}).data)
+        """The history, oldest first."""
+        history = self.get_object().history().defer("data")
+        start = valid(serializers.MessagesQuery, request.query_params)["start"]
+        items, more = paging.first_page(history[start:], "content")
+        following = f"{request.path}?start={start + len(items)}" if more else None
+        return Response(
+            serializers.MessagesSerializer({"items": items, "total": history.count(), "next": following}).data
+        )
 
     @extend_schema(parameters=[serializers.TranscriptQuery], responses=serializers.TranscriptSerializer)
     @action(detail=True)
@@ -124,7 +139,8 @@ class SessionViewSet(CreateMixin, mixins.UpdateModelMixin, mixins.DestroyModelMi
         """The stored events of the latest turns, with text as HTML too."""
         page = transcripts.page(self.get_object(), **valid(serializers.TranscriptQuery, request.query_params))
         events = [markdown.with_html(event) for event in page.events]
-        return Response({"events": events, "after": page.after, "before": page.before})
+        following = f"{request.path}?{urlencode(page.rest)}" if page.rest else None
+        return Response({"events": events, "after": page.after, "before": page.before, "next": following})
 
     @extend_schema(parameters=[serializers.StreamQuery], responses=EVENT_STREAM)
     @action(detail=True)
@@ -140,11 +156,19 @@ class SessionViewSet(CreateMixin, mixins.UpdateModelMixin, mixins.DestroyModelMi
         responses={(200, "text/markdown"): OpenApiTypes.STR, (200, "application/json"): OpenApiTypes.OBJECT},
     )
     @action(detail=True)
-    def export(self, request: Request, pk: str) -> HttpResponse:
+    def export(self, request: Request, pk: str) -> HttpResponseBase:
         session = self.get_object()
         if valid(serializers.ExportQuery, request.query_params)["as"] == "json":
-            body, media_type, suffix = jsontext.dumps(transcripts.as_json(session)), "application/json", "json"
+            pieces, media_type, suffix = exports.as_json(session), "application/json", "json"
         else:
-            body, media_type, suffix = transcripts.as_markdown(session), "text/markdown; charset=utf-8", "md"
+            pieces, media_type, suffix = exports.as_markdown(session), "text/markdown; charset=utf-8", "md"
         name = f"{slugify(session.title, allow_unicode=True) or 'session'}.{suffix}"
-        return HttpResponse(body, media_type, headers={"Content-Disposition": content_disposition_header(True, name)})
+        headers = {"Content-Disposition": content_disposition_header(True, name)}
+        loop.release_connection()
+        return StreamingHttpResponse(_one_by_one(pieces), media_type, headers=headers)
+
+
+async def _one_by_one(pieces: Iterator[str]) -> AsyncIterator[str]:
+    """Django would read an ordinary iterator whole before it sent any of it."""
+    while (piece := await loop.in_thread(lambda: next(pieces, None))) is not None:
+        yield piece

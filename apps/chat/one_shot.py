@@ -43,7 +43,11 @@ class ChatView(APIView):
     @transaction.atomic
     def start(self, request: Request) -> tuple[Turn, Stream]:
         body = valid(serializers.ChatSerializer, request.data, request=request)
-        turn = accept(request, _session_for(request.user, body), body)
+        session = _session_for(request.user, body)
+        turn = accept(request, session, body)
+        # Second, because accepting takes its locks in their order. No worker sees the turn before both commit.
+        if body.get("workspace") and session.workspace_id != body["workspace"].pk:
+            actions.edit_session(session, workspace=body["workspace"])
         return turn, Stream(viewer_of(request), turn.session_id, after=turn.position - 1)
 
 
@@ -70,8 +74,6 @@ def _session_for(user: Any, body: dict[str, Any]) -> Session:
             session = Session.objects.get(pk=session.pk)
     if session.agent_id != body["agent"].pk:
         raise ValidationError({"agentId": ["This session belongs to another agent."]})
-    if body.get("workspace") and session.workspace_id != body["workspace"].pk:
-        actions.edit_session(session, workspace=body["workspace"])
     return session
 
 

@@ -73,18 +73,25 @@ class DirectCallSerializer(Serializer):
 class PromptSerializer(Serializer):
     message = MessageField(required=False)
     call = DirectCallSerializer(required=False, help_text="Run one tool, with no model.")
+    edit_of = serializers.UUIDField(
+        default=None, allow_null=True, help_text="The turn that this rewords. None of its effects is repeated unasked."
+    )
     idempotency_key = idempotency_key()
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if ("message" in attrs) == ("call" in attrs):
             raise serializers.ValidationError({"message": "Give either a message or a call."})
-        return attrs | {"prompt": Prompt(attrs.get("message", ""), attrs.get("call"))}
+        return attrs | {"prompt": Prompt(attrs.get("message", ""), attrs.get("call"), attrs["edit_of"])}
 
 
 class ChatSerializer(PromptSerializer):
     agent = UsableField(queryset=Agent.objects.all())
     workspace = UsableField(queryset=Workspace.objects.all(), required=False, allow_null=True)
     session_id = serializers.UUIDField(required=False, allow_null=True, help_text="Without it, a session is started.")
+
+
+class RetrySerializer(Serializer):
+    turn_id = serializers.UUIDField(help_text="The session's latest turn. Repeating it starts nothing.")
 
 
 class AcceptedSerializer(Serializer):
@@ -111,6 +118,7 @@ class ResultSerializer(Serializer):
     answer = serializers.CharField()
     error = serializers.CharField(allow_null=True)
     usage = UsageSerializer()
+    halted = serializers.BooleanField(required=False, help_text="A pause, or the end of its user's access, stopped it.")
     approval_ids = serializers.ListField(child=serializers.IntegerField(), required=False)
     connect_urls = serializers.ListField(child=serializers.CharField(), required=False)
 
@@ -136,17 +144,24 @@ class MessageSerializer(ModelSerializer):
 class MessagesSerializer(Serializer):
     items = MessageSerializer(many=True)
     total = serializers.IntegerField()
+    next = serializers.CharField(allow_null=True, help_text="The path of the messages that did not fit.")
+
+
+class MessagesQuery(serializers.Serializer):
+    start = serializers.IntegerField(min_value=0, max_value=MAX_SEQ, default=0, help_text="Messages to skip.")
 
 
 class TranscriptSerializer(Serializer):
     events = serializers.ListField(child=serializers.DictField())
     after = serializers.IntegerField(help_text="Open a stream with this to go on from here.")
     before = serializers.IntegerField(allow_null=True, help_text="Ask with this for earlier turns.")
+    next = serializers.CharField(allow_null=True, help_text="The path of these turns' events that did not fit.")
 
 
 class TranscriptQuery(serializers.Serializer):
     before = serializers.IntegerField(min_value=1, max_value=MAX_SEQ, default=None)
     limit = serializers.IntegerField(min_value=1, max_value=200, default=20, help_text="Turns.")
+    start = serializers.IntegerField(min_value=1, max_value=MAX_SEQ, default=None, help_text="As `next` gives it.")
 
 
 class StreamQuery(serializers.Serializer):

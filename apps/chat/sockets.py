@@ -132,12 +132,15 @@ class SessionSocket(AsyncWebsocketConsumer):
             case {"type": "cancel"}:
                 actions.cancel_session(session)
                 return None
+            case {"type": "retry"}:
+                turn_id = valid(serializers.RetrySerializer, {"turnId": frame.get("turnId")})["turn_id"]
+                return actions.retry_turn(session, turn_id, key_id=self.viewer.key_id).pk
             case {"type": "message"}:
-                body = {"message": frame.get("text")}
+                body = {"message": frame.get("text"), "editOf": frame.get("editOf")}
             case {"type": "call"}:
                 body = {"call": {name: frame[name] for name in ("tool", "arguments") if name in frame}}
             case _:
-                raise ValidationError('Send an object whose type is "message", "call" or "cancel".')
+                raise ValidationError('Send an object whose type is "message", "call", "retry" or "cancel".')
         checked = valid(serializers.PromptSerializer, body | echo)
         return actions.accept_turn(
             session,

@@ -117,5 +117,9 @@ def still_signed_in(viewers: set[Viewer]) -> dict[Viewer, User]:
         viewer: user
         for viewer in viewers
         if (user := users.get(viewer.user.pk))
-        and (viewer.key_id in key_ids or (viewer.login_id in login_ids and viewer.user.password == user.password))
+        and (viewer.key_id in key_ids or (viewer.login_id in login_ids and _same_login(viewer.user, user)))
     }
+
+
+def _same_login(then: User, now: User) -> bool:
+    return (then.password, then.access_ended_at) == (now.password, now.access_ended_at)

@@ -1,39 +1,31 @@
 """What people do to sessions."""
 
 from dataclasses import dataclass
-from functools import partial
+from itertools import takewhile
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import UUID, uuid4, uuid5
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
-from apps.core import jsontext, loop, prepared, traceparent, tracing
-from apps.core.errors import Conflict, Overloaded
+from apps.core import jsontext, prepared, traceparent, tracing
+from apps.core.errors import Conflict
 from apps.providers.vocabulary import Text
-from apps.turns import broadcast, usage
-from apps.turns.closing import close
-from apps.turns.journal import journal_of
+from apps.turns import admission, closing, tries, usage
+from apps.turns.journal import Block, journal_of
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn
 from apps.workspaces.models import Workspace
 
 MAX_MESSAGE_CHARACTERS = 200_000
-MAX_UNFINISHED_IN_SESSION = 20
-# One user's turns that are ready but that no worker has taken. Past this, waiting would only grow.
-MAX_BACKLOG = 1000
 AUTOMATIC_TITLE_LENGTH = 60
 
-WAITING = """
-    SELECT (SELECT count(*) FROM turns_turn WHERE session_id = %s AND finished_at IS NULL),
-           (SELECT count(*) FROM turns_turn JOIN turns_session session ON session.id = session_id
-            WHERE status = 'queued' AND due_at IS NOT NULL AND user_id = %s)
-"""
 GIVE_TITLE = "UPDATE turns_session SET title = %s WHERE id = %s AND title = '' RETURNING id"
 
 
@@ -43,6 +35,8 @@ class Prompt:
 
     text: str = ""
     call: dict[str, Any] | None = None
+    # The turn whose message this one rewords.
+    edit_of: UUID | None = None
 
     def as_text(self) -> str:
         return f"/{self.call['tool']} {jsontext.dumps(self.call['arguments'])}" if self.call else self.text
@@ -88,31 +82,17 @@ def accept_turn(session: Session, prompt: Prompt, *, idempotency_key: str = "", 
     if len(text) > MAX_MESSAGE_CHARACTERS and not prompt.call:
         raise ValidationError(_("A message may have %(limit)s characters.") % {"limit": f"{MAX_MESSAGE_CHARACTERS:,}"})
     agent = check_agent(session.user, session.agent)
-    last_seq = lock_session(session.pk)
+    last_seq = admission.lock(session)
     if idempotency_key and (earlier := session.turns.filter(idempotency_key=idempotency_key).first()):
         if earlier.messages.earliest("pk").parts != [Text(text)]:
             raise Conflict(_("This idempotencyKey was already used for another message."))
         return earlier
-    if not prompt.call:
-        usage.check_allowance(session.user, agent)
-    ahead = _turns_ahead(session)
-
-    turn = Turn(
-        created_at=timezone.now(),
-        session=session,
-        position=last_seq + 1,
-        idempotency_key=idempotency_key,
-        key_id=key_id,
-        traceparent=traceparent.continue_or_start(tracing.current.get()),
-    )
-    with journal_of(turn) as journal:
-        direct = {"call": prompt.call} if prompt.call else {}
-        message = journal.store(Message.Role.USER, [Text(text)], data=direct)
-        journal.set_status(Turn.Status.QUEUED)
-        block = {"id": str(uuid4()), "kind": "user", "text": text, "messageId": message.pk}
-        journal.end(block | direct | {"idempotencyKey": idempotency_key})
-        if not ahead:
-            journal.wake()
+    turn = Turn(session=session, position=last_seq + 1, idempotency_key=idempotency_key, key_id=key_id)
+    if prompt.edit_of:
+        turn.first_try = _turn_of(session, prompt.edit_of, "editOf").request_id
+    elif last_seq and not prompt.call:
+        turn.first_try = tries.implied_request(session, text)
+    _enqueue(turn, agent, prompt, Message.Role.USER, data={}, detail={"idempotencyKey": idempotency_key})
     if not session.title:
         title = prompt.call["tool"] if prompt.call else " ".join(text[:1000].split())
         session.title = Truncator(jsontext.storable(title)).chars(AUTOMATIC_TITLE_LENGTH)
@@ -120,27 +100,66 @@ def accept_turn(session: Session, prompt: Prompt, *, idempotency_key: str = "", 
     return turn
 
 
-def _turns_ahead(session: Session) -> int:
-    """Raises Overloaded if there is no room for one more."""
-    ((ahead, backlog),) = prepared.rows(WAITING, [session.pk, session.user_id])
-    if ahead >= MAX_UNFINISHED_IN_SESSION:
-        raise Overloaded(_("This session already has %(count)d unfinished turns.") % {"count": ahead}, retry_after=5)
-    if backlog >= MAX_BACKLOG:
-        sentence = _("You already have %(count)s turns waiting for a worker. Try again shortly.")
-        raise Overloaded(sentence % {"count": f"{backlog:,}"}, retry_after=10)
-    return ahead
+@transaction.atomic
+def retry_turn(session: Session, turn_id: UUID, *, key_id: int | None = None) -> Turn:
+    """Go on from a turn's stored results, in a new turn. Each turn has one retry, however often it is asked for."""
+    agent = check_agent(session.user, session.agent)
+    last_seq = admission.lock(session)
+    retried = _turn_of(session, turn_id, "turnId")
+    turn = Turn(id=uuid5(retried.pk, "retry"), session=session, position=last_seq + 1, key_id=key_id)
+    if earlier := session.turns.filter(pk=turn.pk).first():
+        return earlier
+    if session.turns.filter(Q(finished_at=None) | Q(position__gt=retried.position, started_at__isnull=False)).exists():
+        raise Conflict(_("Only the latest turn of a session can be retried, once it has ended."))
+    request = _request_of(retried)
+    if request.get("payloadsDropped") or tries.records_of(retried.request_id).filter(payloads_dropped=True).exists():
+        raise Conflict(_("This turn's results are no longer kept, so it cannot be retried. Send a new message."))
+    # The message of a turn that was stopped while it was queued joins the history only now.
+    session.turns.filter(pk=retried.pk, started_at=None).update(started_at=timezone.now())
+
+    turn.first_try = retried.request_id
+    prompt = Prompt(request["text"], request.get("call"))
+    data = {"replaces": [] if prompt.call else _last_answers(session)}
+    _enqueue(turn, agent, prompt, Message.Role.RETRY, data=data, detail={"retryOf": str(retried.pk)})
+    return turn
+
+
+def _turn_of(session: Session, turn_id: UUID, field: str) -> Turn:
+    if turn := session.turns.filter(pk=turn_id).first():
+        return turn
+    raise ValidationError({field: _("There is no such turn in this session.")})
+
+
+def _request_of(turn: Turn) -> Block:
+    opening = turn.session.events.filter(turn_id=turn.pk, seq__gte=turn.position).order_by("seq")[:3]
+    return next(event.body["block"] for event in opening if event.body["type"] == "block.end")
+
+
+def _last_answers(session: Session) -> list[str]:
+    """What the model has said since the last message or result. A retry has it say that anew."""
+    said = session.history().exclude(role__in=[Message.Role.RETRY, Message.Role.SUMMARY])
+    return [str(message.uid) for message in takewhile(tries.is_answer, said.reverse().iterator(chunk_size=1))]
+
+
+def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[str, Any], detail: Block) -> None:
+    ahead = admission.check(turn.session)
+    if not prompt.call:
+        usage.check_allowance(turn.session.user, agent)
+    turn.created_at, turn.traceparent = timezone.now(), traceparent.continue_or_start(tracing.current.get())
+    text, direct = prompt.as_text(), {"call": prompt.call} if prompt.call else {}
+    with journal_of(turn) as journal:
+        message = journal.store(role, [Text(text)] if role == Message.Role.USER else [], data=data | direct)
+        journal.set_status(Turn.Status.QUEUED)
+        journal.end({"id": str(uuid4()), "kind": "user", "text": text, "messageId": message.pk} | direct | detail)
+        if not ahead:
+            journal.wake()
 
 
 @transaction.atomic
 def cancel_session(session: Session) -> list[UUID]:
-    """End the running turn and the queued ones here and now. Their worker, dead or alive, is fenced off."""
+    """End the running turn and the queued ones."""
     lock_session(session.pk)
-    turns = list(session.turns.unfinished().select_for_update(no_key=True).order_by("position"))
-    for turn in turns:
-        with journal_of(turn) as journal:
-            close(journal, Turn.Status.CANCELLED, error=_("The turn was stopped."))
-        transaction.on_commit(partial(loop.call_soon, broadcast.stops().publish, turn.pk, None))
-    return [turn.pk for turn in turns]
+    return closing.stop(session.turns.all())
 
 
 @transaction.atomic

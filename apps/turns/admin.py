@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django.contrib import admin, messages
@@ -16,9 +17,11 @@ from apps.audit.admin.filters import AgentFilter
 from apps.audit.models import CallRecord
 from apps.core import jsontext
 from apps.core.admin import ReadOnlyAdmin, badge
+from apps.core.queries import BadQuery
 from apps.turns import actions, transcripts
 from apps.turns.models import DailyUsage, Session, Turn
 
+TURNS_A_PAGE = 100
 TONES = {
     Turn.Status.QUEUED: "info",
     Turn.Status.RUNNING: "info",
@@ -36,7 +39,8 @@ def status_badge(status: str) -> str:
 def call_badge(status: str) -> str:
     if status in CallRecord.Status.values:
         return badge(CallRecord.Status(status).label, STATUS_TONES.get(CallRecord.Status(status), "neutral"))
-    return badge(_("Waiting for sign-in") if status == "sign_in" else _("Not finished"), "info")
+    labels = {"sign_in": _("Waiting for sign-in"), "forked": _("Left to the original")}
+    return badge(labels.get(status, _("Not finished")), "info")
 
 
 def shown(turn: dict[str, Any]) -> dict[str, Any]:
@@ -107,8 +111,13 @@ class SessionAdmin(ReadOnlyAdmin):
         session = self.get_object(request, object_id)
         if session is None:
             raise Http404
-        turns = [shown(turn) for turn in transcripts.turns_of(session)]
-        context = {"title": str(session), "opts": self.opts, "original": session, "session": session, "turns": turns}
+        before = request.GET.get("before", "0")
+        if not re.fullmatch("[0-9]{1,10}", before):
+            raise BadQuery.for_value("before", before)
+        latest = transcripts.latest_turns(session, before=int(before) or None, limit=TURNS_A_PAGE)
+        turns = [shown(turn) for turn in transcripts.folded(session, latest)]
+        context = {"title": str(session), "opts": self.opts, "original": session, "session": session}
+        context |= {"turns": turns, "before": transcripts.page_before(latest)}
         return TemplateResponse(request, "admin/turns/transcript.html", self.admin_site.each_context(request) | context)
 
 

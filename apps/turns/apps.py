@@ -9,4 +9,5 @@ class TurnsConfig(AppConfig):
     verbose_name = _("Chat")
 
     def ready(self) -> None:
-        import_module("apps.turns.waiting")
+        for receivers in ("halting", "retention", "waiting"):
+            import_module(f"apps.turns.{receivers}")

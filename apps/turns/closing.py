@@ -1,16 +1,22 @@
 """The one way a turn ends."""
 
+from contextlib import suppress
+from functools import partial
 from uuid import UUID
 
-from django.utils import timezone
+from django.db import transaction
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
 
-from apps.core import jsontext
+from apps.audit.reasons import translate_reason
+from apps.core import jsontext, loop
 from apps.core.prepared import Param, Query
 from apps.gateway.actions import abandon_turn_calls
 from apps.providers.vocabulary import Text, ToolCall
-from apps.turns import calls, live_text, plan_blocks
-from apps.turns.journal import STREAMED_KINDS, Journal
-from apps.turns.models import Message, Turn
+from apps.turns import broadcast, calls, live_text, plan_blocks
+from apps.turns.journal import STREAMED_KINDS, Journal, journal_of
+from apps.turns.locks import lock_session
+from apps.turns.models import Message, Session, Turn, TurnQuerySet
 
 NOT_RUN = "The turn ended before this call ran."
 
@@ -28,18 +34,40 @@ def close(journal: Journal, status: str, *, answer: str = "", error: str | None 
         answer = _keep_draft(journal) or answer
     journal.change(finished_at=timezone.now(), due_at=None, lease_token=None, sign_in_deadline=None, briefing=None)
     journal.set_status(status)
-    journal.emit(
-        "result", success=status == Turn.Status.SUCCEEDED, status=status, answer=answer, error=error, usage=turn.usage()
-    )
+    ending = {"answer": answer, "error": error, "usage": turn.usage()} | ({"halted": True} if turn.halt_reason else {})
+    journal.emit("result", success=status == Turn.Status.SUCCEEDED, status=status, **ending)
 
 
 def finish(journal: Journal, status: str, *, answer: str = "", error: str | None = None) -> None:
     """Close the session's current turn, and let the next one start."""
     close(journal, status, answer=answer, error=error)
-    for following in _next_turn(session=journal.turn.session_id, position=journal.turn.position):
-        next_journal = Journal(following)
-        next_journal.wake()
-        next_journal.save()
+    _wake_next(journal.turn)
+
+
+def stop(turns: TurnQuerySet) -> list[UUID]:
+    """End a locked session's first unfinished turns here and now. Their worker, dead or alive, is fenced off."""
+    stopped = list(turns.unfinished().select_for_update(no_key=True).order_by("position"))
+    for turn in stopped:
+        with journal_of(turn) as journal, translation.override(turn.language):
+            close(
+                journal, Turn.Status.CANCELLED, error=translate_reason(turn.halt_reason) or _("The turn was stopped.")
+            )
+        transaction.on_commit(partial(loop.call_soon, broadcast.stops().publish, turn.pk, None))
+    if stopped:
+        _wake_next(stopped[-1])
+    return [turn.pk for turn in stopped]
+
+
+def stop_halted(session_id: UUID) -> None:
+    with suppress(Session.DoesNotExist), transaction.atomic():
+        lock_session(session_id)
+        stop(Turn.objects.filter(session=session_id).exclude(halt_reason=""))
+
+
+def _wake_next(turn: Turn) -> None:
+    for following in _next_turn(session=turn.session_id, position=turn.position):
+        with journal_of(following) as journal:
+            journal.wake()
 
 
 def _settle_calls(journal: Journal) -> None:

@@ -9,12 +9,21 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from apps.providers.vocabulary import Text, ToolResult, dump_parts
+from apps.turns import calls, plan_blocks
 from apps.turns.actions import start_session
+from apps.turns.journal import Block
+from apps.turns.locks import lock_session
 from apps.turns.models import Event, Message, Session, Turn
+
+UNFINISHED_STEP = ("queued", "running", "pending_approval", "sign_in")
+FORKED_MID_PLAN = "This conversation was forked while the plan ran. Do not repeat a step that ran or may still run."
 
 
 @transaction.atomic
 def fork_session(source: Session, *, up_to_message_id: int | None = None, title: str = "") -> Session:
+    # So that messages and events agree, and retention either comes first or finds the fork.
+    lock_session(source.pk)
     messages = list(source.history())
     if up_to_message_id is not None:
         ids = [message.pk for message in messages]
@@ -31,23 +40,22 @@ def fork_session(source: Session, *, up_to_message_id: int | None = None, title:
         )
     )
 
-    now = timezone.now()
-    turns = {
-        turn_id: Turn(session=fork, position=number, status=Turn.Status.SUCCEEDED, started_at=now, finished_at=now)
-        for number, turn_id in enumerate(dict.fromkeys(message.turn_id for message in messages))
-    }
+    originals = source.turns.filter(pk__in={message.turn_id for message in messages}).order_by("position")
+    turns = {turn.pk: _copy_turn(turn, fork) for turn in originals}
     copies = {message.pk: _copy(message, turns[message.turn_id]) for message in messages}
     Message.objects.bulk_create(copies.values())
 
     endings: dict[UUID, list[dict[str, Any]]] = {turn_id: [] for turn_id in turns}
     for event in source.events.filter(turn_id__in=turns).order_by("seq"):
         endings[event.turn_id].append(event.body)
+    last_id = messages[-1].turn_id if messages else None
+    cut_plans = _report_cut_plans(turns[last_id], endings[last_id], list(copies.values())) if last_id else {}
     events: list[Event] = []
     for turn_id, turn in turns.items():
         turn.position = len(events) + 1
         events += [
             Event(session=fork, turn_id=turn.pk, seq=seq, body=body)
-            for seq, body in enumerate(_retell(turn, endings[turn_id], copies), turn.position)
+            for seq, body in enumerate(_retell(turn, endings[turn_id], copies, cut_plans), turn.position)
         ]
     Turn.objects.bulk_create(turns.values())
     Event.objects.bulk_create(events)
@@ -56,20 +64,59 @@ def fork_session(source: Session, *, up_to_message_id: int | None = None, title:
     return fork
 
 
+def _copy_turn(turn: Turn, fork: Session) -> Turn:
+    now = timezone.now()
+    links = {"copy_of": turn.original_id, "first_try": turn.first_try}
+    return Turn(session=fork, status=Turn.Status.SUCCEEDED, started_at=now, finished_at=now, **links)
+
+
 def _copy(message: Message, turn: Turn) -> Message:
     twin = copy(message)
     twin.pk, twin.session_id, twin.turn_id = None, turn.session_id, turn.pk
     return twin
 
 
-def _retell(turn: Turn, bodies: list[dict[str, Any]], copies: dict[int, Message]) -> list[dict[str, Any]]:
+def _report_cut_plans(turn: Turn, bodies: list[dict[str, Any]], copies: list[Message]) -> dict[str, Block]:
+    """A model hears of steps only in its plan's report, so a plan that is cut gets one. Returns their blocks by id."""
+    blocks = {body["block"]["id"]: body["block"] for body in bodies if "block" in body}
+    reported = {}
+    for plan in calls.unanswered([message for message in copies if message.turn_id == turn.pk]):
+        if (block := blocks.get(str(plan.id), {})).get("kind") == "plan":
+            content = plan_blocks.report(plan, block["steps"], copies, _after_the_fork)
+            report = Message.objects.create(
+                session_id=turn.session_id,
+                turn_id=turn.pk,
+                uid=plan.id,
+                role=Message.Role.TOOL,
+                content=dump_parts([ToolResult(plan.part.id, [*content, Text(FORKED_MID_PLAN)])]),
+                data={"status": "cancelled"},
+            )
+            steps = [
+                step | {"status": "forked"} if step["status"] in UNFINISHED_STEP else step for step in block["steps"]
+            ]
+            reported[block["id"]] = plan_blocks.checklist(plan, steps) | {"error": None, "messageId": report.pk}
+    return reported
+
+
+def _after_the_fork(step: dict[str, str]) -> str:
+    if step["status"] in UNFINISHED_STEP:
+        return "not finished at the time. It may still run in the original conversation."
+    return f"{step['status']} in the original conversation, after the point of the fork."
+
+
+def _retell(
+    turn: Turn, bodies: list[dict[str, Any]], copies: dict[int, Message], cut_plans: dict[str, Block]
+) -> list[dict[str, Any]]:
     """The events of the copied messages' blocks, then a result that costs nothing."""
     ended = {body["block"]["id"]: body["block"] for body in bodies if body["type"] == "block.end"}
     retold: list[dict[str, Any]] = []
     answer, whole = "", True
     for start in (body for body in bodies if body["type"] == "block.start"):
         block = ended.get(start["block"]["id"], {})
-        if twin := copies.get(block.get("messageId", 0)):
+        if plan := cut_plans.get(start["block"]["id"]):
+            retold += [start, {"type": "block.end", "block": plan}]
+            whole = False
+        elif twin := copies.get(block.get("messageId", 0)):
             retold += [start, {"type": "block.end", "block": block | {"messageId": twin.pk}}]
             answer = block["text"] if block["kind"] == "text" else answer
         elif "messageId" in block:

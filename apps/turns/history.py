@@ -1,23 +1,27 @@
 """From stored messages to what a model is sent."""
 
 from dataclasses import replace
+from uuid import UUID
 
 from apps.providers import vocabulary
 from apps.providers.vocabulary import Image, Part, Text, Thinking, ToolCall, ToolResult
 from apps.turns.models import Message
 
+SPOKEN = (Message.Role.USER, Message.Role.ASSISTANT, Message.Role.TOOL)
 SUMMARY_HEADING = "A summary of the earlier part of this conversation:"
 NO_RESULT = "This conversation was forked before the call returned, so its result is not known here."
 
 
 def window(messages: list[Message]) -> list[Message]:
-    """The last summary, if any, and the messages that it does not cover."""
-    summaries = [message for message in messages if message.role == Message.Role.SUMMARY]
-    spoken = [message for message in messages if message.role not in (Message.Role.SUMMARY, Message.Role.STEP)]
-    if not summaries:
-        return spoken
-    covered = [str(message.uid) for message in spoken].index(summaries[-1].data["upTo"]) + 1
-    return [summaries[-1], *spoken[covered:]]
+    """The last summary, if any, and the messages that it does not cover and no retry has replaced."""
+    # Retention empties a summary, and the next turn that needs one makes it anew.
+    summary = [message for message in messages if message.role == Message.Role.SUMMARY and message.content][-1:]
+    spoken = [message for message in messages if message.role in SPOKEN]
+    if summary:
+        spoken = spoken[[str(message.uid) for message in spoken].index(summary[0].data["upTo"]) + 1 :]
+    if replaced := {UUID(uid) for message in messages for uid in message.data.get("replaces", ())}:
+        spoken = [message for message in spoken if message.uid not in replaced]
+    return summary + spoken
 
 
 def for_model(messages: list[Message], context_hash: str) -> list[vocabulary.Message]:
@@ -32,7 +36,7 @@ def for_model(messages: list[Message], context_hash: str) -> list[vocabulary.Mes
                     open_calls.remove(part.call_id)
             continue
         if open_calls:
-            sent[-1].parts.extend(ToolResult(call_id, [Text(NO_RESULT)], is_error=True) for call_id in open_calls)
+            sent[-1].parts.extend(map(_no_result, open_calls))
             open_calls = []
         if message.role == Message.Role.ASSISTANT:
             parts = message.parts if message.context_hash == context_hash else _unsigned(message.parts)
@@ -45,7 +49,13 @@ def for_model(messages: list[Message], context_hash: str) -> list[vocabulary.Mes
             sent.append(vocabulary.Message("user", [Text(f"{SUMMARY_HEADING}\n\n{message.text}")]))
         else:
             sent.append(vocabulary.Message("user", message.parts))
+    if open_calls:
+        sent[-1].parts.extend(map(_no_result, open_calls))
     return sent
+
+
+def _no_result(call_id: str) -> ToolResult:
+    return ToolResult(call_id, [Text(NO_RESULT)], is_error=True)
 
 
 def as_text(message: Message) -> str:

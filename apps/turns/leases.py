@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from apps.core.prepared import Param, Query, rows
 from apps.gateway.context import Fence, FenceLost
-from apps.turns.closing import finish
+from apps.turns.closing import finish, stop_halted
 from apps.turns.journal import Journal, journal_of, writing
 from apps.turns.locks import lock_session
 from apps.turns.models import Turn
@@ -81,6 +81,9 @@ def claim(session_id: UUID, turn_id: UUID) -> Journal | None:
     if not (found := _due_turn(id=turn_id)):
         return None
     (turn,) = found
+    if turn.halt_reason:
+        stop_halted(session_id)
+        return None
     with journal_of(turn) as journal, translation.override(turn.language):
         if turn.lease_token:
             journal.change(lost_workers=turn.lost_workers + 1)

@@ -1,4 +1,7 @@
-"""Whoever reads a turn in order to change it holds its session's lock first."""
+"""Whoever reads a turn in order to change it holds its session's lock first.
+
+Before even that come two gates, the pauses' and the user's. Adding a turn shares both, and a halt closes one.
+"""
 
 from uuid import UUID
 
@@ -12,6 +15,19 @@ LOCK = """
     SELECT last_seq, set_config('idle_in_transaction_session_timeout', %s, true)
     FROM turns_session WHERE id = %s FOR NO KEY UPDATE
 """
+SHARE_GATES = """
+    SELECT pg_advisory_xact_lock_shared(hashtext('interlock ' || name)) FROM unnest(%s::text[]) AS name
+"""
+PAUSES_GATE = "pauses"
+
+
+def gate_of(user_id: int) -> str:
+    return f"turns of user {user_id}"
+
+
+def share_gates(user_id: int) -> None:
+    """Waits for whoever has either from `hold_lock`."""
+    prepared.rows(SHARE_GATES, [[PAUSES_GATE, gate_of(user_id)]])
 
 
 def lock_session(session_id: UUID) -> int:

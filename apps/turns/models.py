@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -61,6 +62,12 @@ class TurnQuerySet(models.QuerySet["Turn"]):
     def unfinished(self) -> "TurnQuerySet":
         return self.filter(finished_at__isnull=True)
 
+    def of_requests(self, request_ids: Collection[uuid.UUID]) -> "TurnQuerySet":
+        """Every try of these requests, and the copies of each in forks."""
+        return self.filter(
+            models.Q(pk__in=request_ids) | models.Q(first_try__in=request_ids) | models.Q(copy_of__in=request_ids)
+        )
+
 
 class Turn(models.Model):
     class Status(models.TextChoices):
@@ -81,6 +88,10 @@ class Turn(models.Model):
     traceparent = models.CharField(max_length=55, blank=True)
     # Of the person who sent it, for the errors and notices that a worker writes.
     language = models.CharField(max_length=15, default=translation.get_language)
+    # For a retry or an edited message: the turn that first made the request. Ids only, as either may be deleted.
+    first_try = models.UUIDField(null=True)
+    # In a fork: the turn that this one copies, under whose id the calls are recorded.
+    copy_of = models.UUIDField(null=True)
 
     # From this time any worker may claim the turn: at once when it is ready, when the lease lapses while it runs,
     # and never while it waits for an earlier turn or an approval.
@@ -92,6 +103,8 @@ class Turn(models.Model):
     lost_workers = models.PositiveSmallIntegerField(default=0)
     # While it waits for its user to sign in to a server: when to give up.
     sign_in_deadline = models.DateTimeField(null=True)
+    # Why it is to stop, in English, once a pause or the end of its user's access has fenced it off.
+    halt_reason = models.TextField(blank=True, default="", db_default="")
     seconds_run = models.FloatField(default=0)
     # The system prompt and tools, kept from the first tool call to the end so that they cannot change mid-turn.
     briefing = JSONTextField(null=True)
@@ -121,10 +134,20 @@ class Turn(models.Model):
         indexes = [
             models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="turn_due"),
             models.Index(fields=["session"], condition=models.Q(finished_at__isnull=True), name="turn_unfinished"),
+            models.Index(fields=["first_try"], condition=models.Q(first_try__isnull=False), name="turn_tries"),
+            models.Index(fields=["copy_of"], condition=models.Q(copy_of__isnull=False), name="turn_copies"),
         ]
 
     def __str__(self) -> str:
         return str(self.pk)
+
+    @property
+    def original_id(self) -> uuid.UUID:
+        return self.copy_of or self.pk
+
+    @property
+    def request_id(self) -> uuid.UUID:
+        return self.first_try or self.original_id
 
     def usage(self) -> dict[str, Any]:
         return {
@@ -143,7 +166,7 @@ class MessageQuerySet(models.QuerySet["Message"]):
 
 
 class Message(models.Model):
-    """Append-only. The turn loop reads its next step from these."""
+    """Append-only, but for what retention removes. The turn loop reads its next step from these."""
 
     class Role(models.TextChoices):
         USER = "user"
@@ -153,6 +176,8 @@ class Message(models.Model):
         STEP = "step"
         # Stands in for the history up to and including the message `data["upTo"]`.
         SUMMARY = "summary"
+        # Opens a retry. The model gets neither this nor the replies in `data["replaces"]`.
+        RETRY = "retry"
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="messages")
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages")
@@ -189,6 +214,15 @@ class Event(models.Model):
 
     def public(self) -> dict[str, Any]:
         return {**self.body, "sessionId": str(self.session_id), "turnId": str(self.turn_id), "seq": self.seq}
+
+
+class StaleCopy(models.Model):
+    """Retention has emptied a call of this turn, and the chat has yet to remove its own copies."""
+
+    turn_id = models.UUIDField()
+
+    def __str__(self) -> str:
+        return str(self.turn_id)
 
 
 class DailyUsage(models.Model):

@@ -8,6 +8,7 @@ from celery import shared_task, signals
 from apps.core import loop
 from apps.providers import sdks
 from apps.providers.models import ModelCard
+from apps.turns import retention
 from apps.turns.leases import Due
 from apps.turns.running.dispatcher import Dispatcher
 
@@ -33,6 +34,11 @@ def wait_for_the_handover(**kwargs: Any) -> None:
 def offer_turn(session_id: str, turn_id: str, user_id: int) -> None:
     if _dispatcher:
         loop.call_soon(_dispatcher.offer, Due(UUID(session_id), UUID(turn_id), user_id))
+
+
+@shared_task
+def remove_stale_copies() -> None:
+    retention.remove_stale_copies()
 
 
 def _load_sdks() -> None:

@@ -1,15 +1,16 @@
-"""A session as people read it: pages of events for the chat, and whole exports."""
+"""A session as people read it: pages of events, and turns with their blocks."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
+from uuid import UUID
 
-from apps.core import jsontext
+from django.db.models import QuerySet, Sum
+
+from apps.core.excerpts import stored_bytes
+from apps.turns import paging
 from apps.turns.journal import Block
-from apps.turns.models import Message, Session
-
-FORMAT_VERSION = 1
+from apps.turns.models import Event, Message, Session, Turn, TurnQuerySet
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,26 +20,48 @@ class Page:
     after: int
     # Where the page before this one ends, unless this is the first.
     before: int | None
+    # The arguments that give the rest of these turns' events, if they did not all fit.
+    rest: dict[str, int] | None
 
 
-def page(session: Session, *, before: int | None, limit: int) -> Page:
-    """The events of the last `limit` turns that began before the event `before`."""
-    turns = session.turns.filter(position__lte=session.last_seq).order_by("-position")
-    if before is None:
-        limit = max(limit, turns.unfinished().count())
-    else:
-        turns = turns.filter(position__lt=before)
-    positions = dict(turns.values_list("pk", "position")[:limit])
-    first = min(positions.values(), default=1)
-    events = session.events.filter(seq__range=(first, session.last_seq), turn_id__in=positions).order_by("seq")
-    return Page([event.public() for event in events], session.last_seq, first if first > 1 else None)
+def page(session: Session, *, before: int | None, limit: int, start: int | None = None) -> Page:
+    """The events, from `start` on, of the last `limit` turns that began before the event `before`."""
+    turns = latest_turns(session, before=before, limit=limit, fit=start is None)
+    stored = _events_of(session, turns).filter(seq__range=(start or 0, session.last_seq))
+    events, more = paging.first_page(stored.order_by("seq"), "body")
+    rest = {"before": turns[-1].position + 1, "limit": len(turns), "start": events[-1].seq + 1} if more else None
+    return Page([event.public() for event in events], session.last_seq, page_before(turns), rest)
 
 
-def turns_of(session: Session) -> list[dict[str, Any]]:
+def latest_turns(session: Session, *, before: int | None, limit: int, fit: bool = True) -> list[Turn]:
+    """Oldest first. With `fit`, only as many as fit a page. The latest page has all that are unfinished."""
+    found = _turns(session).filter(position__lte=session.last_seq).order_by("-position")
+    unfinished = found.unfinished().count() if before is None else 0
+    turns = list(found.filter(position__lt=before or session.last_seq + 1)[: max(limit, unfinished)])
+    if fit:
+        sizes = _sizes(session, turns)
+        turns = turns[: max(unfinished, paging.fitting(sizes.get(turn.pk, 0) for turn in turns))]
+    return turns[::-1]
+
+
+def page_before(turns: list[Turn]) -> int | None:
+    return turns[0].position if turns and turns[0].position > 1 else None
+
+
+def _turns(session: Session) -> TurnQuerySet:
+    return session.turns.defer("briefing", "open_blocks")
+
+
+def _events_of(session: Session, turns: list[Turn]) -> QuerySet[Event]:
+    first = min((turn.position for turn in turns), default=1)
+    return session.events.filter(seq__gte=first, turn_id__in=[turn.pk for turn in turns])
+
+
+def folded(session: Session, turns: list[Turn]) -> list[dict[str, Any]]:
     """Each turn with the last state of its blocks, in the order that they began."""
     blocks: dict[Any, dict[str, Block]] = {}
     errors = {}
-    for event in session.events.order_by("seq"):
+    for event in _events_of(session, turns).order_by("seq"):
         if block := event.body.get("block"):
             blocks.setdefault(event.turn_id, {})[block["id"]] = block
         elif event.body["type"] == "result":
@@ -52,55 +75,23 @@ def turns_of(session: Session) -> list[dict[str, Any]]:
             "usage": turn.usage(),
             "blocks": [block for block in blocks.get(turn.pk, {}).values() if not block.get("discarded")],
         }
-        for turn in session.turns.order_by("position")
+        for turn in turns
     ]
 
 
-def as_json(session: Session) -> dict[str, Any]:
-    return {
-        "version": FORMAT_VERSION,
-        "id": str(session.pk),
-        "title": session.title,
-        "tag": session.tag,
-        "agent": session.agent and session.agent.code,
-        "createdAt": session.created_at.isoformat(),
-        "turns": turns_of(session),
-    }
+def all_folded(session: Session) -> Iterator[dict[str, Any]]:
+    """Read a page at a time, so that an export's memory does not grow with its session."""
+    turns = list(_turns(session).filter(position__lte=session.last_seq).order_by("position"))
+    sizes = _sizes(session, turns)
+    while turns:
+        count = paging.fitting(sizes.get(turn.pk, 0) for turn in turns)
+        yield from folded(session, turns[:count])
+        del turns[:count]
 
 
-def as_markdown(session: Session) -> str:
-    sections = [f"# {' '.join(str(session).split())}"]
-    for turn in turns_of(session):
-        for from_user, blocks in groupby(turn["blocks"], lambda block: block["kind"] == "user"):
-            sections.append(f"## {session.user if from_user else session.agent or 'Agent'}")
-            sections += filter(None, map(_block_as_markdown, blocks))
-        if turn["error"]:
-            sections.append(_quoted(turn["error"]))
-    return jsontext.storable("\n\n".join(sections)) + "\n"
-
-
-def _block_as_markdown(block: Block) -> str:
-    match block["kind"]:
-        case "tool":
-            title = f"**{block['name']}** ({block['status']})"
-            return "\n\n".join([title, _fenced(jsontext.dumps(block.get("input"))), _fenced(block.get("output", ""))])
-        case "plan":
-            return "\n".join(
-                f"- [{'x' if step['status'] == 'succeeded' else ' '}] {step['id']}: {step['tool']}"
-                for step in block["steps"]
-            )
-        case "thinking" | "notice":
-            return _quoted(block.get("text", ""))
-    return block.get("text", "")
-
-
-def _quoted(text: str) -> str:
-    return "\n".join(f"> {line}" for line in text.splitlines())
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * (max(map(len, re.findall("``+", text)), default=2) + 1)
-    return f"{fence}\n{text}\n{fence}"
+def _sizes(session: Session, turns: list[Turn]) -> dict[UUID, int]:
+    totals = _events_of(session, turns).values("turn_id").annotate(size=Sum(stored_bytes("body")))
+    return dict(totals.values_list("turn_id", "size"))
 
 
 def public_parts(message: Message) -> list[dict[str, Any]]:

@@ -15,6 +15,8 @@ export class Composer {
   #agent;
   #draftKey;
   #busy = false;
+  // The turn whose message is being edited. None of its effects is repeated unasked.
+  #editOf;
   #tools;
 
   // host: {send(request), stop()}
@@ -46,6 +48,7 @@ export class Composer {
       : gettext("Type / to run a tool");
     this.#tools.closeList();
     this.#tools.closeForm();
+    this.#editOf = sessionStorage.getItem(`${this.#draftKey}.editOf`) ?? undefined;
     this.#write(sessionStorage.getItem(this.#draftKey) ?? "");
   }
 
@@ -77,6 +80,7 @@ export class Composer {
   restore(request) {
     if (request.type === "call") return this.#tools.reopen(request);
     this.#tools.closeForm();
+    this.#editOf = request.editOf ?? this.#editOf;
     this.#write([field.value, request.text].filter(Boolean).join("\n\n"));
     field.focus();
   }
@@ -88,6 +92,7 @@ export class Composer {
 
   #changed() {
     remember(this.#draftKey, field.value);
+    remember(`${this.#draftKey}.editOf`, field.value && this.#editOf);
     field.style.height = "auto";
     field.style.height = `${field.scrollHeight}px`;
     this.#drawButtons();
@@ -120,9 +125,11 @@ export class Composer {
     if (TOOL_QUERY.test(field.value) && (await this.#tools.ready)) return this.#tools.handleKey({ key: "Enter" });
     const text = field.value;
     if (!text.trim()) return;
+    const editOf = this.#editOf;
+    this.#editOf = undefined;
     this.#write("");
     this.#tools.closeList();
-    this.#host.send({ type: "message", text });
+    this.#host.send({ type: "message", text, editOf });
     this.focus();
   }
 }

@@ -1,5 +1,4 @@
 // The session on screen: its turns, live over the link, and earlier ones as the reader scrolls up.
-import { api } from "../interlock/api.js";
 import { refreshApprovalCount } from "../interlock/approval-count.js";
 import { el } from "../interlock/dom.js";
 import { gettext } from "../interlock/i18n.js";
@@ -7,7 +6,7 @@ import { Link } from "./link.js";
 import { sessionsChanged } from "./routes.js";
 import { follow, keepingPlace } from "./scroller.js";
 import { byId } from "./setup.js";
-import { Transcript } from "./transcript.js";
+import { loadPage, retriable, Transcript } from "./transcript.js";
 import { bubble, TurnView, waitLine } from "./turn-view.js";
 import { announce, arrange, report } from "./widgets.js";
 
@@ -72,7 +71,7 @@ export class Conversation {
   async #loadEarlier() {
     if (this.#earlier.disabled) return;
     this.#earlier.disabled = true;
-    const earlier = await api("GET", `session/${this.#sessionId}/transcript?before=${this.#before}`).catch(report);
+    const earlier = await loadPage(`session/${this.#sessionId}/transcript?before=${this.#before}`).catch(report);
     this.#earlier.disabled = false;
     if (earlier && this.#host) keepingPlace(() => this.#addPage(earlier));
   }
@@ -90,7 +89,7 @@ export class Conversation {
 
   #showOutbox(requests) {
     this.#outbox = requests.map((request) => {
-      const shown = bubble({ text: request.text, call: request.type === "call" && request });
+      const shown = bubble({ text: request.text, call: request.type === "call" && request, retryOf: request.turnId });
       const sending = waitLine(
         "cloud_upload",
         gettext("Not delivered yet. It is sent as soon as the connection is back."),
@@ -110,7 +109,11 @@ export class Conversation {
 
   #draw() {
     let ahead;
-    const elements = this.#transcript.turns.map((turn) => {
+    const { turns } = this.#transcript;
+    const latest = retriable(turns);
+    const elements = turns.map((turn) => {
+      if (turn.retriable !== latest.includes(turn)) this.#changed.add(turn);
+      turn.retriable = latest.includes(turn);
       if (!this.#views.has(turn)) this.#views.set(turn, new TurnView(this.#agent, this.#host.actions));
       if (this.#changed.has(turn) || !turn.result) this.#views.get(turn).update(turn, ahead);
       if (!turn.result) ahead ??= turn;
@@ -123,8 +126,9 @@ export class Conversation {
 }
 
 // A screen reader hears how a turn ends or pauses, not every fragment on the way.
-function spoken({ type, status, waitingFor, answer, error }) {
-  if (type === "result") return status === "cancelled" ? gettext("Stopped") : error || answer || gettext("Finished");
+function spoken({ type, status, waitingFor, answer, error, halted }) {
+  if (type === "result" && status === "cancelled" && !halted) return gettext("Stopped");
+  if (type === "result") return error || answer || gettext("Finished");
   if (type !== "turn.status" || status !== "waiting_approval") return null;
   return waitingFor === "sign_in"
     ? gettext("A tool needs you to connect your account.")

@@ -12,6 +12,8 @@ const ANSWER_MS = 10_000;
 
 // crypto.randomUUID is missing on plain HTTP addresses other than localhost.
 const newKey = () => Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join("-");
+// A turn has one retry, whichever tab asked for it.
+const retryKey = (turnId) => `retry-${turnId}`;
 
 export class Link {
   #sessionId;
@@ -44,7 +46,8 @@ export class Link {
   }
 
   send(request) {
-    const keyed = { ...request, idempotencyKey: newKey() };
+    const keyed = { ...request, idempotencyKey: request.type === "retry" ? retryKey(request.turnId) : newKey() };
+    if (this.#outbox.some(({ idempotencyKey }) => idempotencyKey === keyed.idempotencyKey)) return;
     this.#setOutbox([...this.#outbox, keyed]);
     if (this.#socket?.readyState === WebSocket.OPEN) this.#transmit(keyed);
   }
@@ -87,6 +90,7 @@ export class Link {
     this.#after = Math.max(this.#after, message.seq ?? 0);
     this.#listener.event(message);
     if (message.block?.idempotencyKey) this.#settle(message.block.idempotencyKey);
+    if (message.block?.retryOf) this.#settle(retryKey(message.block.retryOf));
   }
 
   #settle(key) {

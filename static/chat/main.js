@@ -10,6 +10,7 @@ import { follow } from "./scroller.js";
 import { change, fork } from "./sessions.js";
 import { agents, byId, user } from "./setup.js";
 import { startSidebar } from "./sidebar.js";
+import { loadPage } from "./transcript.js";
 import { examples, noAgents, noSession, notLoaded, welcome } from "./welcome.js";
 import { explain, fill, report, toast } from "./widgets.js";
 
@@ -53,7 +54,7 @@ async function showSession(id) {
   const mine = begin({});
   byId("dock").hidden = true;
   try {
-    const [session, latest] = await Promise.all([api("GET", `session/${id}`), api("GET", `session/${id}/transcript`)]);
+    const [session, latest] = await Promise.all([api("GET", `session/${id}`), loadPage(`session/${id}/transcript`)]);
     if (view === mine) converse(session, latest);
   } catch (error) {
     if (view === mine) show(error.status === 404 ? noSession() : notLoaded(explain(error), route));
@@ -72,8 +73,8 @@ function converse(session, latest) {
   });
   const actions = {
     fork: (messageId) => fork(session, messageId),
-    retry: ({ text }) => send({ type: "message", text }),
-    edit: ({ text, call }) => composer.restore(call ? { type: "call", ...call } : { text }),
+    retry: ({ text }, turnId) => send({ type: "retry", turnId, text }),
+    edit: ({ text, call }, turnId) => composer.restore(call ? { type: "call", ...call } : { text, editOf: turnId }),
   };
   mine.conversation = new Conversation(session.id, mine.agent, latest, {
     actions: readOnly ? null : actions,
@@ -81,7 +82,7 @@ function converse(session, latest) {
     state: (state) => (state === "gone" ? showGone() : showConnection(state)),
     refused(request, sentence) {
       toast(sentence);
-      if (request) composer.restore(request);
+      if (request && request.type !== "retry") composer.restore(request);
     },
   });
   show(mine.conversation.element);

@@ -34,7 +34,10 @@ export function toolCard({ unfold }) {
         outputBox(block.output),
         copyButton(gettext("Copy output"), () => block.output),
       );
-    arrange(body, section(gettext("Input"), argumentList(block.input)), output, decision(block));
+    const input = block.payloadsDropped
+      ? el("p", { class: "muted" }, gettext("The arguments and result of this call are no longer kept."))
+      : section(gettext("Input"), argumentList(block.input));
+    arrange(body, input, output, decision(block));
   }
 
   function update(next) {

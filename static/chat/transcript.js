@@ -1,8 +1,19 @@
 // A session's events, folded into turns and blocks. History and the live stream both come through here.
+import { api } from "../interlock/api.js";
 
 const STREAMED_KINDS = ["text", "thinking"];
 
 const codePoints = (text) => Array.from(text);
+
+// Whole turns, even if their events take several replies.
+export async function loadPage(path) {
+  const page = await api("GET", path);
+  while (page.next) {
+    const { events, next } = await api("GET", page.next.replace("/api/", ""));
+    Object.assign(page, { events: page.events.concat(events), next });
+  }
+  return page;
+}
 
 export class Transcript {
   #turns = new Map();
@@ -21,6 +32,7 @@ export class Transcript {
     switch (event.type) {
       case "turn.status":
         Object.assign(turn, { status: event.status, waitingFor: event.waitingFor });
+        turn.started ||= event.status === "running";
         break;
       case "block.start":
         // The blocks of one reply end together, but each is written before the next begins.
@@ -73,6 +85,15 @@ export class Transcript {
     turn.blocks.set(blockId, { ...block, text: whole, ...rendered });
     return turn;
   }
+}
+
+// The latest turn that got anywhere, and those that were stopped in the queue behind it.
+export function retriable(turns) {
+  if (turns.some(({ result }) => !result)) return [];
+  const neverBegan = (turn) =>
+    turn.status === "cancelled" && !turn.started && turn.blocks.size === 1 && !requestOf(turn)?.retryOf;
+  const latest = turns.findLastIndex((turn) => !neverBegan(turn));
+  return turns.slice(Math.max(latest, 0));
 }
 
 export const requestOf = (turn) => [...turn.blocks.values()].find((block) => block.kind === "user" && !block.open);

@@ -7,8 +7,12 @@ import { preview, toolName } from "./values.js";
 import { arrange, avatar, copyButton, fill, iconButton, singleClick } from "./widgets.js";
 
 // Shows a user block, or a request that is still in the outbox.
-export function bubble({ text, call }) {
-  const speaker = el("h2", { class: "visually-hidden" }, gettext("You"));
+export function bubble({ text, call, retryOf }) {
+  const speaker = el(
+    "h2",
+    { class: retryOf ? "retried" : "visually-hidden" },
+    retryOf ? [icon("refresh"), gettext("Retried from the stored results")] : gettext("You"),
+  );
   if (!call) return [speaker, el("div", { class: "bubble", dir: "auto" }, text)];
   const details = el("span", { class: "muted" }, preview(call.arguments));
   return [speaker, el("div", { class: "bubble bubble-call" }, icon("handyman"), toolName(call.tool), details)];
@@ -27,7 +31,7 @@ export class TurnView {
   #views = new Map();
   #foot = {};
 
-  // actions: {fork(messageId), retry(request), edit(request)}, or null for a conversation that is only being read.
+  // actions: {fork(messageId), retry(request, turnId), edit(request, turnId)}, or null if it is only being read.
   constructor(agent, actions) {
     this.#actions = actions;
     this.#reply = el("div", { class: "reply" }, el("h2", { class: "speaker" }, avatar(agent), agent.name), this.#parts);
@@ -38,9 +42,9 @@ export class TurnView {
     const request = requestOf(turn);
     const blocks = [...turn.blocks.values()].filter(({ kind }) => kind in BLOCK_VIEWS);
     const queued = turn.status === "queued" && ahead && !blocks.length;
-    if (request) this.#request ??= this.#drawRequest(request);
+    if (request) this.#request ??= this.#drawRequest(request, turn.id);
     const writing = blocks.some(({ open, kind }) => open && kind !== "plan");
-    const state = [turn.status, Boolean(turn.result), writing, queued && queueReason(ahead)].join();
+    const state = [turn.status, Boolean(turn.result), turn.retriable, writing, queued && queueReason(ahead)].join();
     if (state !== this.#foot.state) {
       const element = queued ? waitLine("schedule", queueReason(ahead)) : this.#drawFoot(turn, request, writing);
       this.#foot = { state, element };
@@ -64,11 +68,13 @@ export class TurnView {
     return view.element;
   }
 
-  #drawRequest(request) {
+  #drawRequest(request, turnId) {
     const actions = this.#actions;
     const buttons = [
       !request.call && copyButton(gettext("Copy message"), () => request.text),
-      actions && !request.call && iconButton("edit", gettext("Edit as a new message"), () => actions.edit(request)),
+      actions &&
+        !request.call &&
+        iconButton("edit", gettext("Edit as a new message"), () => actions.edit(request, turnId)),
       actions &&
         request.messageId &&
         iconButton("call_split", gettext("Fork from this message"), () => actions.fork(request.messageId)),
@@ -94,18 +100,18 @@ export class TurnView {
     );
   }
 
-  #drawEnding({ result, blocks }, request) {
+  #drawEnding({ id, result, blocks, retriable }, request) {
     const actions = this.#actions;
     const messageId = [...blocks.values()].findLast((block) => block.messageId)?.messageId;
     // A direct call may have had an effect, so it goes back to its form and not straight to the gateway.
     const label = request?.call ? gettext("Run again…") : gettext("Retry");
-    const onclick = singleClick(() => (request.call ? actions.edit : actions.retry)(request));
+    const onclick = singleClick(() => (request.call ? actions.edit : actions.retry)(request, id));
     const again = result.success
       ? iconButton("refresh", label, onclick)
       : el("button", { type: "button", class: "button retry", onclick }, icon("refresh"), label);
     const buttons = [
       result.answer && !request?.call && copyButton(gettext("Copy answer"), () => result.answer),
-      actions && request && again,
+      actions && request && (request.call || retriable) && again,
       actions && messageId && iconButton("call_split", gettext("Fork from this reply"), () => actions.fork(messageId)),
       usage(result.usage),
     ];
@@ -117,7 +123,7 @@ export class TurnView {
       result.status === "failed" &&
         !explained &&
         el("p", { class: "turn-notice notice notice-error" }, icon("error"), result.error),
-      result.status === "cancelled" && waitLine("stop_circle", gettext("Stopped")),
+      result.status === "cancelled" && waitLine("stop_circle", result.halted ? result.error : gettext("Stopped")),
       el("div", { class: "actions" }, buttons.filter(Boolean)),
     );
   }

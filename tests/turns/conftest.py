@@ -6,6 +6,8 @@ from channels.layers import get_channel_layer
 from apps.agents import actions as bindings
 from apps.agents.models import Agent
 from apps.core import loop
+from apps.policies.models import Policy
+from apps.providers.models import ModelCard
 from apps.turns import actions, broadcast
 from apps.turns.models import Session
 from apps.turns.running import worker
@@ -44,6 +46,15 @@ def work():
         return turn
 
     return take_wake_up
+
+
+@pytest.fixture
+def say(session, model, tool_server, register, work):
+    """`say(session, text)` takes a whole turn. The agent has `model`, and may use the server `bank` freely."""
+    Agent.objects.update(model=ModelCard.objects.create(**model.fields()))
+    bindings.bind_server(session.agent, register(tool_server, code="bank"))
+    Policy.objects.create(effect="ALLOW", tool_name="*")
+    return lambda session, text="", **prompt: work(actions.accept_turn(session, actions.Prompt(text, **prompt)))
 
 
 @pytest.fixture

@@ -56,9 +56,12 @@ def test_an_approval_given_before_the_worker_has_paused_still_resumes(site, conv
     # Approves in the very transaction that asks, which is sooner than any person could.
     site.sql(f"""
         CREATE FUNCTION approve_at_once() RETURNS trigger LANGUAGE plpgsql AS $$
-        BEGIN NEW.status = 'approved'; RETURN NEW; END $$;
-        CREATE TRIGGER approve_at_once BEFORE INSERT ON gateway_approval FOR EACH ROW
-        WHEN (NEW.session_id = '{chat.id}') EXECUTE FUNCTION approve_at_once()
+        BEGIN
+            UPDATE gateway_approval SET status = 'approved' WHERE id = NEW.approval_id AND session_id = '{chat.id}';
+            IF FOUND THEN NEW.decider_id = {chat.get()["userId"]}; END IF;
+            RETURN NEW;
+        END $$;
+        CREATE TRIGGER approve_at_once BEFORE INSERT ON gateway_signoff FOR EACH ROW EXECUTE FUNCTION approve_at_once()
     """)
     try:
         assert chat.say("Pay")["answer"] == "Paid."

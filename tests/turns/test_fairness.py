@@ -9,7 +9,7 @@ from apps.agents.models import Agent
 from apps.core import loop
 from apps.core.errors import Overloaded
 from apps.providers.models import ModelCard
-from apps.turns import actions, tasks
+from apps.turns import actions, admission, tasks
 from apps.turns.models import Session, Turn
 from apps.turns.running.dispatcher import Dispatcher
 from apps.turns.running.shares import Shares
@@ -106,7 +106,7 @@ def test_room_that_comes_free_goes_to_whoever_holds_least(session, slow_model, d
 
 
 def test_a_backlog_refuses_only_its_own_user(session, make_user, monkeypatch):
-    monkeypatch.setattr(actions, "MAX_BACKLOG", 2)
+    monkeypatch.setattr(admission, "MAX_BACKLOG", 2)
     say(session.user, "one"), say(session.user, "two")
     with pytest.raises(Overloaded, match="You already have 2 turns"):
         say(session.user, "three")

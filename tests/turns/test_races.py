@@ -14,9 +14,9 @@ from apps.chat.viewers import Viewer
 from apps.core import loop
 from apps.core.redis import sync_client
 from apps.gateway import database
-from apps.gateway.actions import cancel_approvals_of_tools
 from apps.gateway.context import FenceLost
 from apps.gateway.models import Approval
+from apps.gateway.receivers import cancel_approvals_of_tools
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.turns import actions, broadcast, live_text, waiting

@@ -44,7 +44,8 @@ def test_a_turn_waits_for_the_connect_link_and_then_calls_as_that_user(site, mod
     model.reply("Paid.")
 
     held = chat.api.post("/api/chat", json={"agentId": chat.agent["id"], "sessionId": chat.id, "message": "Pay"}).json()
-    assert (held["status"], held["approvalIds"], chat.calls) == ("waiting_approval", [], [])
+    assert (held["status"], held["approvalIds"]) == ("waiting_approval", [])
+    assert [record["status"] for record in chat.calls] == ["denied"]
     assert chat.wait("turn.status", status="waiting_approval")["waitingFor"] == "sign_in"
     follow(site, *held["connectUrls"], name, person.password)
 

@@ -62,7 +62,8 @@ class Dispatcher:
         ahead: Counter[int] = Counter()
         for due in oldest_first:
             places[due] = self._shares.held_by(due.user_id) + ahead[due.user_id]
-            ahead[due.user_id] += 1
+            # One that is being claimed right now is counted already.
+            ahead[due.user_id] += not self._shares.has(due.turn_id)
         for due in sorted(oldest_first, key=places.__getitem__):
             self.offer(due)
 

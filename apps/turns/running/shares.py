@@ -18,6 +18,9 @@ class Shares:
         self._users: dict[UUID, int] = {}
         self._held: Counter[int] = Counter()
 
+    def has(self, turn_id: UUID) -> bool:
+        return turn_id in self._users
+
     def held_by(self, user_id: int) -> int:
         return self._held[user_id]
 
@@ -25,7 +28,7 @@ class Shares:
         """False if the turn has to wait."""
         taken = len(self._users)
         share = max(self._sure, TIMES_THE_FREE_ROOM * (self._room - taken))
-        if turn_id in self._users or self._held[user_id] >= share or taken >= self._room * MOST_OVERFILLED:
+        if self.has(turn_id) or self._held[user_id] >= share or taken >= self._room * MOST_OVERFILLED:
             return False
         self._users[turn_id] = user_id
         self._held[user_id] += 1

@@ -1,0 +1,46 @@
+"""Whether a session may take one more turn."""
+
+from django.core.exceptions import PermissionDenied
+from django.utils.translation import gettext as _
+
+from apps.audit.reasons import translate_reason
+from apps.core import prepared
+from apps.core.errors import Conflict, Overloaded
+from apps.pauses.models import Pause
+from apps.turns.locks import lock_session, share_gates
+from apps.turns.models import Session
+
+MAX_UNFINISHED_IN_SESSION = 20
+# One user's turns that are ready but that no worker has taken. Past this, waiting would only grow.
+MAX_BACKLOG = 1000
+
+STATE = """
+    SELECT (SELECT is_active FROM accounts_user WHERE id = %(user)s),
+           EXISTS (SELECT FROM pauses_pause),
+           (SELECT count(*) FROM turns_turn WHERE session_id = %(session)s AND finished_at IS NULL),
+           (SELECT count(*) FROM turns_turn JOIN turns_session session ON session.id = session_id
+            WHERE status = 'queued' AND due_at IS NOT NULL AND user_id = %(user)s)
+"""
+
+
+def lock(session: Session) -> int:
+    """Until the transaction ends, so a halt either finds the new turn or is seen by `check`. Returns the last `seq`."""
+    share_gates(session.user_id)
+    return lock_session(session.pk)
+
+
+def check(session: Session) -> int:
+    """Returns how many unfinished turns are ahead in the session."""
+    ((active, any_pause, ahead, backlog),) = prepared.rows(STATE, {"session": session.pk, "user": session.user_id})
+    if not active:
+        raise PermissionDenied(_("This account is deactivated."))
+    if any_pause:
+        session.refresh_from_db(fields=["agent"])
+        if pause := Pause.objects.covering(user_id=session.user_id, agent_id=session.agent_id).first():
+            raise Conflict(translate_reason(pause.sentence))
+    if ahead >= MAX_UNFINISHED_IN_SESSION:
+        raise Overloaded(_("This session already has %(count)d unfinished turns.") % {"count": ahead}, retry_after=5)
+    if backlog >= MAX_BACKLOG:
+        sentence = _("You already have %(count)s turns waiting for a worker. Try again shortly.")
+        raise Overloaded(sentence % {"count": f"{backlog:,}"}, retry_after=10)
+    return ahead

@@ -1,0 +1,67 @@
+"""A whole session as a file, in pieces."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from apps.core import jsontext
+from apps.turns.emptying import NOT_KEPT
+from apps.turns.journal import Block
+from apps.turns.models import Session
+from apps.turns.transcripts import all_folded
+
+FORMAT_VERSION = 1
+
+
+def as_json(session: Session) -> Iterator[str]:
+    head = {
+        "version": FORMAT_VERSION,
+        "id": str(session.pk),
+        "title": session.title,
+        "tag": session.tag,
+        "agent": session.agent and session.agent.code,
+        "createdAt": session.created_at.isoformat(),
+        "turns": [],
+    }
+    yield jsontext.dumps(head).removesuffix("]}")
+    for number, turn in enumerate(all_folded(session)):
+        yield ("," if number else "") + jsontext.dumps(turn)
+    yield "]}"
+
+
+def as_markdown(session: Session) -> Iterator[str]:
+    yield f"# {' '.join(str(session).split())}\n"
+    for turn in all_folded(session):
+        sections = []
+        for from_user, blocks in groupby(turn["blocks"], lambda block: block["kind"] == "user"):
+            sections.append(f"## {session.user if from_user else session.agent or 'Agent'}")
+            sections += filter(None, map(_block_as_markdown, blocks))
+        if turn["error"]:
+            sections.append(_quoted(turn["error"]))
+        yield jsontext.storable("".join(f"\n{section}\n" for section in sections))
+
+
+def _block_as_markdown(block: Block) -> str:
+    match block["kind"]:
+        case "tool":
+            title = f"**{block['name']}** ({block['status']})"
+            if block.get("payloadsDropped"):
+                return f"{title}\n\n{_quoted(NOT_KEPT)}"
+            return "\n\n".join([title, _fenced(jsontext.dumps(block.get("input"))), _fenced(block.get("output", ""))])
+        case "plan":
+            return "\n".join(
+                f"- [{'x' if step['status'] == 'succeeded' else ' '}] {step['id']}: {step['tool']}"
+                for step in block["steps"]
+            )
+        case "thinking" | "notice":
+            return _quoted(block.get("text", ""))
+    return block.get("text", "")
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}" for line in text.splitlines())
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * (max(map(len, re.findall("``+", text)), default=2) + 1)
+    return f"{fence}\n{text}\n{fence}"

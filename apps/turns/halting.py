@@ -1,0 +1,49 @@
+"""Stopping all the turns that a pause covers, or those of a user whose access has ended.
+
+The transaction only fences them off, so it is short however many there are. Each session's turns are closed after
+it commits, here or by whichever worker comes first.
+"""
+
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models.functions import Now
+from django.dispatch import receiver
+
+from apps.accounts.models import User
+from apps.accounts.signals import access_ended
+from apps.core.database import hold_lock
+from apps.pauses.models import Pause
+from apps.pauses.signals import paused
+from apps.turns.closing import stop_halted
+from apps.turns.locks import PAUSES_GATE, gate_of
+from apps.turns.models import Session, Turn
+
+ACCESS_ENDED = "The user's access has ended."
+
+
+@receiver(paused)
+def halt_what_is_paused(pause: Pause, **kwargs: Any) -> None:
+    if pause.scope != "server":
+        hold_lock(PAUSES_GATE)
+        _halt(pause.sentence, **({pause.scope: pause.target_id} if pause.scope else {}))
+
+
+@receiver(access_ended)
+def halt_the_users_turns(user: User, **kwargs: Any) -> None:
+    hold_lock(gate_of(user.pk))
+    _halt(ACCESS_ENDED, user=user.pk)
+
+
+def _halt(reason: str, **of_sessions: int | None) -> None:
+    turns = Turn.objects.unfinished().filter(halt_reason="")
+    sessions = Session.objects.filter(pk__in=turns.values("session"), **of_sessions)
+    session_ids = list(sessions.order_by("pk").select_for_update(no_key=True).values_list("pk", flat=True))
+    turns.filter(session__in=session_ids).update(halt_reason=reason, lease_token=None, due_at=Now())
+    transaction.on_commit(lambda: _stop_all(session_ids), robust=True)
+
+
+def _stop_all(session_ids: list[UUID]) -> None:
+    for session_id in session_ids:
+        stop_halted(session_id)

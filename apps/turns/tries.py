@@ -1,0 +1,61 @@
+"""One request may be tried several times: by Retry, by an edit, or in a fork. No try repeats an effect unasked."""
+
+from functools import reduce
+from operator import or_
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q
+
+from apps.audit.models import CallRecord, CallRecordQuerySet, Entry
+from apps.core.prepared import Param, Query
+from apps.providers.vocabulary import Text, ToolCall
+from apps.turns.models import Message, Session, Turn
+
+Status = CallRecord.Status
+
+# How the gateway's reason begins when a call failed without having reached its tool. Any other may have acted.
+NEVER_REACHED = ("The call was not sent.", "The server refused the call.", "The user must sign in")
+
+_last_turn = Query(
+    lambda: (
+        Turn.objects.filter(session=Param("session")).only("status", "first_try", "copy_of").order_by("-position")[:1]
+    )
+)
+
+
+def records_of(request_id: UUID) -> CallRecordQuerySet:
+    turns = Turn.objects.of_requests([request_id]).only("copy_of")
+    return CallRecord.objects.filter(turn_id__in={request_id, *(turn.original_id for turn in turns)})
+
+
+def already_ran(turn: Turn) -> frozenset[str]:
+    """The fingerprints of the calls that had an effect, or may have had one, in the other tries of its request."""
+    if turn.first_try is None:
+        return frozenset()
+    never_reached = reduce(or_, (Q(reason__startswith=start) for start in NEVER_REACHED))
+    had_none = Entry.objects.filter(
+        record_id=OuterRef("pk"), kind=Entry.Kind.SETTLEMENT, outcome=Entry.Outcome.NO_EFFECT
+    )
+    ran = records_of(turn.first_try).filter(
+        Q(status__in=[Status.STARTED, Status.SUCCEEDED])
+        | (Q(status=Status.FAILED) & ~never_reached)
+        | (Q(status=Status.UNKNOWN) & ~Exists(had_none)),
+        read_only=False,
+    )
+    return frozenset(ran.exclude(turn_id=turn.pk).exclude(fingerprint="").values_list("fingerprint", flat=True))
+
+
+def implied_request(session: Session, text: str) -> UUID | None:
+    """The request that a message takes up without saying so: one that failed, or whose end a fork left behind."""
+    for last in _last_turn(session=session.pk):
+        if last.status in (Turn.Status.FAILED, Turn.Status.CANCELLED):
+            said = Message.objects.filter(turn__in=session.turns.of_requests([last.request_id]), role=Message.Role.USER)
+            if said.latest("pk").parts == [Text(text)]:
+                return last.request_id
+        if last.copy_of and not is_answer(last.messages.latest("pk")):
+            return last.request_id
+    return None
+
+
+def is_answer(message: Message) -> bool:
+    return message.role == Message.Role.ASSISTANT and not any(isinstance(part, ToolCall) for part in message.parts)
