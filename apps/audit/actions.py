@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.audit import chain
-from apps.audit.models import UNSETTLED, CallRecord, Entry
+from apps.audit.models import UNSETTLED, CallRecord, Entry, Receipt
 from apps.audit.signals import payloads_dropped
 from apps.core.errors import Conflict
 from apps.core.jsontext import storable
@@ -73,6 +73,9 @@ def _batches(records: QuerySet[CallRecord]) -> Iterator[list[int]]:
 def _drop_batch(record_ids: list[int]) -> int:
     """A record is marked as dropped together with its copies, so that a run that is cut off misses none."""
     emptied = {"arguments": "", "result": "", "fingerprint": "", "payloads_dropped": True}
-    dropped = CallRecord.objects.filter(pk__in=record_ids).update(**emptied)
+    records = CallRecord.objects.filter(pk__in=record_ids)
+    dropped = records.update(**emptied)
+    # A receipt's name can hold the fingerprint, from which short arguments could be guessed.
+    Receipt.objects.filter(call_id__in=records.values("call_id")).delete()
     payloads_dropped.send(None, record_ids=record_ids)
     return dropped

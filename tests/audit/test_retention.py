@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from apps.audit import actions, tasks
-from apps.audit.models import CallRecord
+from apps.audit.models import CallRecord, Receipt
 from apps.audit.signals import payloads_dropped
 from tests.audit.records import record, seal_all
 
@@ -38,6 +38,14 @@ def test_a_batch_whose_copies_could_not_be_removed_is_dropped_by_the_next_run(an
     assert list(CallRecord.objects.filter(payloads_dropped=True)) == [first]
     assert actions.drop_payloads(timezone.now()) == 1
     assert announced == [[first.pk], [second.pk], [second.pk]]
+
+
+def test_a_receipt_goes_with_the_payloads_of_its_call(db):
+    done, running = record(), record(status="started")
+    Receipt.objects.bulk_create(Receipt(name=call.status, call_id=call.call_id) for call in (done, running))
+    seal_all()
+    actions.drop_payloads(timezone.now())
+    assert Receipt.objects.get().call_id == running.call_id
 
 
 def test_copies_of_payloads_that_were_dropped_earlier_are_removed_once(announced):
