@@ -13,6 +13,7 @@ from django.views.decorators.http import require_safe
 
 from apps.accounts.models import User
 from apps.core.excerpts import fill_in, short_only
+from apps.core.queries import BadQuery, takes
 from apps.gateway.cards import Card, cards
 from apps.gateway.models import LONG_COLUMNS, Approval
 
@@ -25,9 +26,11 @@ WATCHED = re.compile(rf"({ID.pattern}):([\w.]*)", re.ASCII)
 @login_required
 @require_safe
 @never_cache
+@takes("view", "page")
 def inbox(request: Any) -> HttpResponse:
-    views = _views(request.user)
-    view = request.GET.get("view") if request.GET.get("view") in views else "decide"
+    views, view = _views(request.user), request.GET.get("view") or "decide"
+    if view not in views:
+        raise BadQuery.for_value("view", view)
     page = Paginator(short_only(views[view], LONG_COLUMNS), PAGE_SIZE).get_page(request.GET.get("page"))
     fill_in(page, LONG_COLUMNS)
     context = {"view": view, "page": page, "cards": cards(page, request.user), "waiting": views["waiting"].count()}

@@ -170,3 +170,9 @@ def test_lists_of_approvals_leave_long_arguments_out_and_offer_no_blind_approval
     assert ['data-decision="approve"' in page.text for page in (*lists[1:], whole)] == [False, False, True]
     assert "m" * 1_000_000 in whole.text
     assert len(client.get(f"/api/approval/{held.approval_id}").json()["arguments"]["memo"]) == 1_000_000
+
+
+def test_the_inbox_refuses_a_filter_that_it_would_ignore(world, client):
+    client.force_login(world.user)
+    queries = ("view=history", "view=old", "agent=1")
+    assert [client.get(f"/approvals?{query}").status_code for query in queries] == [200, 400, 400]
