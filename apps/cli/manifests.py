@@ -21,10 +21,14 @@ COLOURS = {"+": "green", "-": "red", "~": "yellow"}
 
 File = Annotated[typer.FileBinaryRead, typer.Argument(metavar="FILE", help="Or - for standard input.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
+Plain = Annotated[
+    list[str] | None,
+    typer.Option("--plain", metavar="SERVER:MARKER", help="Keep readable a value that --dry-run lists as a secret."),
+]
 
 
 @app.command("import")
-def import_file(file: File, dry_run: DryRun = False) -> None:
+def import_file(file: File, dry_run: DryRun = False, plain: Plain = None) -> None:
     """Register the servers in a Claude Desktop, Claude Code, Cursor, VS Code or Codex configuration file."""
     content = file.read(MOST_BYTES_READ)
     with django_ready():
@@ -32,7 +36,7 @@ def import_file(file: File, dry_run: DryRun = False) -> None:
         from apps.manifests.importing import Verdict, import_servers
 
         try:
-            results = import_servers(read_entries(content), user=None, dry_run=dry_run)
+            results = import_servers(read_entries(content), user=None, dry_run=dry_run, plain=plain or ())
         except UnreadableFile as error:
             fail(f"Nothing was imported. {error}")
     for result in results:
