@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: up test lint bench messages
+.PHONY: up quick test lint bench messages
 
 up: .venv/.runtime
 	@exec $(BIN)/interlock up $(ARGS)
@@ -9,7 +9,11 @@ up: .venv/.runtime
 # Compiled first, because the tests start Interlock's processes some hundreds of times.
 test: .venv/.dev
 	@$(BIN)/python -m compileall -q apps config
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=3 $(ARGS)
+
+quick: .venv/.dev
+	@$(BIN)/python -m compileall -q apps config
+	$(BIN)/pytest --numprocesses=3 -m "not slow" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -5,14 +5,14 @@ import time
 from collections import Counter
 
 from tests import chaos
-from tests.harness.site import Site
+from tests.harness.site import CRASH_SETTINGS, Site
 from tests.mcp_servers import ToolServer
 from tests.scripted_model import ScriptedModel
 
 
 def main(faults=200, seed=1):
     chosen, outcomes, began = random.Random(seed), Counter(), time.monotonic()
-    with Site(**chaos.SITE) as site, ScriptedModel() as model, ToolServer() as tool_server:
+    with Site(env=CRASH_SETTINGS) as site, ScriptedModel() as model, ToolServer() as tool_server:
         run = chaos.Chaos(site, model, tool_server, seed)
         for number in range(1, faults + 1):
             fault = chosen.choice(list(chaos.FAULTS))

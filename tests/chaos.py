@@ -17,11 +17,10 @@ from tests.conversations import Conversation, assert_well_formed, build_agent, r
 from tests.harness.waiting import is_running, wait_for
 from tests.scripted_model import call, hold, text
 
-LEASE_SECONDS = 3
-SITE = {"env": {"INTERLOCK_LEASE_SECONDS": LEASE_SECONDS}}
 STAGES = ("asking", "calling", "approval", "answering", "planning", "racing", "queued")
 NEEDS_APPROVAL = 500
 DEADLINE_SECONDS = 180
+PENDING_APPROVALS = "SELECT id, cause FROM gateway_approval WHERE status = 'pending' AND turn_id = ANY(%s::uuid[])"
 
 
 def signal_all(site, role, number):
@@ -135,7 +134,7 @@ class Chaos:
     def decide_and_see_if_finished(self, turns):
         """Approve what the rule holds, and reject what is held because it may already have run."""
         with suppress(psycopg.OperationalError, httpx2.TransportError):
-            for approval, cause in self.site.sql("SELECT id, cause FROM gateway_approval WHERE status = 'pending'"):
+            for approval, cause in self.site.sql(PENDING_APPROVALS, [turns]):
                 self.site.api.post(f"/api/approval/{approval}/{'approve' if cause == 'rule' else 'reject'}", json={})
             unfinished = self.site.sql(
                 "SELECT 1 FROM turns_turn WHERE id = ANY(%s::uuid[]) AND finished_at IS NULL", [turns]

@@ -129,9 +129,7 @@ def faults_of(row, name, visit):
 
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("section", TABLE)
-def test_each_visitor_gets_in_only_where_the_table_says(section, make_user, tmp_path, monkeypatch, settings):
-    # It would start a thread and an event loop for each of these requests, and no row is a static file.
-    settings.MIDDLEWARE = [name for name in settings.MIDDLEWARE if "servestatic" not in name]
+def test_each_visitor_gets_in_only_where_the_table_says(section, make_user, tmp_path, monkeypatch):
     # No worker runs here, so a connection test answers 503 to whoever may ask for one.
     monkeypatch.setattr("apps.servers.actions.WORKER_WAIT", timedelta(0))
     users = {name: make_user(name) for name in ("owner", "other")}

@@ -9,6 +9,8 @@ from tests.harness.npm import npm_bin
 from tests.harness.site import Site
 from tests.scripted_model import call, hold, text, thinking
 
+pytestmark = pytest.mark.own_site
+
 
 @pytest.fixture
 def new_site():

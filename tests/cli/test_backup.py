@@ -13,6 +13,8 @@ from tests.harness.site import Site
 from tests.harness.waiting import wait_for
 from tests.scripted_model import ScriptedModel, call
 
+pytestmark = pytest.mark.own_site
+
 NOTE = "A few words, 包括中文\n"
 
 

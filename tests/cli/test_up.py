@@ -14,6 +14,8 @@ from tests.harness.site import Site
 from tests.harness.waiting import is_running, wait_for
 from tests.launcher.tiny_model import write_tiny_model
 
+pytestmark = pytest.mark.own_site
+
 AWKWARD_NAME = "a long folder name with spaces, 100% 中文 and more than a socket's address can hold " + "x" * 40
 
 
@@ -23,6 +25,7 @@ def own_site(tmp_path_factory):
     with Site(
         {"INTERLOCK_ADMIN_PASSWORD": ""}, ["--local-model", model_file], home_name=AWKWARD_NAME, migrated=False
     ) as site:
+        (site.admin_password,) = re.findall(r"Password  (\S+)", site.log)
         yield site
 
 
@@ -31,12 +34,7 @@ def family(site):
 
 
 def test_the_printed_password_signs_in(own_site):
-    (password,) = re.findall(r"Password  (\S+)", own_site.log)
-    visitor = own_site.client_for()
-    visitor.get("/login")
-    form = {"username": "admin", "password": password, "csrfmiddlewaretoken": visitor.cookies["csrftoken"]}
-    assert visitor.post("/login", data=form).status_code == 302
-    assert visitor.get("/admin/").status_code == 200
+    assert own_site.sign_in().get("/admin/").status_code == 200
 
 
 def test_the_printed_commands_work_as_printed(own_site):

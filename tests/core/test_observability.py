@@ -10,6 +10,8 @@ from tests.harness.site import Site
 from tests.harness.waiting import wait_for
 from tests.scripted_model import call
 
+pytestmark = pytest.mark.own_site
+
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 
 

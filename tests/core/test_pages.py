@@ -14,7 +14,7 @@ def test_the_admin_opens_for_staff_with_a_content_security_policy(client, make_u
     assert "default-src 'self'" in response["Content-Security-Policy"]
 
 
-def test_the_api_docs_load_nothing_from_other_hosts(client):
+def test_the_api_docs_load_nothing_from_other_hosts(client, static_files):
     response = client.get("/api/docs")
     assert response.status_code == 200
     assert b"https://" not in response.content

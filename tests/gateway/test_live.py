@@ -12,7 +12,6 @@ from tests.accessibility import assert_accessible
 from tests.gateway.client import RpcClient, request, tool_call
 from tests.gateway.world import text_of
 from tests.harness.browser import login
-from tests.harness.site import Site
 from tests.harness.waiting import wait_for
 from tests.mcp_servers import ToolServer
 
@@ -64,47 +63,48 @@ def test_a_colleague_decides_an_outside_agents_calls_in_the_inbox(site, bank, pa
     expect(page.locator("article.is-linked")).to_contain_text("Wrong supplier.")
 
 
-def test_crashes_repeat_no_call_and_lose_no_approval_or_result(bank):
-    with Site(env={"INTERLOCK_APPROVAL_WAIT": 0}) as site:
-        rpc, pay, agent = outside_agent(site, bank)
-        site.create("policy", agentId=agent["id"], toolName="pay", effect="ALLOW")
+def test_crashes_repeat_no_call_and_lose_no_approval_or_result(crash_site, bank):
+    site = crash_site
+    rpc, pay, agent = outside_agent(site, bank)
+    site.create("policy", agentId=agent["id"], toolName="pay", effect="ALLOW")
 
-        def wait_until_serving():
-            def answers():
-                try:
-                    return rpc.post(request("ping")).status_code == 200
-                except httpx2.TransportError:
-                    return False
+    def wait_until_serving():
+        def answers():
+            try:
+                return rpc.post(request("ping")).status_code == 200
+            except httpx2.TransportError:
+                return False
 
-            wait_for(answers, timeout=120, what="the endpoint")
+        wait_for(answers, timeout=120, what="the endpoint")
 
-        cut_off = tool_call(pay, {"amount": 1, "hold": True})
-        with rpc.post_on_socket(cut_off):
-            bank.wait_for_call("pay")
-            (web,) = site.pids("web")
-            os.kill(web, signal.SIGKILL)
-        wait_for(lambda: site.pids("web") not in ([], [web]))
-        wait_until_serving()
-        assert "needs a person's approval" in text_of(rpc.result(cut_off))
-        (approval,) = site.api.get("/api/approval").json()["items"]
-        assert approval["cause"] == "in_doubt"
+    cut_off = tool_call(pay, {"amount": 1, "hold": True})
+    with rpc.post_on_socket(cut_off):
+        bank.wait_for_call("pay")
+        (web,) = site.pids("web")
+        os.kill(web, signal.SIGKILL)
+    wait_for(lambda: site.pids("web") not in ([], [web]))
+    wait_until_serving()
+    assert "needs a person's approval" in text_of(rpc.result(cut_off))
+    approvals = site.api.get("/api/approval").json()["items"]
+    (approval,) = [found for found in approvals if found["agentName"] == agent["name"]]
+    assert approval["cause"] == "in_doubt"
 
-        running = rpc.post_in_background(tool_call(pay, {"amount": 2, "hold": True}))
-        bank.wait_for_call("pay", 2)
-        (postgres,) = site.pids("postgres")
-        os.kill(postgres, signal.SIGQUIT)
-        wait_for(lambda: postgres not in site.pids("postgres"))
-        bank.release()
-        assert running.result().json()["result"]["structuredContent"] == {"paid": 2}
+    running = rpc.post_in_background(tool_call(pay, {"amount": 2, "hold": True}))
+    bank.wait_for_call("pay", 2)
+    (postgres,) = site.pids("postgres")
+    os.kill(postgres, signal.SIGQUIT)
+    wait_for(lambda: postgres not in site.pids("postgres"))
+    bank.release()
+    assert running.result().json()["result"]["structuredContent"] == {"paid": 2}
 
-        os.kill(*site.pids("valkey"), signal.SIGKILL)
-        assert site.api.post(f"/api/approval/{approval['id']}/approve").status_code == 200
-        assert rpc.result(cut_off)["structuredContent"] == {"paid": 1}
-        assert [payment["amount"] for payment in bank.ledger] == [1, 2, 1]
+    os.kill(*site.pids("valkey"), signal.SIGKILL)
+    assert site.api.post(f"/api/approval/{approval['id']}/approve").status_code == 200
+    assert rpc.result(cut_off)["structuredContent"] == {"paid": 1}
+    assert [payment["amount"] for payment in bank.ledger] == [1, 2, 1]
 
-        site.sql("UPDATE audit_callrecord SET deadline = now() WHERE status = 'started'")
-        statuses = "SELECT status FROM audit_callrecord ORDER BY id"
-        wait_for(lambda: site.sql(statuses) == [("unknown",), ("succeeded",), ("succeeded",)], what="beat")
+    site.sql("UPDATE audit_callrecord SET deadline = now() WHERE status = 'started' AND agent_id = %s", [agent["id"]])
+    statuses = f"SELECT status FROM audit_callrecord WHERE agent_id = {agent['id']} ORDER BY id"
+    wait_for(lambda: site.sql(statuses) == [("unknown",), ("succeeded",), ("succeeded",)], what="beat")
 
 
 def test_a_pause_from_the_button_outlasts_apply_and_ends_from_the_command_line(site, bank, new_page):

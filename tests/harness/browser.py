@@ -8,6 +8,10 @@ import pytest
 
 PLAYWRIGHT_LOOP = pytest.StashKey[asyncio.AbstractEventLoop]()
 TIMEOUT_MS = 60_000
+# The headless shell draws no window round a page, so it opens one in a third of the time.
+CHROMIUMS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+# A graphics processor would be emulated, and a whole Chromium loads its address bar's pages for every window.
+WITHOUT_EXTRAS = ["--disable-gpu", "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup"]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -28,11 +32,11 @@ def pytest_runtest_protocol(item):
 def browser(pytestconfig):
     from playwright.sync_api import expect, sync_playwright  # Slow to import, and most runs never need it.
 
-    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    chromium = next(filter(None, map(shutil.which, CHROMIUMS)), None)
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         # With none on PATH, Playwright looks for its own and says how to install it.
-        browser = playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(executable_path=chromium, args=WITHOUT_EXTRAS)
         loop = pytestconfig.stash[PLAYWRIGHT_LOOP] = asyncio.get_running_loop()
         yield browser
         asyncio._set_running_loop(loop)

@@ -10,10 +10,10 @@ from apps.launcher import postgres, valkey
 from apps.launcher.importing import collector_paused
 from apps.launcher.supervisor import Supervisor
 from config.home import Home
-from tests.harness.site import Site
+from tests.harness.site import CRASH_SETTINGS, Site
 from tests.harness.template import copy_migrated_database
 
-pytest_plugins = ["tests.harness.browser", "tests.harness.database"]
+pytest_plugins = ["tests.harness.browser", "tests.harness.database", "tests.harness.selection"]
 
 FOREIGN_PREFIXES = ("ANTHROPIC_", "OPENAI_", "INTERLOCK_", "DATABASE_URL", "REDIS_URL")
 DOWNLOAD_SETTINGS = {"INTERLOCK_CACHE", "INTERLOCK_CONDA_CHANNEL"}
@@ -26,6 +26,7 @@ def pytest_load_initial_conftests(early_config):
         del os.environ[name]
     scratch = Path(tempfile.mkdtemp(prefix="interlock-test-"))
     os.environ["INTERLOCK_HOME"] = str(scratch)
+    os.environ["INTERLOCK_EXTRA_APPS"] = "tests.harness.cheap_passwords"
     home = Home.current()
     supervisor = Supervisor(scratch / "processes.json", scratch=scratch)
     early_config.add_cleanup(supervisor.close)
@@ -47,11 +48,22 @@ def site():
         yield site
 
 
+@pytest.fixture(scope="session")
+def shared_crash_site():
+    with Site(env=CRASH_SETTINGS) as site:
+        yield site
+
+
+@pytest.fixture
+def crash_site(shared_crash_site):
+    """One installation for all the tests that kill or freeze its processes. Each finds it whole."""
+    return shared_crash_site.wait_until_whole()
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
     if report.failed:
-        for value in getattr(item, "funcargs", {}).values():
-            if isinstance(value, Site):
-                report.sections.append((f"end of the log of {value.url}", value.log[-6000:]))
+        for site in {value for value in getattr(item, "funcargs", {}).values() if isinstance(value, Site)}:
+            report.sections.append((f"end of the log of {site.url}", site.log[-6000:]))
     return report

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import httpx2
 import psycopg
 
-from apps.launcher.address import Address
+from apps.launcher.address import Address, answers
 from apps.launcher.dumps import connection_parameters
 from apps.launcher.reaper import read_ledger
 from apps.launcher.supervisor import Service, Supervisor
@@ -22,6 +22,9 @@ from tests.harness.waiting import wait_for
 
 READY_LINE = "Press Ctrl-C to stop."
 TEST_PROCESS_ONLY = {"DJANGO_SETTINGS_MODULE", "DJANGO_ALLOW_ASYNC_UNSAFE", "PYTEST_CURRENT_TEST"}
+# A dead worker's turns and tasks are soon taken over, and a held call is answered at once.
+CRASH_SETTINGS = {"INTERLOCK_LEASE_SECONDS": 3, "INTERLOCK_APPROVAL_WAIT": 0}
+ROLES = ("postgres", "valkey", "web", "worker", "tasks", "beat")
 
 
 class Person(NamedTuple):
@@ -72,6 +75,11 @@ class Site:
             return READY_LINE in self.log[offset:]
 
         wait_for(is_ready, timeout=230, what="interlock up")
+        return self
+
+    def wait_until_whole(self):
+        """After a crash, until `interlock up` has restarted what died."""
+        wait_for(lambda: all(map(self.pids, ROLES)) and answers(f"{self.url}/healthz"), 180, "every process")
         return self
 
     def stop(self):
@@ -132,11 +140,19 @@ class Site:
             cursor = connection.execute(query, params)
             return cursor.fetchall() if cursor.description is not None else []
 
+    def sign_in(self, username="admin", password=None):
+        """An HTTP client with that user's login cookie, which sends the CSRF token as a page would."""
+        client = self.client_for()
+        client.headers["Origin"] = self.url
+        form = {"username": username, "password": password or self.admin_password}
+        answer = client.post("/login", data=form | {"csrfmiddlewaretoken": client.get("/login").cookies["csrftoken"]})
+        assert answer.status_code == 302, f"{username} could not sign in"
+        client.headers["X-CSRFToken"] = client.cookies["csrftoken"]
+        return client
+
     @cached_property
     def admin_key(self):
-        result = self.run("key", "create", "--user", "admin")
-        assert result.returncode == 0, result.stderr
-        return result.stdout.strip()
+        return self.sign_in().post("/api/key", json={"name": "tests"}).raise_for_status().json()["key"]
 
     @cached_property
     def api(self):
@@ -145,7 +161,10 @@ class Site:
     def client_for(self, key=None):
         """An HTTP client with this key, or an anonymous one."""
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self._clients.append(httpx2.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False))
+        # Loading certificates, which plain HTTP never uses, would cost more than most tests' requests.
+        self._clients.append(
+            httpx2.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=False)
+        )
         return self._clients[-1]
 
     def create(self, resource, **fields):

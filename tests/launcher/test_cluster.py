@@ -11,6 +11,8 @@ from tests.harness.waiting import wait_for
 from tests.launcher.cluster import SECRETS, Cluster, compose_config
 from tests.scripted_model import call, hold, text
 
+pytestmark = pytest.mark.own_site
+
 PAYMENT = {"order_id": "PO-1001", "amount": 10}
 
 

@@ -1,4 +1,4 @@
-"""These tests kill processes, so they have an installation of their own."""
+"""These tests kill processes, so they keep away from the installation that the others share."""
 
 import os
 import signal
@@ -7,15 +7,13 @@ import pytest
 
 from tests import chaos
 from tests.conversations import Conversation, assert_well_formed, build_agent, register_server
-from tests.harness.site import Site
 from tests.harness.waiting import wait_for
 from tests.scripted_model import call, hold, text
 
 
-@pytest.fixture(scope="module")
-def site():
-    with Site(**chaos.SITE) as own_site:
-        yield own_site
+@pytest.fixture
+def site(crash_site):
+    return crash_site
 
 
 @pytest.mark.parametrize("fault", chaos.FAULTS)

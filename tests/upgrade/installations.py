@@ -20,6 +20,7 @@ from tests.upgrade.make_release import install_bank, output_of
 MAY_DIFFER = {
     r"workspace/\d+ (path|updatedAt)": "The sample workspace follows its home.",
     r"mcp-server/\d+ args\.\d+": "More is hidden behind markers. Other tests check what the server is sent.",
+    r"approval/\d+ canAlwaysAllow": "A grant outranks no rule, so it is offered even where a rule covers the tool.",
 }
 
 

@@ -12,7 +12,6 @@ from playwright.sync_api import expect
 
 from tests.accessibility import assert_accessible
 from tests.conversations import Conversation
-from tests.harness.site import Site
 from tests.harness.waiting import wait_for
 from tests.scripted_model import call, hold, text
 from tests.workspaces.fixtures import LINGER, is_gone
@@ -21,23 +20,25 @@ from tests.workspaces.fixtures import LINGER, is_gone
 GATED = ["sh", "-c", 'echo "$0"; until rm ../../go 2>/dev/null; do sleep 0.1; done; echo done | tee out.txt', "{text}"]
 
 
+def make_lab(site, folder):
+    group = site.create("group", name="lab")["id"]
+    workspace = site.create("workspace", name="Lab", path=str(folder), groupIds=[group])["id"]
+    schemas = {"echo": {"properties": {"code": {"type": "string"}, "n": {"type": "integer"}}}}
+    commands = {"linger": LINGER, "gated": GATED, "echo": ["sh", "-c", 'echo "$0"; exit $1', "{code}", "{n}"]}
+    types = {
+        name: site.create("task-type", name=name, workspaceId=workspace, argv=argv, paramsSchema=schemas.get(name, {}))[
+            "id"
+        ]
+        for name, argv in commands.items()
+    }
+    return SimpleNamespace(
+        site=site, workspace=workspace, folder=folder, types=types, mei=site.make_user("mei", groups=[group])
+    )
+
+
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("lab")
-    with Site(env={"INTERLOCK_LEASE_SECONDS": 3}) as site:
-        group = site.create("group", name="lab")["id"]
-        workspace = site.create("workspace", name="Lab", path=str(folder), groupIds=[group])["id"]
-        schemas = {"echo": {"properties": {"code": {"type": "string"}, "n": {"type": "integer"}}}}
-        commands = {"linger": LINGER, "gated": GATED, "echo": ["sh", "-c", 'echo "$0"; exit $1', "{code}", "{n}"]}
-        types = {
-            name: site.create(
-                "task-type", name=name, workspaceId=workspace, argv=argv, paramsSchema=schemas.get(name, {})
-            )["id"]
-            for name, argv in commands.items()
-        }
-        yield SimpleNamespace(
-            site=site, workspace=workspace, folder=folder, types=types, mei=site.make_user("mei", groups=[group])
-        )
+def lab(site, tmp_path_factory):
+    return make_lab(site, tmp_path_factory.mktemp("lab"))
 
 
 def start_lingering(lab):
@@ -146,7 +147,8 @@ def test_an_agent_submits_with_approval_and_turns_and_tasks_never_stop_each_othe
     assert reply["result"]["structuredContent"]["status"] == "cancelled"
 
 
-def test_a_killed_workers_task_fails_leaves_no_process_and_is_not_run_again(lab):
+def test_a_killed_workers_task_fails_leaves_no_process_and_is_not_run_again(crash_site, tmp_path):
+    lab = make_lab(crash_site, tmp_path)
     task_id, pids = start_lingering(lab)
     after = lab.site.create("task", taskTypeId=lab.types["linger"], upstreamIds=[task_id])["id"]
     os.killpg(lab.site.pids("tasks")[0], signal.SIGKILL)
