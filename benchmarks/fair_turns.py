@@ -7,7 +7,7 @@ from benchmarks.parts.meters import report
 from tests.conversations import Conversation, build_agent
 from tests.harness.site import Site
 from tests.harness.waiting import wait_for
-from tests.scripted_model import ScriptedModel, call, hold
+from tests.scripted_model import ScriptedModel, call, text
 
 SLOW_TURNS, ROUNDS, PATIENCE_SECONDS = 260, 5, 30
 RUNNING = """
@@ -18,7 +18,8 @@ RUNNING = """
 
 def reply(request):
     if request.text == "slow":
-        return hold()
+        # A hold would poll, and hundreds of them would slow this process more than Interlock.
+        return text(*"0123456789", pace=120)
     return "Done." if request.results else call("math_add", {"a": 1, "b": 1})
 
 

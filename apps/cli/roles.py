@@ -127,7 +127,7 @@ def probe(role: Annotated[Role, typer.Argument(help="Which role to ask about.")]
     from apps.core import heartbeats
 
     if role is Role.WEB:
-        alive = answers(f"http://127.0.0.1:{port}/healthz")
+        alive = answers(f"http://127.0.0.1:{port}/readyz")
     else:
         alive = heartbeats.count(heartbeats.TURNS if role is Role.WORKER else role, here=True) > 0
     if not alive:
