@@ -13,7 +13,7 @@ from typing import Any
 
 LARGE_BYTES = 128 * 1024
 # While work under way holds this much, no further large message is taken in.
-MAX_HELD_BYTES = 64 * 1024 * 1024
+MAX_HELD_BYTES = 32 * 1024 * 1024
 # A value in a structure costs about as much to handle as this many bytes of text.
 BYTES_PER_VALUE = 64
 MAX_REST_SECONDS = 0.25

@@ -20,6 +20,7 @@ from apps.core.api import ViewSet
 from apps.core.errors import Conflict
 from apps.core.serializers import valid
 from apps.gateway import catalogue, database, outside, serializers
+from apps.gateway.admission import TurnedAway
 from apps.gateway.context import CallContext, Outcome
 from apps.workspaces.models import Workspace
 
@@ -44,7 +45,12 @@ class AgentToolsViewSet(ViewSet):
         return agents if getattr(self, "swagger_fake_view", False) else agents.usable_by(self.user)
 
     def handle_exception(self, exc: Exception) -> Response:
-        return super().handle_exception(ServiceUnavailable(str(exc)) if isinstance(exc, database.Unavailable) else exc)
+        match exc:
+            case TurnedAway(status=429):
+                exc = exceptions.Throttled(1, str(exc))
+            case TurnedAway() | database.Unavailable():
+                exc = ServiceUnavailable(str(exc))
+        return super().handle_exception(exc)
 
     @extend_schema(
         request=serializers.AgentCallSerializer, parameters=[IDEMPOTENCY_KEY], responses=CallRecordSerializer

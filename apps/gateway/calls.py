@@ -9,15 +9,14 @@ from django.utils import timezone
 
 from apps.core import bulk, logs, loop, tracing
 from apps.core.errors import Conflict
-from apps.gateway import access, actions, asking, database, limits, outcomes, records, refusals, running, snapshot
+from apps.gateway import access, actions, asking, database, limits, records, refusals, running, snapshot
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.database import patiently
 from apps.gateway.judging import Call, Refusal, judge
 from apps.gateway.models import Approval
 from apps.gateway.outcomes import UNFINISHED, Ending, Status, outcome_of
 from apps.gateway.receipts import Claim
-from apps.gateway.records import Row
-from apps.servers import calls as upstream
+from apps.gateway.records import Overtaken, Row
 
 # Each new try follows a change that someone else committed meanwhile.
 MAX_TRIES = 25
@@ -59,10 +58,6 @@ async def prepare_call(context: CallContext, wire_name: str, arguments: str, *, 
     return await Passage(context, wire_name, arguments, call_id, runs=False).complete()
 
 
-class Overtaken(Exception):
-    """This call has a record that someone else wrote or changed. Read it again."""
-
-
 class Passage:
     """One request's way through the gateway."""
 
@@ -79,11 +74,9 @@ class Passage:
     ) -> None:
         self.context, self.wire_name, self.text, self.runs = context, wire_name, text, runs
         self.claim, self.on_effects = claim, on_effects
-        self.in_turn = context.turn_id is not None or context.fence is not None
         self.named = call_id is not None
         self.call_id = call_id or uuid4()
         self.first_try = True
-        self.kept_if_refused = ""
         self.count = limits.Count()
 
     async def complete(self) -> Outcome | None:
@@ -111,12 +104,12 @@ class Passage:
         call = await self._judge(self.text)
         if self.claim and self.first_try and not self.named:
             self.call_id = call.id = self.claim.id_for(call)
-        call.refusal = call.refusal or await _missing_sign_in(call)
+        call.refusal = call.refusal or await refusals.missing_sign_in(call)
         if self.runs or call.cause or call.refusal:
             call.refusal = await self.count.refusal(call) or call.refusal
         if call.refusal:
             await self._follow_earlier(call)
-            return await self._refuse(call, call.refusal)
+            return await refusals.refuse(call, call.refusal)
 
         assert call.tool is not None
         has_effects = not call.tool.read_only
@@ -137,56 +130,33 @@ class Passage:
             return await self._ask(call)
         return await self._overtaken(call) if self.runs else None
 
-    async def _refuse(self, call: Call, refusal: Refusal) -> Outcome:
-        if isinstance(refusal, refusals.SignInNeeded):
-            return await self._refuse_until_sign_in(call, refusal)
-        if refusal.retry_after and not self.in_turn:
-            # The caller is told to come back, so the id that they will come back with stays free.
-            call.id = uuid4()
-        ending = refusals.ending_of(refusal)
-        row = await self._record_refusal(call, ending)
-        if row["id"] is None:
-            raise Overtaken
-        return outcome_of(row, ending.result, retry_after=refusal.retry_after)
-
-    async def _refuse_until_sign_in(self, call: Call, refusal: refusals.SignInNeeded) -> Outcome:
-        """The call's own id stays free, for it to run under later. A turn that asks again gets no second record."""
-        call.id = uuid5(call.id, "sign-in") if self.in_turn else uuid4()
-        ending = replace(outcomes.sign_in_needed(refusal.url), status=refusal.status)
-        row = await self._record_refusal(call, ending)
-        return Outcome(
-            "sign_in", ending.result, reason=ending.reason, server_id=row["server_id"], sign_in_url=refusal.url
-        )
-
-    async def _record_refusal(self, call: Call, ending: Ending) -> Row:
-        self.kept_if_refused = self.kept_if_refused or await refusals.arguments_to_keep(call)
-        row = records.row_for(call, ending=ending) | {"arguments": self.kept_if_refused}
-        return row | await records.write(records.INSERT, call, row)
-
     async def _ask(self, call: Call) -> Outcome:
         await self._follow_earlier(call)
-        if refusal := await refusals.refusal_to_hold(call):
+        if refusal := await refusals.spend_on_hold(call):
             await self._follow_earlier(call)
-            return await self._refuse(call, refusal)
+            return await refusals.refuse(call, refusal)
         if self.claim:
             self.claim.hold(call, call.id, call.time)
-        held = None
         try:
             held = await patiently(loop.in_thread(asking.ask, call))
+        except records.Stale:
+            await refusals.refund_hold(call)
+            raise
         except asking.TooManyPending:
-            return await self._refuse(call, replace(asking.TOO_MANY, retry_after=limits.MINUTE))
-        finally:
-            if not (held and held["id"]):
-                await refusals.refund_hold(call)
-        return outcome_of(held) if held and held["id"] else await self._overtaken(call)
+            await refusals.refund_hold(call)
+            return await refusals.refuse(call, replace(asking.TOO_MANY, retry_after=limits.MINUTE))
+        if held["id"] is None:
+            await refusals.refund_hold(call)
+            await self._overtaken(call)
+        return outcome_of(held)
 
     async def _resume(self, stored: Row) -> Outcome | None:
-        by_key = not (self.in_turn or self.claim)
+        by_key = not (self.context.in_turn or self.claim)
         if by_key and stored["fingerprint"] not in ("", (await self._judge(self.text)).fingerprint):
             raise Conflict("This idempotency key was already used for another tool or other arguments.")
         if stored["status"] == Status.PENDING_APPROVAL:
             return await self._use_approval(stored)
-        if not self.in_turn:
+        if not self.context.in_turn:
             return await self._answer_again(stored)
         # A turn has one worker at a time, so whoever started its call has gone.
         return await self._take_over(stored) if stored["status"] == Status.STARTED else outcome_of(stored)
@@ -200,7 +170,7 @@ class Passage:
         if reason := access.caller_refusal(self.snapshot, self.context, timezone.now()):
             call = await self._judge(self.text)
             call.id = uuid4()
-            return await self._refuse(call, Refusal(Status.DENIED, reason))
+            return await refusals.refuse(call, Refusal(Status.DENIED, reason))
         if len(stored["result"]) >= bulk.LARGE_BYTES:
             await bulk.pace()
         return outcome_of(stored)
@@ -216,8 +186,8 @@ class Passage:
         call = await self._judge(stored["arguments"])
         if refusal := call.refusal or await patiently(asking.refusal_of_approval(call, stored)):
             return await self._end(records.USE_APPROVAL, call, stored, refusals.ending_of(refusal))
-        if sign_in := await _missing_sign_in(call):
-            return await self._refuse_until_sign_in(call, sign_in)
+        if sign_in := await refusals.missing_sign_in(call):
+            return await refusals.refuse(call, sign_in)
         return await self._start(records.USE_APPROVAL, call, stored)
 
     async def _take_over(self, stored: Row) -> Outcome | None:
@@ -268,15 +238,6 @@ class Passage:
     async def _overtaken(self, call: Call) -> NoReturn:
         await self._follow_earlier(call)
         raise Overtaken
-
-
-async def _missing_sign_in(call: Call) -> refusals.SignInNeeded | None:
-    assert call.tool is not None
-    target = call.tool.server.target
-    if target is None or not target.per_user:
-        return None
-    url = await patiently(upstream.sign_in_url(target, call.context.user_id))
-    return refusals.SignInNeeded(Status.DENIED, outcomes.SIGN_IN_FIRST, url=url) if url else None
 
 
 def _decided_by(stored: Row) -> Row:

@@ -39,6 +39,10 @@ class CallContext:
     # Whether the caller asks for a call again by repeating it. The gateway sets this.
     gets_receipt: bool = False
 
+    @property
+    def in_turn(self) -> bool:
+        return self.turn_id is not None or self.fence is not None
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:

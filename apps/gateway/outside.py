@@ -7,6 +7,7 @@ from uuid import UUID, uuid5
 
 from apps.core import loop
 from apps.gateway import calls, waiting
+from apps.gateway.admission import Seat
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.outcomes import UNFINISHED, Status
 from apps.gateway.receipts import Claim
@@ -60,6 +61,8 @@ class Request:
         self._final_answer_to: UUID | None = None
 
     def start(self, arguments: str) -> asyncio.Task[None]:
+        """Raises TurnedAway. A call that runs on without its client keeps its seat."""
+        self._seat = Seat(self.context.user_id, len(arguments))
         _unsettled.add(self)
         self._task = loop.spawn(self._run(arguments))
         return self._task
@@ -106,6 +109,7 @@ class Request:
     async def _settle(self, delivered: bool) -> None:
         try:
             await asyncio.wait([self._task])
+            self._seat.leave()
             if self.claim:
                 await self.claim.settle(self._final_answer_to if delivered else None)
         finally:

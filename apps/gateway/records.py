@@ -113,6 +113,10 @@ class Stale(Exception):
     """The configuration changed after the call was judged. Nothing was written."""
 
 
+class Overtaken(Exception):
+    """This call has a record that someone else wrote or changed. Read it again."""
+
+
 def row_for(call: Call, status: str = Status.STARTED, ending: Ending | None = None) -> Row:
     """The record of `call`, and the other parameters that the statements take."""
     context, person, agent, tool, decision = call.context, call.person, call.agent, call.tool, call.decision

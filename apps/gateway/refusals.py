@@ -1,11 +1,15 @@
-"""What a call that does not run is told, and how much of it the record keeps."""
+"""Calls that do not run: what their caller is told, and how much of them the record keeps."""
 
 import hashlib
 from dataclasses import dataclass, replace
+from uuid import uuid4, uuid5
 
-from apps.gateway import limits, outcomes
+from apps.gateway import database, limits, outcomes, records
+from apps.gateway.context import Outcome
 from apps.gateway.judging import Call, Refusal
 from apps.gateway.outcomes import Ending, Status
+from apps.gateway.records import Row
+from apps.servers import calls as upstream
 
 EXCERPT_LENGTH = 1000
 # A refusal's detail may quote the arguments, and is stored as its result.
@@ -27,16 +31,33 @@ def ending_of(refusal: Refusal) -> Ending:
     return replace(Ending.error(refusal.status, refusal.reason), result=outcomes.error_result(text))
 
 
-async def arguments_to_keep(call: Call) -> str:
-    """Of a refused call: all of them while its caller's budget lasts, and then an excerpt and a digest."""
-    if await REFUSED_BYTES.spend(call.context.user_id, _cost(call)) is None:
-        return call.text
-    digest = hashlib.sha256(call.text.encode()).hexdigest()
-    note = f"[The record keeps only the start of {len(call.text):,} characters, whose SHA-256 is {digest}.]"
-    return f"{call.text[:EXCERPT_LENGTH]}\n{note}"
+async def missing_sign_in(call: Call) -> SignInNeeded | None:
+    assert call.tool is not None
+    target = call.tool.server.target
+    if target is None or not target.per_user:
+        return None
+    url = await database.patiently(upstream.sign_in_url(target, call.context.user_id))
+    return SignInNeeded(Status.DENIED, outcomes.SIGN_IN_FIRST, url=url) if url else None
 
 
-async def refusal_to_hold(call: Call) -> Refusal | None:
+async def refuse(call: Call, refusal: Refusal) -> Outcome:
+    """Record a call that has no record yet. If its caller is told to come back, its id stays free for that."""
+    if isinstance(refusal, SignInNeeded):
+        # A turn asks again each time it wakes, and gets no second record.
+        call.id = uuid5(call.id, "sign-in") if call.context.in_turn else uuid4()
+        ending = replace(outcomes.sign_in_needed(refusal.url), status=refusal.status)
+        server_id = (await _record(call, ending))["server_id"]
+        return Outcome("sign_in", ending.result, reason=ending.reason, server_id=server_id, sign_in_url=refusal.url)
+    if refusal.retry_after and not call.context.in_turn:
+        call.id = uuid4()
+    ending = ending_of(refusal)
+    row = await _record(call, ending)
+    if row["id"] is None:
+        raise records.Overtaken
+    return outcomes.outcome_of(row, ending.result, retry_after=refusal.retry_after)
+
+
+async def spend_on_hold(call: Call) -> Refusal | None:
     """Approvers must see all of a call's arguments, so one that is past the budget cannot wait for them."""
     wait = await HELD_BYTES.spend(call.context.user_id, _cost(call))
     if wait is None:
@@ -47,6 +68,23 @@ async def refusal_to_hold(call: Call) -> Refusal | None:
 
 async def refund_hold(call: Call) -> None:
     await HELD_BYTES.spend(call.context.user_id, -_cost(call))
+
+
+async def _record(call: Call, ending: Ending) -> Row:
+    row, cost = records.row_for(call, ending=ending), _cost(call)
+    if await REFUSED_BYTES.spend(call.context.user_id, cost) is not None:
+        row["arguments"], cost = _excerpt(call.text), 0
+    try:
+        return row | await records.write(records.INSERT, call, row)
+    except records.Stale:
+        await REFUSED_BYTES.spend(call.context.user_id, -cost)
+        raise
+
+
+def _excerpt(text: str) -> str:
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    note = f"[The record keeps only the start of {len(text):,} characters, whose SHA-256 is {digest}.]"
+    return f"{text[:EXCERPT_LENGTH]}\n{note}"
 
 
 def _cost(call: Call) -> int:

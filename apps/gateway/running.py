@@ -150,7 +150,7 @@ class Attempt:
         row = self.row | columns | {"finished_at": timezone.now(), "duration_ms": duration_ms}
         storing = loop.spawn(self._store(row))
         # A turn has nothing to do without the database. Anyone else gets the result, while the write goes on waiting.
-        await asyncio.wait([storing], timeout=None if self.call.context.turn_id else database.PATIENCE_SECONDS)
+        await asyncio.wait([storing], timeout=None if self.call.context.in_turn else database.PATIENCE_SECONDS)
         if storing.done() and (stored := storing.result()):
             return outcomes.outcome_of(stored)
         return outcomes.outcome_of(row, ending.result, sign_in_url=ending.sign_in_url)

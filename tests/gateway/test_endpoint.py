@@ -10,13 +10,12 @@ from django.utils import timezone
 from apps.accounts.models import Key, User
 from apps.audit.models import CallRecord
 from apps.core import redis
-from apps.gateway import database, waiting
-from apps.gateway.endpoint import admission, calling, cancelling
-from apps.gateway.endpoint.exchange import RpcError
+from apps.gateway import admission, database, waiting
+from apps.gateway.endpoint import calling, cancelling
 from apps.gateway.models import Approval
 from apps.servers.models import McpServer, Tool
 from apps.servers.oauth.state import connect_url
-from tests.gateway.client import BOTH, events, request, tool_call
+from tests.gateway.client import BOTH, RpcClient, events, request, tool_call
 from tests.gateway.upstream import text_result
 from tests.gateway.world import text_of
 from tests.harness.waiting import wait_for
@@ -206,15 +205,23 @@ def test_overload_is_turned_away_at_once_whatever_the_number_of_keys(world, rpc,
     held = rpc.post_in_background(tool_call())
     approval = wait_for_approval()
     refused = [rpc.post(tool_call(), same_user)]
+    rest = RpcClient(
+        rpc.http, rpc.url.replace("mcp/rpc", f"api/agent/{world.agent.pk}/call"), world.make_key(agent=None)[1]
+    )
+    refused.append(rest.post({"tool": "bank__look"}))
     upstream.hold()
     running = rpc.post_in_background(LOOK, second)
     upstream.wait_for_call()
     refused.append(rpc.post(LOOK, third))
-    assert [(reply.status_code, reply.headers["retry-after"]) for reply in refused] == [(429, "1"), (503, "1")]
+    assert [(reply.status_code, reply.headers["retry-after"]) for reply in refused] == [
+        (429, "1"),
+        (429, "1"),
+        (503, "1"),
+    ]
     upstream.release()
     world.approve(approval.record)
     assert [reply.result().status_code for reply in (held, running)] == [200, 200]
-    assert rpc.post(LOOK).status_code == 200
+    wait_for(lambda: not admission._taken)
 
 
 def test_many_greedy_users_leave_room_for_a_newcomer_and_large_calls_take_more_places():
@@ -222,7 +229,7 @@ def test_many_greedy_users_leave_room_for_a_newcomer_and_large_calls_take_more_p
 
     def take_all(user_id, body_bytes=100):
         before = len(seats)
-        with suppress(RpcError):
+        with suppress(admission.TurnedAway):
             while True:
                 seats.append(admission.Seat(user_id, body_bytes))
         return len(seats) - before

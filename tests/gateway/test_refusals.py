@@ -93,3 +93,10 @@ def test_a_call_refused_for_want_of_sign_in_has_one_record_and_keeps_its_id(worl
 
     McpServer.objects.update(auth_type=world.server.auth_type)
     assert text_of(world.call(**turn)) == "done"
+
+
+def test_a_batch_of_seals_ends_by_its_bytes(world, monkeypatch):
+    monkeypatch.setattr(chain, "BATCH_BYTES", 100)
+    for _ in range(2):
+        world.call("no__such")
+    assert [chain.seal_batch() for _ in range(3)] == [1, 1, 0]

@@ -9,8 +9,7 @@ from django.utils import timezone
 
 from apps.accounts.models import Key
 from apps.audit.models import CallRecord, Receipt
-from apps.gateway import outside, receipts, waiting
-from apps.gateway.endpoint import admission
+from apps.gateway import admission, outside, receipts, waiting
 from apps.gateway.models import Approval
 from tests.gateway.client import RpcClient, tool_call
 from tests.gateway.upstream import text_result

@@ -7,6 +7,7 @@ from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
 
 from apps.core.asgi import Receive, Scope, Send
 from apps.gateway import access, catalogue, database, snapshot
+from apps.gateway.admission import TurnedAway
 from apps.gateway.context import CallContext
 from apps.gateway.endpoint import cancelling, guards, listing, protocol
 from apps.gateway.endpoint.calling import ToolCall
@@ -26,6 +27,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         pass
     except RpcError as error:
         await exchange.fail(error)
+    except TurnedAway as error:
+        await exchange.fail(RpcError(error.status, str(error), INTERNAL_ERROR, retry_after=1))
     except (database.Unavailable, DatabaseError) as error:
         logger.warning("An MCP request was turned away: %s", error)
         message = "Interlock cannot record calls just now, so nothing ran. Try again shortly."

@@ -1,4 +1,4 @@
-"""`tools/call`: its place among the open calls, progress, cancellation, and the reply."""
+"""`tools/call`: progress, cancellation, and the reply."""
 
 import asyncio
 import json
@@ -15,7 +15,6 @@ from apps.core.schemas import Schema
 from apps.gateway import outside, snapshot
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.endpoint import cancelling, guards, protocol
-from apps.gateway.endpoint.admission import Seat
 from apps.gateway.endpoint.exchange import ClientGone, Exchange, RpcError
 from apps.gateway.endpoint.protocol import Message
 from apps.gateway.models import approval_url
@@ -54,7 +53,6 @@ class ToolCall:
         name = cancelling.request_name(self.exchange, self.key, self.exchange.request_id)
         request = self._request(name)
         text = json.dumps(self.arguments, ensure_ascii=False, separators=(",", ":"))
-        seat = Seat(self.key.user_id, self.exchange.body_bytes)
         work, gone = request.start(text), loop.spawn(self.exchange.disconnected())
         delivered = False
         try:
@@ -67,8 +65,6 @@ class ToolCall:
         finally:
             request.close(delivered=delivered)
             gone.cancel()
-            # A call that runs on without its client keeps its place.
-            work.add_done_callback(lambda _: seat.leave())
 
     def _request(self, name: str) -> outside.Request:
         try:

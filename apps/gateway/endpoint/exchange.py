@@ -41,7 +41,6 @@ class Exchange:
         self.accepts_stream = "text/event-stream" in self.headers.get("accept", "")
         self.request_id: int | str | None = None
         self._receive, self._send = receive, send
-        self.body_bytes = 0
         # Whether the client was still there when the end of the reply was handed to its connection.
         self.delivered = False
         self._streaming = self._replying = self._gone = False
@@ -57,7 +56,6 @@ class Exchange:
             if len(body) > limit:
                 raise RpcError(413, f"The body is larger than {limit >> 20} MiB.")
             if not message.get("more_body"):
-                self.body_bytes = len(body)
                 return bytes(body)
 
     async def disconnected(self) -> None:

@@ -19,7 +19,7 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERS
 from pydantic import ValidationError
 
 from apps.core import bulk, jsontext
-from apps.gateway.endpoint.admission import Seat
+from apps.gateway.admission import Seat
 from apps.gateway.endpoint.exchange import Exchange, RpcError
 
 SERVER_INFO = {"name": "interlock", "title": "Interlock", "version": "1"}

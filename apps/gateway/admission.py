@@ -3,9 +3,6 @@
 from collections import Counter
 
 from django.conf import settings
-from mcp_types import INTERNAL_ERROR
-
-from apps.gateway.endpoint.exchange import RpcError
 
 # A call takes one place, and one more for each of these in its request, which stays in memory while it is open.
 BYTES_PER_PLACE = 512 * 1024
@@ -16,6 +13,14 @@ RESERVE_SHARES = 16
 _taken: Counter[int] = Counter()
 
 
+class TurnedAway(Exception):
+    """`status` is 429 for a user who has their share, and 503 for one who has nothing open."""
+
+    def __init__(self, status: int, who: str) -> None:
+        super().__init__(f"{who} has too many calls open. This one did not run.")
+        self.status = status
+
+
 class Seat:
     """A user gets in while they have fewer places than are free. So one takes half at most, and the next a quarter."""
 
@@ -24,10 +29,7 @@ class Seat:
         free = limit - _taken.total()
         share = free if free > limit * RESERVE else free / RESERVE_SHARES
         if _taken[user_id] >= share:
-            status, who = (429, "This key's user") if _taken[user_id] else (503, "Interlock")
-            raise RpcError(
-                status, f"{who} has too many calls open. This one did not run.", INTERNAL_ERROR, retry_after=1
-            )
+            raise TurnedAway(429, "This user") if _taken[user_id] else TurnedAway(503, "Interlock")
         self.user_id, self.places = user_id, 1 + body_bytes // BYTES_PER_PLACE
         _taken[user_id] += self.places
 
