@@ -128,7 +128,7 @@ class Passage:
         if started["in_doubt"]:
             call.cause = Approval.Cause.IN_DOUBT
             return await self._ask(call)
-        return await self._overtaken(call) if self.runs else None
+        return await self._overtaken(call, started) if self.runs else None
 
     async def _ask(self, call: Call) -> Outcome:
         await self._follow_earlier(call)
@@ -147,7 +147,7 @@ class Passage:
             return await refusals.refuse(call, replace(asking.TOO_MANY, retry_after=limits.MINUTE))
         if held["id"] is None:
             await refusals.refund_hold(call)
-            await self._overtaken(call)
+            await self._overtaken(call, held)
         return outcome_of(held)
 
     async def _resume(self, stored: Row) -> Outcome | None:
@@ -229,14 +229,14 @@ class Passage:
             raise Overtaken
         return outcome_of(row | report, ending.result)
 
-    async def _follow_earlier(self, call: Call) -> None:
+    async def _follow_earlier(self, call: Call, twin: UUID | None = None) -> None:
         """Go on with the call that this one repeats, if there is one."""
-        if self.claim and (earlier := await self.claim.earlier(call)):
+        if self.claim and (earlier := await self.claim.earlier(call, twin)):
             self.call_id = earlier
             raise Overtaken
 
-    async def _overtaken(self, call: Call) -> NoReturn:
-        await self._follow_earlier(call)
+    async def _overtaken(self, call: Call, report: Row) -> NoReturn:
+        await self._follow_earlier(call, report["twin"])
         raise Overtaken
 
 

@@ -82,11 +82,11 @@ class Claim:
     def hold(self, call: Call, call_id: UUID, taken_at: datetime | None) -> None:
         self.name, self.call_id, self.taken_at = records.receipt_name(call), call_id, taken_at
 
-    async def earlier(self, call: Call) -> UUID | None:
-        """The id of the call that `call` repeats."""
+    async def earlier(self, call: Call, twin: UUID | None) -> UUID | None:
+        """The id of the call that `call` repeats. A `twin` counts even if it has been answered since."""
         if self.session_request and (named := await database.fetch(FIND_NAMED, {"call_id": call.id})):
             self.hold(call, named["call_id"], None)
-        elif not await self._take(call):
+        elif not await self._take(call, twin):
             return None
         elif self.session_request:
             await database.fetch(ADD_NAME, {"name": str(call.id), "call_id": self.call_id})
@@ -105,19 +105,19 @@ class Claim:
             with suppress(database.Unavailable):
                 await database.fetch(GIVE_BACK, {"name": self.name, "taken_at": self.taken_at})
 
-    async def _take(self, call: Call) -> bool:
+    async def _take(self, call: Call, twin: UUID | None) -> bool:
         periods = {"kept": RESULT_KEPT, "longest": LONGEST_KEPT, "time_to_answer": TIME_TO_ANSWER}
         while True:
             now = timezone.now()
             found = await database.fetch(TAKE, {"name": records.receipt_name(call), "now": now, **periods})
-            if found is None:
-                return False
-            if found["abandoned"]:
+            if found and found["abandoned"]:
                 self.found_abandoned = True
                 return False
-            if found["free"]:
-                self.hold(call, found["call_id"], now)
+            if earlier := twin or (found and found["free"] and found["call_id"]):
+                self.hold(call, earlier, now)
                 return True
+            if found is None:
+                return False
             # Another request is sending the answer. If it gets through, this call is a new one.
             await (asyncio.shield(loop.spawn(_write_deliveries())) if _delivered else asyncio.sleep(POLL_SECONDS))
 

@@ -39,21 +39,30 @@ SELECT checks.*, (
     SELECT CASE WHEN status = 'started' THEN gateway_hold_version(%(version)s, id) ELSE id END FROM written
 ) AS id FROM checks"""
 
-# Of two identical calls at once, the second fails on the receipt's primary key, and its record goes with it.
+# `twin` is an identical call that was unfinished when this one came. Of two that come at once, the second waits at
+# the receipt's primary key, and is handed the first one's id.
 INSERT = f"""
-WITH checks AS MATERIALIZED (
+WITH facts AS MATERIALIZED (
     SELECT {CHECKS},
         %(receipt)s::text IS NOT NULL
             AND EXISTS (SELECT FROM audit_receipt WHERE name IN (%(receipt)s, %(call_id)s::text)) AS repeats,
         CASE WHEN %(has_effects)s THEN gateway_in_doubt(%(caller_id)s, %(fingerprint)s) END AS in_doubt
-), written AS (
-    INSERT INTO audit_callrecord ({", ".join(COLUMNS)})
-    SELECT {", ".join(f"%({column})s" for column in COLUMNS)} FROM checks
-    WHERE %(write)s AND fenced AND current AND NOT repeats AND in_doubt IS NOT TRUE
-    ON CONFLICT (call_id) DO NOTHING RETURNING id, status
+), allowed AS (
+    SELECT FROM facts WHERE %(write)s AND fenced AND current AND NOT repeats AND in_doubt IS NOT TRUE
 ), receipt AS (
     INSERT INTO audit_receipt (name, call_id, taken_at)
-    SELECT %(receipt)s, %(call_id)s, %(judged_at)s FROM written WHERE %(receipt)s IS NOT NULL
+    SELECT %(receipt)s, %(call_id)s, %(judged_at)s FROM allowed WHERE %(receipt)s IS NOT NULL
+    ON CONFLICT (name) DO UPDATE SET taken_at = excluded.taken_at RETURNING call_id
+), written AS (
+    INSERT INTO audit_callrecord ({", ".join(COLUMNS)})
+    SELECT {", ".join(f"%({column})s" for column in COLUMNS)} FROM allowed
+    WHERE NOT EXISTS (SELECT FROM receipt WHERE call_id <> %(call_id)s)
+    ON CONFLICT (call_id) DO NOTHING RETURNING id, status
+), checks AS (
+    SELECT facts.*, CASE WHEN repeats THEN (
+        SELECT call_id FROM audit_receipt JOIN audit_callrecord USING (call_id)
+        WHERE name = %(receipt)s AND finished_at IS NULL
+    ) ELSE (SELECT call_id FROM receipt) END AS twin FROM facts
 ){REPORT}"""
 
 UPDATE = """UPDATE audit_callrecord SET status = %(status)s, reason = %(reason)s, result = %(result)s,
@@ -196,8 +205,6 @@ async def write(statement: str, call: Call, row: Row) -> Row:
     """Returns what the statement found. `id` is the record's if it was written, else None."""
     try:
         report = await database.fetch(fenced(statement, call), row)
-    except psycopg.errors.UniqueViolation:
-        return {"id": None, "in_doubt": False}
     except database.Unavailable as error:
         if error.backends and row["deadline"]:
             loop.spawn(_disown(row, error.backends))

@@ -1,6 +1,8 @@
 """Retries from outside: lost replies, repeated ids, and identical calls at once."""
 
+import asyncio
 import json
+import threading
 from datetime import timedelta
 
 import pytest
@@ -102,6 +104,27 @@ def test_identical_calls_at_once_run_once_and_all_get_the_result(world, rpc, ups
     assert {text_of(reply.result().json()["result"]) for reply in replies} == {"payment 1"}
     assert {pay(rpc, id, SESSION) for id in range(8)} == {"payment 1"}
     assert (pay(rpc, 8, SESSION), world.statuses) == ("payment 2", ["succeeded"] * 2)
+
+
+def test_a_call_that_met_its_twin_gets_that_result_however_soon_the_twin_is_delivered(rpc, upstream, monkeypatch):
+    met, delivered, earlier = threading.Event(), threading.Event(), receipts.Claim.earlier
+
+    async def look_too_late(*arguments):
+        met.set()
+        await asyncio.to_thread(delivered.wait, 30)
+        return await earlier(*arguments)
+
+    monkeypatch.setattr(receipts.Claim, "earlier", look_too_late)
+    upstream.hold()
+    first = rpc.post_in_background(tool_call())
+    upstream.wait_for_call()
+    second = rpc.post_in_background(tool_call(id=2))
+    assert met.wait(30)
+    upstream.release()
+    first.result()
+    wait_for(lambda: not Receipt.objects.exists())
+    delivered.set()
+    assert text_of(second.result().json()["result"]) == "payment 1"
 
 
 def test_a_client_that_times_out_cancels_and_retries_pays_once(world, rpc, upstream):
