@@ -93,9 +93,6 @@ async def sign_in_url(target: ServerTarget, user_id: int) -> str | None:
             await lookout.prepare(target, user_id)
     except SignInRequired as needed:
         return needed.url
-    except NotSent:
-        # The call will meet the same fault, and be recorded with it.
-        pass
     return None
 
 

@@ -54,7 +54,6 @@ class Findings:
 class News:
     """What one user's list brought to light."""
 
-    moved: dict[str, list[Tool]] = field(default_factory=dict)
     unusable: frozenset[str] = frozenset()
     # It differs from that user's last list, in a way that may be true for everyone.
     is_worth_a_check: bool = False
@@ -102,7 +101,7 @@ def record_list(findings: Findings) -> News:
         moved = _reconcile(server, listing, view)
         lacks_some = server.tools.exclude(state=Tool.State.REMOVED).count() > len(listing.definitions)
     unusable = frozenset(tool["name"] for tool in listing.unusable) - set(listing.definitions)
-    return News(moved, unusable, view.has_news and bool(moved or lacks_some))
+    return News(unusable, view.has_news and bool(moved or lacks_some))
 
 
 def _vet(findings: Findings) -> vetting.Listing:

@@ -17,12 +17,16 @@ from apps.servers.oauth import state
 from apps.servers.target import ServerTarget
 
 FRESH_SECONDS = 60
+# Longer than it takes from judging a call to sending it.
+JUDGING_SECONDS = 15
 
 
 @dataclass
 class _Look:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     made_at: float = -math.inf
+    # When a call was last judged without it.
+    missed_at: float = -math.inf
     # The settings and the sign-in that it was made with.
     made_with: tuple[str, int] | None = None
     unusable: frozenset[str] = frozenset()
@@ -32,23 +36,33 @@ _looks: defaultdict[tuple[int, int], _Look] = defaultdict(_Look)
 
 
 async def prepare(target: ServerTarget, user_id: int) -> None:
-    """Before a call is judged for the last time, so that a changed tool is held. Raises NotSent or SignInRequired."""
+    """Before a call is judged for the last time, so that a changed tool is held. Raises SignInRequired."""
     sign_in_id, overlooked = await loop.in_thread(_standing, target.id, user_id)
     if sign_in_id is None:
         raise SignInRequired(state.connect_url(target.id))
     look = _looks[target.id, user_id]
     if overlooked or look.made_with != (target.key, sign_in_id):
         look.made_at, look.made_with = -math.inf, (target.key, sign_in_id)
-    await _refresh(look, target, user_id)
+    try:
+        await _refresh(look, target, user_id)
+    except NotSent:
+        # The call tries again, and is recorded with the fault.
+        look.missed_at = time.monotonic()
 
 
 async def require_known(target: ServerTarget, user_id: int, tool_name: str) -> None:
     """Before a call is sent. It asks the server only if `prepare` could not."""
     look = _looks[target.id, user_id]
-    if tool_name in await _refresh(look, target, user_id):
+    judged_blind = look.missed_at > time.monotonic() - JUDGING_SECONDS
+    is_newer = await _refresh(look, target, user_id)
+    if (judged_blind or is_newer) and await loop.in_thread(_is_changed, target.id, tool_name):
         raise NotSent("The tool's definition has changed and is not accepted yet.")
     if tool_name in look.unusable:
         raise NotSent("The server now lists this tool with a definition that cannot be used.")
+
+
+def _is_changed(server_id: int, tool_name: str) -> bool:
+    return Tool.objects.filter(server=server_id, name=tool_name, state=Tool.State.CHANGED).exists()
 
 
 def _standing(server_id: int, user_id: int) -> tuple[int | None, bool]:
@@ -58,12 +72,12 @@ def _standing(server_id: int, user_id: int) -> tuple[int | None, bool]:
     return sign_in_id, theirs.filter(reviewed=False, tool__state=Tool.State.ACTIVE).exists()
 
 
-async def _refresh(look: _Look, target: ServerTarget, user_id: int) -> set[str]:
-    """Returns the names of the tools that have just turned out to be changed."""
+async def _refresh(look: _Look, target: ServerTarget, user_id: int) -> bool:
+    """Whether the list had to be read."""
     async with look.lock:
         now = time.monotonic()
         if look.made_at > max(now - FRESH_SECONDS, last_announcements.get(target.id, -math.inf)):
-            return set()
+            return False
         findings = await _read(target, user_id)
         if findings.error:
             if not await loop.in_thread(state.is_signed_in, target.id, user_id):
@@ -71,7 +85,7 @@ async def _refresh(look: _Look, target: ServerTarget, user_id: int) -> set[str]:
             raise NotSent(f"The server's tools could not be checked for changes. {findings.error['message']}")
         news = await loop.in_thread(record_list, findings)
         look.made_at, look.unusable = now, news.unusable
-        return {tool.name for tool in news.moved.get(Tool.State.CHANGED, [])}
+        return True
 
 
 async def _read(target: ServerTarget, user_id: int) -> Findings:

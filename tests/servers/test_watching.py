@@ -188,3 +188,13 @@ def test_no_call_is_sent_on_a_list_that_is_missing_changed_or_unusable(server, t
     with pytest.raises(NotSent, match="cannot be used"):
         call(server, "echo", user=bob)
     assert tool_server.calls == []
+
+
+def test_a_call_that_was_judged_without_the_list_stops_at_a_change_that_another_found(server, lists, bob, call):
+    sign_in(bob, server)
+    lists["bob"] = Response(status_code=500)
+    link_for(bob, server)
+    lists["bob"] = [OTHER_PAY]
+    link_for(bob, server)
+    with pytest.raises(NotSent, match="has changed"):
+        call(server, "pay", {"amount": 1}, user=bob)
