@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import IntegrityError, connection, transaction
+from django.db import connection, transaction
 from django.utils import translation
 
 from apps.accounts.models import Group, User
@@ -33,18 +33,9 @@ class TooManyPending(Exception):
     """Nothing was written."""
 
 
+@transaction.atomic
 def ask(call: Call) -> Row:
     """Record the call as waiting and ask for its approval. `id` is None if another request did so first."""
-    try:
-        with transaction.atomic():
-            return _ask(call)
-    except IntegrityError:
-        if not call.context.gets_receipt:
-            raise
-        return {"id": None}
-
-
-def _ask(call: Call) -> Row:
     assert call.agent is not None
     assert call.tool is not None
     assert call.decision is not None
