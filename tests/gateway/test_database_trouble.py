@@ -1,8 +1,7 @@
 """PostgreSQL frozen, read-only or out of room. The server is this test process's own."""
 
-import os
 import signal
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from uuid import uuid4
 
 import psutil
@@ -26,16 +25,20 @@ def frozen_database(monkeypatch):
     assert psutil.Process() in server.parents()
     server.suspend()
     processes = [server, *server.children()]
-    try:
+
+    def tell_all(number):
         for process in processes:
-            os.kill(process.pid, signal.SIGSTOP)
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+
+    try:
+        tell_all(signal.SIGSTOP)
         with monkeypatch.context() as patch:
             patch.setattr(database, "PATIENCE_SECONDS", 1.0)
             patch.setattr(health, "ANSWER_SECONDS", 0.5)
             yield
     finally:
-        for process in processes:
-            os.kill(process.pid, signal.SIGCONT)
+        tell_all(signal.SIGCONT)
 
 
 @contextmanager
