@@ -53,7 +53,7 @@ class SessionSocket(AsyncWebsocketConsumer):
             query = valid(serializers.StreamQuery, QueryDict(self.scope["query_string"]))
             self.viewer = await loop.in_thread(self._admit)
         except Dismissed as dismissal:
-            await self.close(dismissal.code)
+            await self.close(dismissal.code, dismissal.reason)
         except ValidationError:
             await self.close(BAD_REQUEST, "`after` must be a whole number, and `html` 0 or 1.")
         else:
@@ -70,8 +70,8 @@ class SessionSocket(AsyncWebsocketConsumer):
         if (token := bearer_token(self.headers.get("authorization", ""))) is not None:
             try:
                 key = user_key(token)
-            except AuthenticationFailed:
-                raise Dismissed(Dismissed.SIGNED_OUT) from None
+            except AuthenticationFailed as error:
+                raise Dismissed(Dismissed.SIGNED_OUT, str(error.detail)) from None
             viewer = Viewer(key.user, key_id=key.pk)
         elif self.scope["user"].is_authenticated:
             viewer = Viewer(self.scope["user"], login_id=self.scope["session"].session_key)

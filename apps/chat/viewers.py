@@ -12,6 +12,7 @@ from django.db import Error as DatabaseError
 from django.db.models import F
 from django.db.models.functions import Now
 
+from apps.accounts.key_usage import note_use
 from apps.accounts.models import Key, User
 from apps.core import loop
 from apps.core.prepared import Among, Param, Query
@@ -34,8 +35,8 @@ class Dismissed(Exception):
     SIGNED_OUT = 4401
     NO_SESSION = 4404
 
-    def __init__(self, code: int) -> None:
-        self.code = code
+    def __init__(self, code: int, reason: str | None = None) -> None:
+        self.code, self.reason = code, reason
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -111,6 +112,8 @@ def still_signed_in(viewers: set[Viewer]) -> dict[Viewer, User]:
     users = {user.pk: user for user in _active_users(ids=list({viewer.user.pk for viewer in viewers}))}
     if key_ids := {viewer.key_id for viewer in viewers if viewer.key_id}:
         key_ids = {key.pk for key in _valid_keys(ids=list(key_ids))}
+    for key_id in key_ids:
+        note_use(key_id)
     if login_ids := {viewer.login_id for viewer in viewers if viewer.login_id}:
         login_ids = {login.pk for login in _valid_logins(ids=list(login_ids))}
     return {
