@@ -27,12 +27,11 @@ def note_use(key_id: int) -> None:
         loop.call_soon(_uses.add, (key_id, timezone.now()))
 
 
-async def _store(uses: list[tuple[int, datetime]]) -> list[None]:
+async def _store(uses: list[tuple[int, datetime]]) -> None:
     try:
         await loop.in_thread(_write, uses)
     except DatabaseError as error:
         logger.warning("Could not note that keys were used: %s", error)
-    return [None] * len(uses)
 
 
 def _write(uses: list[tuple[int, datetime]]) -> None:
