@@ -108,7 +108,8 @@ class Request:
 
     async def _settle(self, delivered: bool) -> None:
         try:
-            await asyncio.wait([self._task])
+            if not self._task.done():
+                await asyncio.wait([self._task])
             self._seat.leave()
             if self.claim:
                 await self.claim.settle(self._final_answer_to if delivered else None)

@@ -221,9 +221,10 @@ async def write(statement: str, call: Call, row: Row) -> Row:
     return checked(report)
 
 
-async def finish(row: Row) -> bool:
+async def finish(row: Row, patience: float = FINISH_PATIENCE_SECONDS) -> bool:
     """False if the record was ended, or taken over, by someone else."""
-    return await database.fetch(FINISH, row | {"arguments": ""}, patience=FINISH_PATIENCE_SECONDS) is not None
+    # The statement does not send the arguments, so they must not make it count as large.
+    return await database.fetch(FINISH, row | {"arguments": ""}, patience=patience) is not None
 
 
 async def find(call_id: Any) -> Row | None:

@@ -148,20 +148,21 @@ class Attempt:
             return await self._finish(Ending(ending.status, ending.reason, finite))
         duration_ms = round((time.monotonic() - self.began) * 1000)
         row = self.row | columns | {"finished_at": timezone.now(), "duration_ms": duration_ms}
-        storing = loop.spawn(self._store(row))
         # A turn has nothing to do without the database. Anyone else gets the result, while the write goes on waiting.
-        await asyncio.wait([storing], timeout=None if self.call.context.in_turn else database.PATIENCE_SECONDS)
-        if storing.done() and (stored := storing.result()):
-            return outcomes.outcome_of(stored)
+        patience = records.FINISH_PATIENCE_SECONDS if self.call.context.in_turn else database.PATIENCE_SECONDS
+        try:
+            if not await records.finish(row, patience) and (stored := await records.find(self.call.id)):
+                return outcomes.outcome_of(stored)
+        except database.Unavailable:
+            loop.spawn(_finish_late(row))
         return outcomes.outcome_of(row, ending.result, sign_in_url=ending.sign_in_url)
 
-    async def _store(self, row: Row) -> Row | None:
-        """Returns the record if someone else ended it first."""
-        try:
-            return None if await records.finish(row) else await records.find(self.call.id)
-        except database.Unavailable:
-            logger.error("Call %s ended %s, but its record could not be finished", self.call.id, row["status"])
-            return None
+
+async def _finish_late(row: Row) -> None:
+    try:
+        await records.finish(row)
+    except database.Unavailable:
+        logger.error("Call %s ended %s, but its record could not be finished", row["call_id"], row["status"])
 
 
 async def _uninterrupted(write: Coroutine[Any, Any, T]) -> tuple[T, asyncio.CancelledError | None]:
