@@ -4,6 +4,7 @@ import asyncio
 import signal
 import socket
 import time
+from collections.abc import Callable
 from typing import Any
 
 from daphne.server import Server, twisted_loop
@@ -32,12 +33,17 @@ class IncomingLimitProtocol(WebSocketProtocol):
 
 
 class DrainingServer(Server):
-    def __init__(self, listener: socket.socket, drain_seconds: float, **options: Any) -> None:
+    """`is_busy` tells of work that has outlived its connection, such as a call with effects."""
+
+    def __init__(
+        self, listener: socket.socket, drain_seconds: float, is_busy: Callable[[], bool] = lambda: False, **options: Any
+    ) -> None:
         # Daphne insists on an endpoint, but its endpoints cannot report why a port is unusable.
         super().__init__(endpoints=["adopted"], signal_handlers=False, ready_callable=self.adopt, **options)
         self.endpoints: list[str] = []
         self.listener = listener
         self.drain_seconds = drain_seconds
+        self.is_busy = is_busy
         self.draining: asyncio.Task[None] | None = None
 
     def adopt(self) -> None:
@@ -57,15 +63,12 @@ class DrainingServer(Server):
         self.draining = self.draining or twisted_loop.create_task(self.drain())
 
     async def drain(self) -> None:
-        from apps.gateway import outside  # Django is not set up when this module loads.
-
         self.port.doRead()  # Connections that the kernel has queued would be reset by the close.
         self.port.stopListening()
         deadline = time.monotonic() + self.drain_seconds
         while True:
             await asyncio.sleep(0.25)  # First of all, so that a client that has just connected can send its request.
-            # A call with effects runs on after its client has gone.
-            busy = outside.is_busy() or any(map(self.deserves_to_finish, self.connections))
+            busy = self.is_busy() or any(map(self.deserves_to_finish, self.connections))
             if time.monotonic() > deadline or not busy:
                 break
         self.stop()
@@ -91,6 +94,7 @@ def serve(address: Address, *, drain_seconds: float) -> None:
     DrainingServer(
         address.listen(),
         drain_seconds,
+        is_busy=import_by_path("apps.gateway.outside:is_busy"),
         application=application,
         ping_interval=PING_SECONDS,
         ping_timeout=PONG_SECONDS,
