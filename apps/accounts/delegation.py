@@ -43,7 +43,7 @@ class Grantor:
 
     def expiry_of_new_key(self, owner: User, wanted: datetime | None) -> datetime | None:
         # One person's keys lapse together, so only another person's could outlast a lapse.
-        latest = self.key and (self.key.expires_at if owner == self.user else self.key.ends_at)
+        latest = (self.key.expires_at if owner == self.user else self.key.ends_at) if self.key else None
         if latest and wanted and wanted > latest:
             raise ValidationError({"expiresAt": ["A key cannot make one that outlives it."]})
         return wanted or latest

@@ -40,4 +40,4 @@ def _write(uses: list[tuple[int, datetime]]) -> None:
         Key.objects.filter(pk=key_id).update(last_used_at=Greatest("last_used_at", used_at))
 
 
-_uses = Batcher(_store)
+_uses: Batcher[tuple[int, datetime], None] = Batcher(_store)

@@ -25,6 +25,7 @@ SENTENCES = [
     gettext_noop("The tool's server is paused."),
     gettext_noop("The caller is paused."),
     gettext_noop("The caller's account is deactivated or deleted."),
+    gettext_noop("The user's access has ended."),
     gettext_noop("The caller's key is expired or revoked."),
     gettext_noop("The caller has too many calls waiting for approval."),
     gettext_noop("The agent is deleted."),

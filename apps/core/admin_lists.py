@@ -24,6 +24,7 @@ SHAPES = {PAGE_VAR: r"\d*", ORDER_VAR: r"(-?\d+(\.-?\d+)*)?", SEARCH_VAR: r"[^\0
 
 class ChangeList(unfold.ChangeList):
     filter_params: dict[str, list[str]]
+    queryset: Any
 
     def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> Any:
         for name, shape in SHAPES.items():

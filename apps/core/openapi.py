@@ -1,8 +1,11 @@
 """The OpenAPI schema: what drf-spectacular cannot see for itself, and a view that builds it once."""
 
+import threading
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from django.urls import path
 from django.utils import translation
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.views import SpectacularAPIView
@@ -22,6 +25,9 @@ ERRORS_OF_WRITES = {
     "415": "The body has another media type.",
     "429": "A limit was reached. Retry-After says when to try again.",
 }
+
+# drf-spectacular loads its extensions at first use, and two threads that do so at once break each other.
+_describing = threading.Lock()
 
 
 def complete(result: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
@@ -52,8 +58,17 @@ def complete(result: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
 
 @cache
 def schema() -> dict[str, Any]:
-    with translation.override("en"):
+    with _describing, translation.override("en"):
         return SchemaGenerator().get_schema(request=None, public=True)
+
+
+@cache
+def query_parameters(view: Callable[..., Any]) -> dict[str, dict[str, Any]]:
+    """The schema of each, by name. Describing one route takes a small part of the time for the whole API."""
+    with _describing:
+        paths = SchemaGenerator(patterns=[path("route", view)]).parse(None, public=True)
+    parameters = paths.get("/route", {}).get("get", {}).get("parameters", [])
+    return {parameter["name"]: parameter["schema"] for parameter in parameters if parameter["in"] == "query"}
 
 
 class SchemaView(SpectacularAPIView):

@@ -1,35 +1,26 @@
 """An unknown filter is an error. Ignoring it would answer with every row, as if all of them matched."""
 
 from collections.abc import Callable, Iterable
-from functools import cache, wraps
+from functools import wraps
 from typing import Any
 
 from django.http import HttpRequest, QueryDict
 from django.shortcuts import render
-from django.urls import path
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
-from drf_spectacular.generators import SchemaGenerator
 from rest_framework.exceptions import ValidationError
 
 from apps.core.jsontext import storable
+from apps.core.openapi import query_parameters
 
 View = Callable[..., Any]
 
 BOOLEANS = ("true", "false", "1", "0", "")
 
 
-@cache
-def described_parameters(view: View) -> dict[str, dict[str, Any]]:
-    """The schema of each, by name. Describing one route takes a small part of the time for the whole API."""
-    paths = SchemaGenerator(patterns=[path("route", view)]).parse(None, public=True)
-    parameters = paths.get("/route", {}).get("get", {}).get("parameters", [])
-    return {parameter["name"]: parameter["schema"] for parameter in parameters if parameter["in"] == "query"}
-
-
 def check_query(query: QueryDict, view: View) -> None:
     """A REST route takes the parameters that its OpenAPI description lists."""
-    known, errors = described_parameters(view), {}
+    known, errors = query_parameters(view), {}
     for name, values in query.lists():
         if name not in known:
             takes = ", ".join(sorted(known)) or "none"

@@ -64,6 +64,9 @@ class Post:
             # The browser drops the first answer together with the cookie that holds its messages.
             notices: Any = messages.get_messages(self.request)
             unshown = [] if notices.used else list(notices)
+            for notice in unshown:
+                # Django puts a lazy message into words only if it has not been read.
+                notice.message = str(notice.message)
             notices.used = notices.used and not unshown
             answer = self.fernet.encrypt(pickle.dumps((response, unshown)))
             sync_client().set(self.answer_key, answer, ex=REMEMBERED_SECONDS)

@@ -41,7 +41,7 @@ class Change:
 class Snapshot:
     """What is stored, as a form shows it. Take it before cleaning, which writes into the instance."""
 
-    def __init__(self, form: forms.ModelForm[Any], inlines: Iterable[forms.BaseInlineFormSet[Any, Any, Any]]) -> None:
+    def __init__(self, form: forms.ModelForm[Any], inlines: Iterable[Any]) -> None:
         self.form, meta = form, form.instance._meta
         self.salt = f"{SALT} {meta.label} {form.instance.pk}"
         self.marks = {box.name: self._mark(box, box.initial) for box in form}
@@ -113,7 +113,8 @@ def _plain(value: Any) -> str:
 
 
 def _labels(field: Any) -> dict[str, str]:
-    return {str(key): str(label) for key, label in flatten_choices(getattr(field, "choices", ()))}
+    choices: Iterable[tuple[Any, Any]] = flatten_choices(getattr(field, "choices", ()))
+    return {str(key): str(label) for key, label in choices}
 
 
 def _readable(box: forms.BoundField) -> str:

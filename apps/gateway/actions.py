@@ -53,7 +53,8 @@ def approve(approval: Approval, *, user: User, always_allow: bool = False, comme
     _close(approval, Approval.Status.APPROVED, decider_id=user.pk, decider_name=names, comment=comment)
     if always_allow:
         made = {"granted_by": user.username, "approval_id": approval.pk}
-        Grant.objects.get_or_create(agent_id=approval.record.agent_id, tool_id=approval.record.tool_id, defaults=made)
+        granted = {"agent_id": approval.record.agent_id, "tool_id": approval.record.tool_id}
+        Grant.objects.get_or_create(**granted, defaults=made)
 
 
 @transaction.atomic

@@ -94,7 +94,7 @@ def _still_signed(call: Call, approval_id: int) -> bool:
     """Whether those who approved could, today, approve all that the call needed then and needs now."""
     approval = Approval.objects.get(pk=approval_id)
     given = list(approval.sign_offs.all())
-    deciders = User.objects.filter(pk__in=[sign_off.decider_id for sign_off in given])
+    deciders = User.objects.filter(pk__in=[sign_off.decider_id for sign_off in given if sign_off.decider_id])
     needed = [*given, *(sign_off for sign_off in _sign_offs_for(call, approval) if sign_off.group_id)]
     return all(deciders.filter(sign_off.signers()).exists() for sign_off in needed)
 

@@ -57,13 +57,13 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
         """Each row also says whether `user` is among its deciders, and may read its arguments and comment."""
         rows = self if user.has_perm("gateway.view_approval") else self.concerning(user)
         reads = models.Value(True) if user.sees_all_payloads else _as_column(_theirs_to_read(user))
-        return (
-            rows.select_related("record")
-            .defer("record__result")
-            .prefetch_related("sign_offs")
-            .annotate(viewer_decides=_as_column(_theirs_to_decide(user)), viewer_reads=reads)
-            .annotate(viewer_rejects=_as_column(_theirs_to_reject(user)))
-        )
+        about_viewer = {
+            "viewer_decides": _as_column(_theirs_to_decide(user)),
+            "viewer_rejects": _as_column(_theirs_to_reject(user)),
+            "viewer_reads": reads,
+        }
+        rows = rows.select_related("record").defer("record__result").prefetch_related("sign_offs")
+        return rows.annotate(**about_viewer)
 
 
 class Approval(models.Model):

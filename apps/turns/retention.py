@@ -27,7 +27,7 @@ SWEEP_SECONDS = 50
 def note_stale_copies(record_ids: list[int], **kwargs: Any) -> None:
     records = CallRecord.objects.filter(pk__in=record_ids, turn_id__isnull=False)
     turn_ids = records.order_by().values_list("turn_id", flat=True).distinct()
-    if StaleCopy.objects.bulk_create(StaleCopy(turn_id=turn_id) for turn_id in turn_ids):
+    if StaleCopy.objects.bulk_create(StaleCopy(turn_id=turn_id) for turn_id in turn_ids if turn_id):
         transaction.on_commit(remove_stale_copies, robust=True)
 
 

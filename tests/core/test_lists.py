@@ -11,8 +11,7 @@ from apps.accounts.models import Group
 from apps.agents.models import Agent
 from apps.core.api import ViewSet
 from apps.core.excerpts import LISTED_BYTES
-from apps.core.openapi import schema
-from apps.core.queries import described_parameters
+from apps.core.openapi import query_parameters, schema
 from apps.servers.models import Tool
 from tests.agents.support import make_server
 from tests.audit.records import record
@@ -42,7 +41,7 @@ def test_every_route_names_an_unknown_parameter_and_lists_the_known_ones(api):
         response = api.get(f"{address}?colour=red")
         assert response.status_code == 400, address
         (message,) = response.json()["colour"]
-        assert all(name in message for name in described_parameters(view)), address
+        assert all(name in message for name in query_parameters(view)), address
 
 
 def test_every_list_takes_what_the_schema_lists_and_refuses_a_bad_value(api):
@@ -50,11 +49,11 @@ def test_every_list_takes_what_the_schema_lists_and_refuses_a_bad_value(api):
         if "/1/" in address:
             continue
         described = schema()["paths"][address]["get"].get("parameters", [])
-        assert [parameter["name"] for parameter in described] == list(described_parameters(view)), address
+        assert [parameter["name"] for parameter in described] == list(query_parameters(view)), address
         if view.actions["get"] == "list":
             assert api.get(f"{address}?page=1&size=10&keyword=no-such-word").json()["items"] == [], address
             assert hasattr(view.cls, "search_fields") or "keyword" in view.cls.filterset_class.base_filters, address
-        for name, kind in described_parameters(view).items():
+        for name, kind in query_parameters(view).items():
             assert name in api.get(f"{address}?{name}=1&{name}=2").json(), (address, name)
             if kind["type"] != "string" or kind.keys() & {"enum", "format"}:
                 response = api.get(f"{address}?{name}=banana")
@@ -67,7 +66,7 @@ def test_the_manual_and_our_own_pages_name_only_known_parameters():
         text = re.sub(r"\$?\{[^{}]*\}|\$[A-Z]+|\bID\b", "1", file.read_text())
         for path, query in re.findall(r"""(?:/api/|api GET .|api\("GET", .)([a-z][\w/-]+)\?([^\s'"`]+)""", text):
             names = set(re.findall(r"(?:^|&)(\w+)=", query))
-            assert names <= set(described_parameters(resolve(f"/api/{path}").func)), (file, path)
+            assert names <= set(query_parameters(resolve(f"/api/{path}").func)), (file, path)
             checked |= names
     assert {"callerId", "toolName", "knowledgeBaseId"} <= checked
 

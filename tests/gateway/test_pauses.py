@@ -98,3 +98,13 @@ def test_the_banner_shows_a_member_only_the_pauses_that_could_stop_them(db, clie
     assert not any(text in page for text in ("Not theirs.", "Personal.", "Resume"))
     client.force_login(operator)
     assert client.get("/admin/").text.count("Resume…") == 2
+
+
+def test_the_admin_pauses_once_however_often_it_is_asked_and_resumes(db, client, operator):
+    client.force_login(operator)
+    for reason in ("First.", "Second."):
+        assert client.post("/admin/pauses/pause/add/", {"reason": reason}).status_code == 302
+    pause = Pause.objects.get()
+    assert (pause.reason, pause.paused_by, pause.scope) == ("First.", "olga", None)
+    resumed = client.post(f"/admin/pauses/pause/{pause.pk}/delete/", {"post": "yes"}, follow=True)
+    assert ("The pause has ended." in resumed.text, Pause.objects.exists()) == (True, False)

@@ -117,7 +117,8 @@ async def sweep() -> None:
 
 def _orphans(connections: list[Connection]) -> set[Connection]:
     """Those whose user has been deleted, or has lost access since they were opened."""
-    users = User.objects.filter(pk__in={connection.user_id for connection in connections}, is_active=True)
+    user_ids = {connection.user_id for connection in connections if connection.user_id}
+    users = User.objects.filter(pk__in=user_ids, is_active=True)
     ended_at = dict(users.values_list("pk", "access_ended_at"))
     return {
         connection
