@@ -28,6 +28,8 @@ SENTENCES = [
     gettext_noop("The user's access has ended."),
     gettext_noop("The caller's key is expired or revoked."),
     gettext_noop("The caller has too many calls waiting for approval."),
+    gettext_noop("The caller has sent too much data for approval in the last hour."),
+    gettext_noop("The database did not answer in time, so the call was not sent."),
     gettext_noop("The agent is deleted."),
     gettext_noop("The agent is not shared with the caller."),
     gettext_noop("The tool's server is not bound to this agent."),

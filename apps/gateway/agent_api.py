@@ -70,7 +70,7 @@ class AgentToolsViewSet(ViewSet):
         call = outside.Request(self._context(agent, workspace_id), body["tool"], call_id=call_id)
         reply = replies.current.get()
         with reply.acting() if reply else nullcontext():
-            outcome = loop.run(_run(call, jsontext.dumps(body["arguments"]), reply and reply.delivered))
+            outcome = loop.run(_run(call, jsontext.dumps(body["arguments"]), reply.delivered if reply else None))
         if outcome.record_id is None:
             raise Conflict(f"Sign in to this tool's server first, at {outcome.sign_in_url}")
         record = CallRecordSerializer(CallRecord.objects.get(pk=outcome.record_id), context={"request": request})

@@ -125,12 +125,13 @@ class Claim:
 async def _write_deliveries() -> None:
     if not _delivered:
         return
-    params = {"call_ids": list(_delivered), "names": list(_delivered.values())}
+    names = list(_delivered.values())
+    params = {"call_ids": list(_delivered), "names": names}
     _delivered.clear()
     try:
         await database.fetch(DELETE, params, patience=records.FINISH_PATIENCE_SECONDS)
     except database.Unavailable:
-        logger.warning("%d answers could not be noted as delivered, and may be given again", len(params["names"]))
+        logger.warning("%d answers could not be noted as delivered, and may be given again", len(names))
 
 
 def forget_old() -> None:
