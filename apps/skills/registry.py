@@ -4,9 +4,8 @@ import asyncio
 import logging
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module, metadata
 from typing import Any
 
@@ -20,6 +19,7 @@ from apps.core import jsontext
 from apps.skills.definitions import SkillContext, SkillError, SkillSet
 from apps.skills.samples import samples
 from apps.skills.signatures import Skill
+from apps.skills.threads import SharedThreads
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ CODE = re.compile(r"[A-Za-z0-9_-]{1,40}")
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 # Not the loop's database threads: a slow skill must not hold up the gateway's own queries.
-_threads = ThreadPoolExecutor(32, thread_name_prefix="skill")
+_threads = SharedThreads(32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ async def run(server_code: str, name: str, arguments: dict[str, Any], context: S
     try:
         if skill.is_async:
             return _success(await skill.function(**keywords))
-        return await asyncio.get_running_loop().run_in_executor(_threads, _run_blocking, skill, keywords)
+        return await asyncio.wrap_future(_threads.submit(context.user_id, partial(_run_blocking, skill, keywords)))
     except SkillError as error:
         return _failure(str(error))
     except Exception as error:

@@ -8,6 +8,7 @@ from apps.servers.models import Tool
 from apps.skills import SkillContext, registry
 from apps.skills.actions import synchronise
 from tests.agents.support import make_server, tool
+from tests.harness.waiting import wait_for
 
 PLUG_IN = '''
 import threading
@@ -40,6 +41,14 @@ def untyped(anything): ...
 @skill(office, name="math_add")
 def taken() -> None: ...
 '''
+BLOCKING = """
+begun, released = [], threading.Event()
+
+@skill(office)
+def block() -> None:
+    begun.append(1)
+    released.wait()
+"""
 
 
 @pytest.fixture
@@ -123,6 +132,34 @@ def test_every_failure_is_an_error_result(install, name, arguments, says):
     assert result["isError"]
     assert says in result["content"][0]["text"]
     assert "hunter2" not in str(result)
+
+
+def test_one_users_blocked_skills_leave_threads_for_others_even_after_their_callers_give_up(install):
+    install(PLUG_IN + BLOCKING)
+    registry.installed()
+    module = sys.modules["office_skills"]
+
+    def block():
+        return asyncio.create_task(registry.run("office", "block", {}, SkillContext(user_id=1, agent_id=1)))
+
+    async def crowd_then_book():
+        given_up = [block() for _ in range(70)]
+        await asyncio.to_thread(wait_for, lambda: len(module.begun) >= 26)
+        for task in given_up:
+            task.cancel()
+        await asyncio.wait(given_up)
+        patient = [block() for _ in range(70)]
+        booking = registry.run("office", "book", {"day": "2030-01-02"}, SkillContext(user_id=2, agent_id=1))
+        assert not (await asyncio.wait_for(asyncio.create_task(booking), 30))["isError"]
+        assert len(module.begun) == 26
+        module.released.set()
+        await asyncio.gather(*patient)
+
+    try:
+        asyncio.run(crowd_then_book())
+    finally:
+        module.released.set()
+    assert len(module.begun) == 26 + 70
 
 
 def test_a_start_keeps_the_administrators_choices_and_follows_the_code(install, db):

@@ -8,11 +8,11 @@ import pytest
 from apps.agents.models import Agent
 from apps.core import loop
 from apps.core.errors import Overloaded
+from apps.core.shares import Shares
 from apps.providers.models import ModelCard
 from apps.turns import actions, admission, tasks
 from apps.turns.models import Session, Turn
 from apps.turns.running.dispatcher import Dispatcher
-from apps.turns.running.shares import Shares
 from tests.harness.waiting import wait_for
 from tests.scripted_model import hold
 

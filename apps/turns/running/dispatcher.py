@@ -8,11 +8,11 @@ from contextlib import suppress
 from django.conf import settings
 
 from apps.core import loop
+from apps.core.shares import Shares
 from apps.core.tasks import worker_stopping
 from apps.turns import leases
 from apps.turns.leases import Due
 from apps.turns.running import worker
-from apps.turns.running.shares import Shares
 
 logger = logging.getLogger(__name__)
 
