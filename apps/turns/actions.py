@@ -17,7 +17,7 @@ from apps.agents.models import Agent
 from apps.core import jsontext, prepared, traceparent, tracing
 from apps.core.errors import Conflict
 from apps.providers.vocabulary import Text
-from apps.turns import admission, closing, tries, usage
+from apps.turns import admission, budgets, closing, tries, usage
 from apps.turns.journal import Block, journal_of
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn
@@ -147,6 +147,8 @@ def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[
         usage.check_allowance(turn.session.user, agent)
     turn.created_at, turn.traceparent = timezone.now(), traceparent.continue_or_start(tracing.current.get())
     text, direct = prompt.as_text(), {"call": prompt.call} if prompt.call else {}
+    budget = budgets.DIRECT_CALLS if prompt.call else budgets.MESSAGES
+    budgets.spend(budget, turn.session.user_id, len(jsontext.dumps(text).encode()))
     with journal_of(turn) as journal:
         message = journal.store(role, [Text(text)] if role == Message.Role.USER else [], data=data | direct)
         journal.set_status(Turn.Status.QUEUED)

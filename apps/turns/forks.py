@@ -9,8 +9,9 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from apps.core.excerpts import stored_bytes
 from apps.providers.vocabulary import Text, ToolResult, dump_parts
-from apps.turns import calls, plan_blocks
+from apps.turns import budgets, calls, plan_blocks
 from apps.turns.actions import start_session
 from apps.turns.journal import Block
 from apps.turns.locks import lock_session
@@ -24,12 +25,18 @@ FORKED_MID_PLAN = "This conversation was forked while the plan ran. Do not repea
 def fork_session(source: Session, *, up_to_message_id: int | None = None, title: str = "") -> Session:
     # So that messages and events agree, and retention either comes first or finds the fork.
     lock_session(source.pk)
-    messages = list(source.history())
+    turn_ids = dict(source.history().values_list("pk", "turn_id"))
     if up_to_message_id is not None:
-        ids = [message.pk for message in messages]
-        if up_to_message_id not in ids:
+        if up_to_message_id not in turn_ids:
             raise ValidationError({"upToMessageId": _("There is no such message in this session's history.")})
-        messages = messages[: ids.index(up_to_message_id) + 1]
+        turn_ids = dict(list(turn_ids.items())[: list(turn_ids).index(up_to_message_id) + 1])
+    history, told = source.history()[: len(turn_ids)], source.events.filter(turn_id__in=set(turn_ids.values()))
+    sizes = [
+        *history.values_list(stored_bytes("content"), flat=True),
+        *told.values_list(stored_bytes("body"), flat=True),
+    ]
+    budgets.spend(budgets.FORKS, source.user_id, sum(sizes))
+    messages = list(history)
     fork = start_session(
         Session(
             user=source.user,
@@ -40,13 +47,13 @@ def fork_session(source: Session, *, up_to_message_id: int | None = None, title:
         )
     )
 
-    originals = source.turns.filter(pk__in={message.turn_id for message in messages}).order_by("position")
+    originals = source.turns.filter(pk__in=set(turn_ids.values())).order_by("position")
     turns = {turn.pk: _copy_turn(turn, fork) for turn in originals}
     copies = {message.pk: _copy(message, turns[message.turn_id]) for message in messages}
     Message.objects.bulk_create(copies.values())
 
     endings: dict[UUID, list[dict[str, Any]]] = {turn_id: [] for turn_id in turns}
-    for event in source.events.filter(turn_id__in=turns).order_by("seq"):
+    for event in told.order_by("seq"):
         endings[event.turn_id].append(event.body)
     last_id = messages[-1].turn_id if messages else None
     cut_plans = _report_cut_plans(turns[last_id], endings[last_id], list(copies.values())) if last_id else {}
