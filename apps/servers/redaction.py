@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote
 
-from apps.servers.secrecy.credentials import Certainty, certainty, may_be_password, with_parts
+from apps.servers.secrecy.credentials import Certainty, certainty, holds_weak_password, may_be_password, with_parts
 
 MARK = "[redacted]"
 # A shorter value would match all over ordinary text.
@@ -23,14 +23,20 @@ class Redactor:
 
     @classmethod
     def of(
-        cls, credentials: Iterable[str], settings: Mapping[str, str], hidden_arguments: Collection[tuple[str, str]] = ()
+        cls,
+        credentials: Iterable[str],
+        settings: Mapping[str, str],
+        hidden_arguments: Collection[tuple[str, str]] = (),
+        arguments: Iterable[str] = (),
     ) -> "Redactor":
         stored = [*settings.items(), *hidden_arguments]
         judged = [(value, certainty(name, value)) for pair in stored for name, value in with_parts(*pair)]
         sure = {*credentials, *(value for value, level in judged if level == Certainty.SURE)}
         suspects = sure | {value for value, level in judged if level == Certainty.DOUBTFUL}
         suspects |= {value for name, value in hidden_arguments if may_be_password(name, value)}
-        return cls(_spellings(sure), _spellings(suspects), _spellings(suspects | {value for _name, value in stored}))
+        everything = suspects | {value for _name, value in stored}
+        sure |= set(filter(holds_weak_password, [*settings.values(), *arguments]))
+        return cls(_spellings(sure), _spellings(suspects), _spellings(everything))
 
     def including(self, credentials: Iterable[str]) -> "Redactor":
         more = _spellings(set(credentials))

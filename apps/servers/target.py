@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 from apps.core import jsontext
-from apps.servers.inline_secrets import hidden_values
+from apps.servers.inline_secrets import MARKER, hidden_values
 from apps.servers.models import McpServer
 from apps.servers.models.choices import SECRET_CREDENTIALS, Auth
 from apps.servers.redaction import Redactor
@@ -56,6 +56,7 @@ class ServerTarget:
         settings = jsontext.dumps([server.pk, *(getattr(server, name) for name in CONNECTION_FIELDS)])
         credentials = [config[key] for key in SECRET_CREDENTIALS if key in config]
         address, hidden = server.address, hidden_values(server.shown_address, server.inline_secrets)
+        with_secrets = [sent for sent, shown in zip(address.args, server.args, strict=True) if MARKER.search(shown)]
         return cls(
             id=server.pk,
             key=hashlib.sha256(settings.encode()).hexdigest(),
@@ -71,7 +72,7 @@ class ServerTarget:
             env=dict(server.env_vars),
             headers=headers,
             auth_config=dict(config),
-            redactor=Redactor.of(credentials, server.headers | server.env_vars, hidden),
+            redactor=Redactor.of(credentials, server.headers | server.env_vars, hidden, with_secrets),
         )
 
     def redact(self, text: str) -> str:

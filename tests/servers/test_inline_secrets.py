@@ -63,6 +63,15 @@ def cleaned(**fields):
         ('Server=db;User Id=sa;Pwd="a;b=c";Port=1', "Server=db;User Id=sa;Pwd=[secret:Pwd];Port=1"),
         ("host=db password=a b dbname=app", "host=db password=[secret:password] dbname=app"),
         ("-H|X-Api-Key|word|--login|scott/tiger", "-H|X-Api-Key|[secret:X-Api-Key]|--login|scott/[secret:password]"),
+        ("admin:P@ssw0rd|scott/P@ssw0rd|ACxxx/SKxxx:P@ss", "admin:[secret:value]|[secret:value-2]|[secret:value-3]"),
+        ("root:P@ssw0rd@unix(/tmp/db.sock)/app", "root:[secret:value]"),
+        ("scott/P@ssw0rd@db.example.com/xe", "scott/[secret:password]@db.example.com/xe"),
+        ("jdbc:sqlserver://db:1433;password=P@ssw0rd", "jdbc:sqlserver://db:1433;password=[secret:password]"),
+        ("jdbc:sqlserver://db;password=P@ssw0rd", "jdbc:sqlserver://db;password=[secret:password]"),
+        ("mysql://db:3306/app?password=P@ssw0rd", "mysql://db:3306/app?password=[secret:password]"),
+        ("https://app:12/word@es.example.com/app", "https://app:[secret:password]@es.example.com/app"),
+        ("https://a.smith:12/word@es.example.com/app", "https://a.smith:12/[secret:value]/app"),
+        ("--creds|word|--mysqlpw|word", "--creds|[secret:creds]|--mysqlpw|[secret:mysqlpw]"),
         ("my d0ggy has fleas", "[secret:value]"),
     ],
 )
@@ -108,6 +117,7 @@ def test_ordinary_arguments_stay_as_they_are():
         *("--timezone=America/New_York", "us-east-1", "1280x720", "30s", "repos,pull_requests", "localhost:8080"),
         *("-e", "AWS_S3_BUCKET", "-e", "LOG_LEVEL=debug", "${workspaceFolder}/src", '{"debug": true}', "-jar"),
         *("@21st-dev/magic@latest", "--user", "1000:1000", "-u", "https://example.com/api"),
+        *("http://tools:8080/@acme/files/mcp", "http://tools:8080/mcp?owner=bob@example.com"),
         *("--project-key", "PLATFORM", "--header", "Authorization: Bearer ${TOKEN}", "sqlite:///data/app.db"),
     ]
     assert cleaned(transport_type=3, command="npx", args=list(args)).args == args

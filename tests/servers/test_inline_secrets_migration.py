@@ -7,6 +7,7 @@ from django.apps import apps
 from django.contrib.admin.models import ADDITION, LogEntry
 from django.db import connection
 
+from apps.servers import inline_secrets
 from apps.servers.models import McpServer
 
 pytestmark = pytest.mark.django_db
@@ -53,6 +54,16 @@ def test_stored_secrets_leave_servers_history_and_errors_and_each_address_stays_
         shown = server.shown_address
         server.full_clean()
         assert server.shown_address == shown
+
+
+def test_a_later_form_of_marker_cannot_change_what_a_server_is_sent(monkeypatch):
+    def lift(typed):
+        return typed._replace(args=["-y", "{{secret pw}}"]), {"pw": "s3cret"}
+
+    server = stored("later", args=["-y", "root:s3cret@db"])
+    monkeypatch.setattr(inline_secrets, "lift", lift)
+    migration._hide_in_server(server)
+    assert (server.args, server.address.args) == (["-y", "[secret:text-3]"], ["-y", "root:s3cret@db"])
 
 
 def test_text_that_now_reads_as_a_tag_is_still_sent():

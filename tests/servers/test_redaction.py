@@ -34,6 +34,12 @@ def returned(redactor, text, **flags):
         ("MODEL", "Qwen2-72B-Instruct-GPTQ-Int4"),
         ("GOOGLE_APPLICATION_CREDENTIALS", "/etc/keys/service.json"),
         ("BYPASS", "localhost"),
+        ("AUTH_TOKEN_ISSUER", f"https://login.example.com/{UUID}"),
+        ("GIT_REF", HEX),
+        ("WALLET_ADDRESS", f"0x{HEX}"),
+        ("PUBLIC_KEY", HEX),
+        ("PATH", "/usr/bin:/opt/homebrew/opt/node@20/bin"),
+        ("HOME_URL", "https://example.com:8443/users/bob@example.com"),
     ],
 )
 def test_a_value_that_is_no_credential_comes_through_results_and_failures(name, value):
@@ -55,8 +61,15 @@ def test_a_value_that_is_no_credential_comes_through_results_and_failures(name, 
         ("VAULT_SECRET_ID", UUID, UUID),
         ("API_KEY_PROD", UUID, UUID),
         ("ODD_NAME", HEX, HEX),
+        ("AZURE_SUBSCRIPTION_KEY", HEX, HEX),
+        ("COSMOS_PRIMARY_KEY", HEX, HEX),
+        ("MODEL_KEY", UUID, UUID),
+        ("PROJECT_KEY", HEX, HEX),
+        ("SENTRY_DSN", f"https://{HEX}@sentry.example.com/1", HEX),
+        ("AUTH_HEADER", f"Bearer {HEX}", HEX),
         ("ODD_NAME", "wJalrXUtnFEMI/K7MDENG/bPxRfiCY", "wJalrXUtnFEMI/K7MDENG/bPxRfiCY"),
         ("ODD_NAME", f"ACxxx/SKxxx:{HEX}", HEX),
+        ("ODD_NAME", "ACxxx/SKxxx:hunter2", "hunter2"),
         ("AUTHORIZATION", "Basic dXNlcjpwYXNz", "dXNlcjpwYXNz"),
         ("DATABASE", "postgres://app:pa55/w%40rd@db/app", "pa55/w@rd"),
         ("DSN", "root:pa55word@tcp(db:3306)/app", "pa55word"),
@@ -75,6 +88,12 @@ def test_a_password_that_reads_as_a_word_stays_in_results_and_leaves_failures():
     text = "postgres has a tiger in billing"
     assert returned(found, text) == text
     assert returned(found, text, isError=True) == found.failure(text) == "postgres has a [redacted] in [redacted]"
+
+
+@pytest.mark.parametrize("text", ["scott/tiger@db:1521/xe", "ACxxx/SKxxx:SECRET", "Server=db;Pwd=tiger"])
+def test_the_connection_string_around_such_a_password_leaves_results(text):
+    for found in (redactor(text), redactor(CONNECTION=text)):
+        assert returned(found, f"a tiger uses {text}") == "a tiger uses [redacted]"
 
 
 def test_stderr_gives_away_nothing_that_is_stored_encrypted():

@@ -1,9 +1,13 @@
 """Encrypts what an address holds that is not plainly harmless, and takes it out of everything that repeats it.
 
 What a server is sent stays the same to the letter, so its approvals and sign-ins stay valid.
+
+It borrows the installed version's guess of what is secret, since a later guess is a better one. The stored form is fixed
+here, and the guess is checked against it, so no later change can alter what a server is sent.
 """
 
 import json
+import re
 from collections import defaultdict
 
 from django.db import migrations
@@ -12,6 +16,8 @@ from apps.servers import inline_secrets
 from apps.servers.inline_secrets import Address
 from apps.servers.redaction import Redactor
 
+MARKER = re.compile(r"\[secret:([\w.-]+)\]")
+PLAIN = "[plain]"
 MAX_ADDRESS_LENGTH = 2000
 MAX_TITLE_LENGTH = 200
 
@@ -52,17 +58,21 @@ def hide_secrets(apps, schema_editor):
 
 def _hide_in_server(server):
     before = Address(server.endpoint, server.command, server.args)
-    sent = [inline_secrets.MARKER.sub(lambda m: server.inline_secrets.get(m[1], m[0]), text) for text in before.texts]
+    sent = [_filled(text, server.inline_secrets) for text in before.texts]
     shown, found = inline_secrets.lift(before)
     secrets = server.inline_secrets | found
     texts = shown.texts
-    for index, filled in enumerate(inline_secrets.fill(shown, secrets).texts):
-        # It holds a tag such as [plain] as mere text, or its markers no longer fit in the column.
-        if filled != sent[index] or (index < 2 and len(texts[index]) > MAX_ADDRESS_LENGTH):
+    for index, text in enumerate(shown.texts):
+        # It would be sent otherwise, holds a tag as mere text, or no longer fits in its column.
+        if _filled(text, secrets) != sent[index] or PLAIN in text or (index < 2 and len(text) > MAX_ADDRESS_LENGTH):
             texts[index], secrets[f"text-{index}"] = f"[secret:text-{index}]", sent[index]
     server.endpoint, server.command, server.args = shown = Address.of(texts)
-    server.inline_secrets = {name: secrets[name] for name in inline_secrets.names_in(texts) if name in secrets}
+    server.inline_secrets = {name: secrets[name] for text in texts for name in MARKER.findall(text) if name in secrets}
     return inline_secrets.hidden_values(shown, server.inline_secrets)
+
+
+def _filled(text, secrets):
+    return MARKER.sub(lambda marker: secrets.get(marker[1], marker[0]), text)
 
 
 def _hide_in_changes(changes):

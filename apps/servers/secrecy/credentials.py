@@ -19,7 +19,13 @@ MAX_PAIRS = 100
 _TOKEN = re.compile(r"[\w+=%/.~-]{16,}", re.ASCII)
 _HOST = re.compile(r"([a-z\d-]+\.)+[a-z]{2,8}")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
-_PASSWORD = re.compile(r"(?:://|\A(?![\w+]+://))(?P<user>[^/:@\s]{0,200})[:/](?P<password>\S{1,500})@(?=[\w/\[])")
+# In a URL, or at the start of a connection string.
+_LOGIN = re.compile(
+    r"(?:://(?![\w-]+\.[\w.-]+(?::\d+)?[/?;])|\A(?=\w)(?![\w+:]+://))"
+    r"(?P<user>[^/:@\s]{0,200})(?:[:/](?P<password>\S{1,500}))?@(?=[\w/\[])"
+)
+# After an authorization's scheme, or after Twilio's account and key.
+_LED_TOKEN = re.compile(r"(?:(?i:bearer|basic) +(?=\S{16})|AC\w+/SK\w+:)(\S+)")
 # In a query, a connection string, a header, or JSON that may be escaped. A lookahead, because pairs nest.
 _PAIR = re.compile(
     r"""(?<![\w-])(?=([\w-]{1,100})\\{0,9}["']?(?:=|: ?)\\{0,9}["']?((?i:bearer |basic )?[^\s&;,"'\\]{1,2000}))"""
@@ -36,8 +42,8 @@ class Certainty(Enum):
 def certainty(name: str, value: str) -> Certainty:
     """That `value` is a credential, where `name` is its variable, header, option or parameter."""
     said = Meaning.PERHAPS_SECRET if name in PASSWORD_OPTIONS else meaning(name)
-    if said in (Meaning.SETTING, Meaning.UNKNOWN):
-        is_key = (said == Meaning.UNKNOWN or shapes.KEY_PREFIX.match(value)) and _looks_random(value)
+    if said not in (Meaning.SECRET, Meaning.PERHAPS_SECRET):
+        is_key = (said != Meaning.SETTING or shapes.KEY_PREFIX.match(value)) and _looks_random(value)
         return Certainty.SURE if is_key else Certainty.NONE
     if shapes.is_path(value) or shapes.SWITCH.fullmatch(value):
         return Certainty.NONE
@@ -47,16 +53,27 @@ def certainty(name: str, value: str) -> Certainty:
 
 def may_be_password(name: str, value: str) -> bool:
     """For a hidden argument that `certainty` finds nothing in."""
-    return meaning(name) != Meaning.SETTING and not (shapes.is_harmless(value) or _UUID.fullmatch(value))
+    is_setting = meaning(name) in (Meaning.SETTING, Meaning.LABEL)
+    return not (is_setting or shapes.is_harmless(value) or _UUID.fullmatch(value))
+
+
+def holds_weak_password(text: str) -> bool:
+    """Results keep a word such as tiger, but must not keep scott/tiger@db."""
+    return any(value != text and certainty(name, value) == Certainty.DOUBTFUL for name, value in with_parts("", text))
 
 
 def with_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
     """The value, and the named values inside it, which a server may echo on their own."""
     yield name, value
     yield from ((pair[1], pair[2]) for pair in islice(_PAIR.finditer(value), MAX_PAIRS))
-    if login := _PASSWORD.search(value):
-        # In postgres:postgres@ it is an ordinary word.
-        yield ("auth" if login["password"] == login["user"] else "password"), login["password"]
+    if token := _LED_TOKEN.fullmatch(value):
+        yield "token", token[1]
+    if login := _LOGIN.search(value):
+        # A key may stand in the user's place.
+        yield "", login["user"]
+        if login["password"]:
+            # In postgres:postgres@ it is an ordinary word.
+            yield ("auth" if login["password"] == login["user"] else "password"), login["password"]
 
 
 def _looks_random(value: str) -> bool:

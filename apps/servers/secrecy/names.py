@@ -7,23 +7,29 @@ from enum import Enum, auto
 class Meaning(Enum):
     SECRET = auto()  # --password, GITHUB_TOKEN
     PERHAPS_SECRET = auto()  # --auth, SERVICE_KEY, TOKEN_BUDGET
-    SETTING = auto()  # TENANT_ID, JIRA_PROJECT_KEY, --token-file
+    LABEL = auto()  # JIRA_PROJECT_KEY, unless its value is random
+    SETTING = auto()  # TENANT_ID, --token-file
     UNKNOWN = auto()
 
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These also end a longer word, as in PGPASSWORD.
 _SECRET = re.compile(
-    r"\w*(token|secret|password|passwd|passphrase|passcode|credentials?|cookies?|authorization|bearer|jwt|pwd)"
+    r"\w*(token|secret|password|passwd|passphrase|passcode|credentials?|cookies?|authorization|bearer|jwt|pwd?)"
     r"|\w*(?<!by)(?<!com)pass|\w*(api|access|secret|private|app|master|admin|license|encryption|signing|account)keys?"
-    r"|pw|pat|psk|pin|sas|sig|signature|mnemonic"
+    r"|creds?|otp|pat|psk|pin|sas|sig|signature|mnemonic"
 )
 _PERHAPS_SECRET = re.compile(r"\w*(keys?|auth)|(session|secret|token)id|webhook(url)?")
 # At the end of any name, these say that the value is about a secret at most.
-_DESCRIBES = re.compile(r"(file|path|dir|url|uri|endpoint|type|mode|method|env|var|scope|id|uuid|guid|sid|arn)s?")
+_DESCRIBES = re.compile(
+    r"(file|path|dir|url|uri|endpoint|host|domain|issuer|audience|address|type|mode|method|env|var|scope"
+    r"|id|uuid|guid|sid|arn)s?"
+)
+# The keys of these name them. That of a subscription, a database or a model lets someone in.
+_NAMED_BY_KEY = r"tenant|project|space|issue|board|team|bucket|region|repo|channel|page|partition|sort|cache|public"
 _IDENTIFIES = re.compile(
-    r"(tenant|project|(work)?space|issue|board|team|org|organi[sz]ation|account|subscription|database|db|bucket|region"
-    r"|repo|commit|sha|model|deployment|channel|page|user|\w*host|partition|sort|primary|cache|public)s?(keys?|ids?)?"
+    rf"({_NAMED_BY_KEY})s?keys?|({_NAMED_BY_KEY}|workspace|org|organi[sz]ation|account|subscription|database|db|commit"
+    r"|sha|ref|revision|model|deployment|user|\w*host|base|(spread)?sheet|folder|doc(ument)?|calendar|zone)s?(ids?)?"
 )
 
 
@@ -38,7 +44,7 @@ def meaning(name: str) -> Meaning:
     if ends_in(_SECRET):
         return Meaning.SECRET
     if words[-1].endswith(("key", "keys")) and ends_in(_IDENTIFIES):
-        return Meaning.SETTING
+        return Meaning.SETTING if "public" in name.lower() else Meaning.LABEL
     if ends_in(_PERHAPS_SECRET):
         return Meaning.PERHAPS_SECRET
     if words[-1] == "name":

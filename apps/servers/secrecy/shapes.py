@@ -71,6 +71,10 @@ def is_path(text: str) -> bool:
     return all(is_name(part) and (root or part.islower()) for part in regex.split(r"[/\\ ()]", rest) if part)
 
 
+def is_surely_host(text: str) -> bool:
+    return bool(regex.fullmatch(r"localhost|\d+(\.\d+){3}|.+:\d{2,5}", text) or _ENDING.fullmatch(text))
+
+
 def is_port_or_package(text: str) -> bool:
     """What follows -p when that does not mean a password."""
     if text.isdecimal():

@@ -31,16 +31,18 @@ _KEY = rf"{_NAME}(?: [A-Za-z_]++)?"
 
 _OPTION = regex.compile(r"(?P<name>--?[\w.-]+)=(?P<value>.*)|(?P<name>-p)(?P<value>\S.*)", regex.DOTALL)
 _QUOTED = regex.compile(r"""(["'])(?P<value>.*)\1""", regex.DOTALL)
-# A password may hold anything, so it runs to the last @. Only a web address's port, and then a path, rule that out.
+# What shows the digits after a colon to be a port: a web host before them, or a parameter or /@ after them.
+_PORT = r"(?<=https?://(?:[^/]*[.\]][^/]*|localhost):)\d+[/?#]|\d+(?:/[^@]*)?(?:[?;&]\w+=|/@)"
+# A password may hold anything, so it runs to the last @.
 _URL = regex.compile(
     r"(?P<scheme>[A-Za-z][A-Za-z\d+.:-]{0,40})://"
-    r"(?:(?P<user>[^\s/:?#]*)(?::(?!(?<=https?://[^/]*)\d+[/?#])(?P<password>.*))?@)?"
+    rf"(?:(?P<user>[^\s/:?#;]*)(?::(?!{_PORT})(?P<password>.*))?@)?"
     rf"(?P<host>{_HOST}(?:,{_HOST})*)?{_TAIL}",
     regex.DOTALL,
 )
 _DSN = regex.compile(
     rf"(?:jdbc:[a-z:]+:)?(?P<user>[\w.{BLANK}-]+)[:/](?P<password>.+)@"
-    rf"(?:tcp\((?P<host>{_HOST})\)|(?://)?(?P<host>{_HOST})(?::[A-Za-z]+)?){_TAIL}",
+    rf"(?:(?P<lead>tcp\()(?P<host>{_HOST})\)|(?P<lead>//)?(?P<host>{_HOST})(?::[A-Za-z]+)?){_TAIL}",
     regex.DOTALL,
 )
 # But not a container's user and group.
@@ -158,6 +160,9 @@ def _dsn(part: _Part) -> list[Span] | None:
     match = _DSN.fullmatch(part.text)
     if not match or _unless_name(part.inner(match.span("host"))):
         return None
+    # In admin:P@ssw0rd, what follows the @ is the rest of the password.
+    if not (match["lead"] or shapes.is_surely_host(match["host"])):
+        return None
     return [*_login(part, match), *_path_and_query(part, match)]
 
 
@@ -174,7 +179,9 @@ def _path_and_query(part: _Part, match: "regex.Match[str]") -> Iterator[Span]:
         for step in regex.finditer(r"[^/]+", part.text, pos=match.start("path"), endpos=match.end("path")):
             # As in /token/…/mcp, but not /auth/login.
             names_it = meaning(previous) != Meaning.PERHAPS_SECRET or previous == "key"
-            yield from _judge(part.inner(step.span(), previous if names_it and step[0] not in ("mcp", "sse") else ""))
+            value = part.inner(step.span(), previous if names_it and step[0] not in ("mcp", "sse") else "")
+            # What reads as a mail address may be the end of a password, and the real host.
+            yield from value.hidden() if regex.search(r".@.+\.[a-z]+\Z", step[0]) else _judge(value)
             previous = step[0] if shapes.is_harmless(step[0]) else ""
     if match["query"]:
         for parameter in _PARAMETER.finditer(part.text, pos=match.start("query")):
