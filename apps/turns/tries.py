@@ -7,7 +7,9 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q
 
 from apps.audit.models import CallRecord, CallRecordQuerySet, Entry
+from apps.core import loop
 from apps.core.prepared import Param, Query
+from apps.gateway import database
 from apps.providers.vocabulary import Text, ToolCall
 from apps.turns.models import Message, Session, Turn
 
@@ -15,6 +17,7 @@ Status = CallRecord.Status
 
 # How the gateway's reason begins when a call failed without having reached its tool. Any other may have acted.
 NEVER_REACHED = ("The call was not sent.", "The server refused the call.", "The user must sign in")
+TRIED_AGAIN = "SELECT id FROM turns_turn WHERE first_try = %(turn)s LIMIT 1"
 
 _last_turn = Query(
     lambda: (
@@ -28,15 +31,22 @@ def records_of(request_id: UUID) -> CallRecordQuerySet:
     return CallRecord.objects.filter(turn_id__in={request_id, *(turn.original_id for turn in turns)})
 
 
-def already_ran(turn: Turn) -> frozenset[str]:
-    """The fingerprints of the calls that had an effect, or may have had one, in the other tries of its request."""
-    if turn.first_try is None:
-        return frozenset()
+async def already_ran(turn: Turn) -> frozenset[str]:
+    """The fingerprints of the calls that had an effect, or may have had one, in the other tries of its request.
+
+    A first try asks too, and each asks before every call, because a fork's try may be running beside it.
+    """
+    if turn.first_try or await database.fetch(TRIED_AGAIN, {"turn": turn.pk}):
+        return await loop.in_thread(_effects_of_other_tries, turn)
+    return frozenset()
+
+
+def _effects_of_other_tries(turn: Turn) -> frozenset[str]:
     never_reached = reduce(or_, (Q(reason__startswith=start) for start in NEVER_REACHED))
     had_none = Entry.objects.filter(
         record_id=OuterRef("pk"), kind=Entry.Kind.SETTLEMENT, outcome=Entry.Outcome.NO_EFFECT
     )
-    ran = records_of(turn.first_try).filter(
+    ran = records_of(turn.request_id).filter(
         Q(status__in=[Status.STARTED, Status.SUCCEEDED])
         | (Q(status=Status.FAILED) & ~never_reached)
         | (Q(status=Status.UNKNOWN) & ~Exists(had_none)),

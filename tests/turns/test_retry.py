@@ -18,7 +18,7 @@ from apps.turns.models import Turn
 from apps.turns.running import worker
 from tests.conversations import assert_well_formed
 from tests.locks import waiting_for_a_lock
-from tests.scripted_model import call, status, thinking
+from tests.scripted_model import call, hold, status, thinking
 
 PAY = call("bank__pay", {"amount": 860})
 SUM = {"id": "s2", "tool": "bank__echo", "arguments": {"text": "done"}}
@@ -94,6 +94,24 @@ def test_the_relatives_of_retry_repeat_nothing_either(session, paid_then_failed,
     assert (causes(), len(tool_server.ledger)) == (["repeat"], 1)
 
 
+@pytest.mark.parametrize("first_to_pay", ["the original", "the fork"])
+def test_a_fork_and_its_original_that_run_at_once_pay_once(session, model, say, tool_server, first_to_pay):
+    def begin(turn):
+        model.reply(thinking_it_over := hold(), PAY)
+        working = loop.submit(worker.work_on(turn.session_id, turn.pk))
+        thinking_it_over.wait()
+        return thinking_it_over, working
+
+    model.respond(lambda request: "Paid.")
+    original = begin(actions.accept_turn(session, Prompt("Pay 860")))
+    fork = fork_session(session)
+    both = [original, begin(actions.retry_turn(fork, fork.turns.get().pk))]
+    for thinking_it_over, working in both if first_to_pay == "the original" else both[::-1]:
+        thinking_it_over.release()
+        working.result(60)
+    assert (causes(), len(tool_server.ledger)) == (["repeat"], 1)
+
+
 def test_a_new_request_may_have_the_same_effect(session, paid_then_failed, model, say, retry, tool_server):
     model.reply("Paid.")
     retry(paid_then_failed)
@@ -135,9 +153,9 @@ def test_a_call_that_was_stopped_counts_until_it_is_settled_as_having_had_no_eff
     actions.cancel_session(session)
     working.result(60)
     again, record = actions.retry_turn(session, turn.pk), CallRecord.objects.get()
-    assert tries.already_ran(again) == {record.fingerprint}
+    assert loop.run(tries.already_ran(again)) == {record.fingerprint}
     settle(record, user=session.user, outcome="no_effect")
-    assert tries.already_ran(again) == set()
+    assert loop.run(tries.already_ran(again)) == set()
 
 
 def test_a_message_that_was_stopped_in_the_queue_reaches_the_model_by_retry(session, model, say, retry):

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from apps.gateway.calls import call_tool, prepare_call
-from apps.gateway.context import Outcome
-from apps.turns import calls, waiting
+from apps.gateway.context import CallContext, Outcome
+from apps.turns import calls, tries, waiting
 from apps.turns.calls import Call
 from apps.turns.journal import Journal
 from apps.turns.running.run import Run
@@ -21,13 +22,14 @@ Observer = Callable[[Journal, str], None]
 async def run_calls(run: Run, batch: list[Call], observe: Observer = lambda journal, status: None) -> None:
     """Store the calls' results, or pause the turn. None runs until all their approvals are decided."""
     held: dict[Call, Outcome] = {}
+    context = replace(run.context, already_ran=await tries.already_ran(run.turn))
     if len(batch) > 1:
         for call in batch:
-            outcome = await prepare_call(run.context, call.part.name, call.part.arguments, call_id=call.id)
+            outcome = await prepare_call(context, call.part.name, call.part.arguments, call_id=call.id)
             if outcome and outcome.status in HELD:
                 held[call] = outcome
     if not held:
-        held = await _call_all(run, batch[:MAX_CALLS_AT_ONCE], observe)
+        held = await _call_all(run, context, batch[:MAX_CALLS_AT_ONCE], observe)
     if not held:
         return
 
@@ -39,7 +41,7 @@ async def run_calls(run: Run, batch: list[Call], observe: Observer = lambda jour
     await run.write(pause)
 
 
-async def _call_all(run: Run, batch: list[Call], observe: Observer) -> dict[Call, Outcome]:
+async def _call_all(run: Run, context: CallContext, batch: list[Call], observe: Observer) -> dict[Call, Outcome]:
     held: dict[Call, Outcome] = {}
 
     def show_running(journal: Journal) -> None:
@@ -52,7 +54,7 @@ async def _call_all(run: Run, batch: list[Call], observe: Observer) -> dict[Call
         observe(journal, outcome.status)
 
     async def call_one(call: Call) -> None:
-        outcome = await call_tool(run.context, call.part.name, call.part.arguments, call_id=call.id)
+        outcome = await call_tool(context, call.part.name, call.part.arguments, call_id=call.id)
         if outcome.status in HELD:
             held[call] = outcome
         else:

@@ -63,7 +63,7 @@ class Briefing:
 
 
 class Run:
-    def __init__(self, claim: Journal, messages: list[Message], already_ran: frozenset[str]) -> None:
+    def __init__(self, claim: Journal, messages: list[Message]) -> None:
         self.turn = turn = claim.turn
         assert turn.lease_token is not None
         self.session = turn.session
@@ -72,7 +72,6 @@ class Run:
         self.traceparent: str | None = turn.traceparent
         self.briefing = Briefing.load(turn.briefing) if turn.briefing else None
         self.calling_tools = False
-        self._already_ran = already_ran
         self._saved = claim
         # One write at a time, so that this copy of the history keeps the order of the stored one.
         self._writing = asyncio.Lock()
@@ -119,7 +118,6 @@ class Run:
             workspace_id=self.session.workspace_id,
             traceparent=self.traceparent,
             fence=self.lease.fence,
-            already_ran=self._already_ran,
         )
 
     def open_block(self, call: Call) -> Block:

@@ -20,7 +20,7 @@ from apps.gateway.context import FenceLost
 from apps.gateway.database import Unavailable
 from apps.gateway.running import HANDOVER
 from apps.providers.errors import ProviderError
-from apps.turns import broadcast, leases, tries
+from apps.turns import broadcast, leases
 from apps.turns.closing import finish
 from apps.turns.journal import Journal
 from apps.turns.models import Message, Turn
@@ -93,7 +93,7 @@ def _worker() -> Worker:
 
 def claim(session_id: UUID, turn_id: UUID) -> Run | None:
     claimed = leases.claim(session_id, turn_id)
-    return Run(claimed, _history(session=session_id), tries.already_ran(claimed.turn)) if claimed else None
+    return Run(claimed, _history(session=session_id)) if claimed else None
 
 
 async def work_on(session_id: UUID, turn_id: UUID) -> None:
