@@ -7,6 +7,7 @@ the thread is kept from doing anything once it wakes.
 import asyncio
 import json
 import threading
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -28,6 +29,7 @@ class Reply:
 
     def __init__(self, receive: Receive, send: Send, *, only_reads: bool) -> None:
         self.delivered: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self.arrived = time.monotonic()
         self.only_reads = only_reads
         self._receive, self._send = receive, send
         self._status = 0

@@ -22,6 +22,7 @@ from apps.core.serializers import valid
 from apps.gateway import catalogue, database, outside, serializers
 from apps.gateway.admission import TurnedAway
 from apps.gateway.context import CallContext, Outcome
+from apps.gateway.outcomes import UNFINISHED, Status
 from apps.workspaces.models import Workspace
 
 IDEMPOTENCY_KEY = OpenApiParameter(
@@ -67,13 +68,17 @@ class AgentToolsViewSet(ViewSet):
             raise exceptions.ValidationError({"workspaceId": ["There is no such workspace that you may use."]})
         name = _idempotency_key(request, body.get("idempotency_key"))
         call_id = outside.id_for_key(name, self.user.pk, agent.pk) if name else None
-        call = outside.Request(self._context(agent, workspace_id), body["tool"], call_id=call_id)
-        reply = replies.current.get()
+        reply, context = replies.current.get(), self._context(agent, workspace_id)
+        call = outside.Request(context, body["tool"], call_id=call_id, arrived=reply.arrived if reply else None)
         with reply.acting() if reply else nullcontext():
             outcome = loop.run(_run(call, jsontext.dumps(body["arguments"]), reply.delivered if reply else None))
         if outcome.record_id is None:
             raise Conflict(f"Sign in to this tool's server first, at {outcome.sign_in_url}")
-        record = CallRecordSerializer(CallRecord.objects.get(pk=outcome.record_id), context={"request": request})
+        stored = CallRecord.objects.get(pk=outcome.record_id)
+        if stored.status == Status.STARTED and outcome.status not in UNFINISHED:
+            # Answering `started` would count as delivering the result, and a repeat would then run again.
+            raise ServiceUnavailable("The call has ended, but its record is not written yet. Repeat it for its result.")
+        record = CallRecordSerializer(stored, context={"request": request})
         return Response(record.data, headers={"Retry-After": str(outcome.retry_after)} if outcome.retry_after else None)
 
     @extend_schema(responses=serializers.OfferedToolSerializer(many=True))

@@ -1,6 +1,7 @@
 """The one door: every tool call, from any route, is judged, recorded and run here."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
 from uuid import UUID, uuid4, uuid5
@@ -9,12 +10,12 @@ from django.utils import timezone
 
 from apps.core import bulk, logs, loop, tracing
 from apps.core.errors import Conflict
-from apps.gateway import access, actions, asking, database, limits, records, refusals, running, snapshot
+from apps.gateway import access, actions, asking, database, limits, receipts, records, refusals, running, snapshot
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.database import patiently
 from apps.gateway.judging import Call, Refusal, judge
 from apps.gateway.models import Approval
-from apps.gateway.outcomes import UNFINISHED, Ending, Status, outcome_of
+from apps.gateway.outcomes import SIGN_IN_FIRST, UNFINISHED, Ending, Status, outcome_of
 from apps.gateway.receipts import Claim
 from apps.gateway.records import Overtaken, Row
 
@@ -42,7 +43,9 @@ async def call_tool(
     """
     if call_id is None and claim is None:
         outcome = await call_tool(context, wire_name, arguments, claim=(claim := Claim()))
-        await claim.settle(None if outcome.status in UNFINISHED else outcome.call_id, at_once=True)
+        await claim.settle(None if outcome.status in UNFINISHED else outcome.call_id)
+        with suppress(database.Unavailable):
+            await receipts.write_deliveries()
         return outcome
     with tracing.span("tool.call", context.traceparent, agent_id=context.agent_id, user_id=context.user_id) as facts:
         traced = replace(context, traceparent=tracing.current.get(), gets_receipt=claim is not None)
@@ -104,6 +107,7 @@ class Passage:
         call = await self._judge(self.text)
         if self.claim and self.first_try and not self.named:
             self.call_id = call.id = self.claim.id_for(call)
+            await receipts.catch_up(call)
         call.refusal = call.refusal or await refusals.missing_sign_in(call)
         if self.runs or call.cause or call.refusal:
             call.refusal = await self.count.refusal(call) or call.refusal
@@ -118,6 +122,8 @@ class Passage:
         if call.cause:
             return await self._ask(call)
 
+        if self.claim and (twin := self.claim.missed_twin(call)):
+            await self._follow_earlier(call, twin)
         row = records.row_for(call) | {"has_effects": has_effects}
         if self.runs:
             started = await self._attempt(records.INSERT, call, row)
@@ -162,7 +168,7 @@ class Passage:
         return await self._take_over(stored) if stored["status"] == Status.STARTED else outcome_of(stored)
 
     async def _answer_again(self, stored: Row) -> Outcome:
-        if stored["status"] == Status.CANCELLED and not stored["approval_id"]:
+        if (stored["status"] == Status.CANCELLED or stored["reason"] == SIGN_IN_FIRST) and not stored["approval_id"]:
             # It had no effect and has no result, so its repeats agree on a new id and run under that.
             self.call_id = uuid5(self.call_id, "again")
             raise Overtaken
@@ -216,9 +222,12 @@ class Passage:
             return await running.Attempt(call, row).start(statement)
         self.on_effects(True)
         try:
-            return await running.Attempt(call, row).start(statement)
+            ended = await running.Attempt(call, row).start(statement)
         finally:
             self.on_effects(False)
+        if self.claim and isinstance(ended, Outcome):
+            self.claim.note_end(call)
+        return ended
 
     async def _end(self, statement: str, call: Call, stored: Row, ending: Ending) -> Outcome:
         row = records.row_for(call, ending=ending)

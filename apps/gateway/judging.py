@@ -42,6 +42,8 @@ class Refusal:
     reason: str
     detail: str = ""
     retry_after: int | None = None
+    # The caller is told to come back once it is over, however long that takes.
+    until_resumed: bool = False
 
 
 @dataclass(slots=True)
@@ -113,7 +115,7 @@ def _examine(call: Call, text: str, seconds: float) -> Refusal | None:
     assert person is not None
     assert agent is not None
     if reason := access.pause_refusal(call.snapshot, call.context, tool):
-        return Refusal(DENIED, reason, "Do not try again until an operator has resumed.")
+        return Refusal(DENIED, reason, "Do not try again until an operator has resumed.", until_resumed=True)
     if call.context.hops >= MAX_HOPS:
         return Refusal(DENIED, f"The call has passed {MAX_HOPS} gateways already, so it is taken for a loop.")
     if tool is None:

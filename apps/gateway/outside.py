@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from uuid import UUID, uuid5
 
 from apps.core import loop
-from apps.gateway import calls, waiting
+from apps.gateway import calls, receipts, waiting
 from apps.gateway.admission import Seat
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.outcomes import UNFINISHED, Status
@@ -35,7 +35,7 @@ def id_for_key(idempotency_key: str, *scope: object) -> UUID:
 
 def is_busy() -> bool:
     """Whether stopping this process now would cut a call short, or forget that its answer was delivered."""
-    return bool(_unsettled)
+    return bool(_unsettled) or receipts.has_unwritten_deliveries()
 
 
 class Request:
@@ -48,13 +48,14 @@ class Request:
         *,
         call_id: UUID | None = None,
         session_request: str | None = None,
+        arrived: float | None = None,
         approval_wait: float = 0,
         on_held: Callable[[Outcome], Awaitable[None]] | None = None,
     ) -> None:
         self.context, self.wire_name, self.call_id = context, wire_name, call_id
         self.approval_wait, self.on_held = approval_wait, on_held
         # With an id of its own, the caller has said which requests are one call.
-        self.claim = None if call_id else Claim(session_request)
+        self.claim = None if call_id else Claim(session_request, arrived)
         self.closed = False
         self._runs_effects = False
         self._outcome: Outcome | None = None

@@ -5,8 +5,10 @@ primary key, so identical calls cannot both start. It is deleted once an answer 
 """
 
 import asyncio
-import logging
+import math
+import time
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID, uuid5
 
@@ -15,10 +17,8 @@ from django.utils import timezone
 
 from apps.audit.models import CallRecord, Receipt
 from apps.core import loop
-from apps.gateway import database, records
+from apps.gateway import counters, database, outcomes, records
 from apps.gateway.judging import Call
-
-logger = logging.getLogger(__name__)
 
 RESULT_KEPT = timedelta(minutes=10)
 # For a rejection, which its caller may ask for hours later, and for the request ids of a session.
@@ -28,6 +28,10 @@ TIME_TO_ANSWER = timedelta(seconds=5)
 POLL_SECONDS = 0.02
 # Deliveries are written together, which saves each call a statement of its own.
 GATHER_SECONDS = 0.05
+# By then another process has written a delivery.
+DELIVERY_NEWS_SECONDS = 0.3
+# Longer than a request takes from its arrival to the gateway.
+END_REMEMBERED_SECONDS = 30
 SESSION_REQUESTS = UUID("0b7a6c1e-52d4-4f0b-8d6e-93c1a7f4e2b8")
 
 FIND_NAMED = """
@@ -37,11 +41,11 @@ UNION ALL SELECT call_id FROM audit_receipt WHERE name = %(call_id)s::text"""
 ADD_NAME = """
 INSERT INTO audit_receipt (name, call_id) VALUES (%(name)s, %(call_id)s) ON CONFLICT DO NOTHING RETURNING name"""
 
-# A call that was cancelled or ended unknown has no result to give.
+# A call that was cancelled, wanted a sign-in or ended unknown has no result to give.
 TAKE = f"""
 WITH found AS (
-    SELECT receipt.name, receipt.call_id, {records.ABANDONED} AS abandoned,
-        r.status IN ('cancelled', 'unknown')
+    SELECT receipt.name, receipt.call_id, {records.ABANDONED} AS abandoned, r.finished_at IS NOT NULL AS finished,
+        r.status IN ('cancelled', 'unknown') OR r.reason = %(sign_in)s
             OR %(now)s - r.finished_at > CASE r.status WHEN 'rejected' THEN %(longest)s ELSE %(kept)s END AS spent,
         r.finished_at IS NULL OR taken_at IS NULL OR taken_at = %(now)s
             OR %(now)s - greatest(taken_at, r.finished_at) > %(time_to_answer)s AS free
@@ -52,21 +56,34 @@ WITH found AS (
     UPDATE audit_receipt SET taken_at = %(now)s
     WHERE name = (SELECT name FROM found WHERE free AND spent IS NOT TRUE AND NOT abandoned)
 )
-SELECT call_id, free, abandoned FROM found WHERE spent IS NOT TRUE"""
+SELECT call_id, free, finished, abandoned FROM found WHERE spent IS NOT TRUE"""
 
 GIVE_BACK = "UPDATE audit_receipt SET taken_at = NULL WHERE name = %(name)s AND taken_at = %(taken_at)s RETURNING name"
 
 DELETE = "DELETE FROM audit_receipt WHERE name = ANY(%(names)s) AND call_id = ANY(%(call_ids)s) RETURNING name"
 
-_delivered: dict[UUID, str] = {}
+
+@dataclass(slots=True)
+class _End:
+    call_id: UUID
+    at: float
+    ends: float
+
+
+# By receipt name: the calls with effects that this process has just run.
+_ends: counters.Windows[str, _End] = counters.Windows()
+# Those whose answer was sent, until their receipts are deleted.
+_delivered: set["Claim"] = set()
+_writer: asyncio.Task[None] | None = None
 
 
 class Claim:
     """One request's claim on the answer to a call."""
 
-    def __init__(self, session_request: str | None = None) -> None:
+    def __init__(self, session_request: str | None = None, arrived: float | None = None) -> None:
         # The session and the request's id in it, if the client has a session.
         self.session_request = session_request
+        self.arrived = arrived or time.monotonic()
         self.call_id: UUID | None = None
         self.name = ""
         self.taken_at: datetime | None = None
@@ -82,6 +99,18 @@ class Claim:
     def hold(self, call: Call, call_id: UUID, taken_at: datetime | None) -> None:
         self.name, self.call_id, self.taken_at = records.receipt_name(call), call_id, taken_at
 
+    def note_end(self, call: Call) -> None:
+        now = time.monotonic()
+        _ends.put(records.receipt_name(call), _End(call.id, now, now + END_REMEMBERED_SECONDS))
+
+    def missed_twin(self, call: Call) -> UUID | None:
+        """An identical call that had not ended when this request arrived, and has since. It is named only once."""
+        end = _ends.get(records.receipt_name(call))
+        if end is None or end.at <= self.arrived:
+            return None
+        self.arrived = math.inf
+        return end.call_id
+
     async def earlier(self, call: Call, twin: UUID | None) -> UUID | None:
         """The id of the call that `call` repeats. A `twin` counts even if it has been answered since."""
         if self.session_request and (named := await database.fetch(FIND_NAMED, {"call_id": call.id})):
@@ -92,46 +121,69 @@ class Claim:
             await database.fetch(ADD_NAME, {"name": str(call.id), "call_id": self.call_id})
         return self.call_id
 
-    async def settle(self, answered: UUID | None, *, at_once: bool = False) -> None:
+    async def settle(self, answered: UUID | None) -> None:
         """`answered` is the call whose final answer was sent to the caller, if any was."""
+        global _writer
         if self.call_id is None:
             return
         if answered == self.call_id:
-            _delivered[self.call_id] = self.name
-            if at_once or len(_delivered) == 1:
-                await asyncio.sleep(0 if at_once else GATHER_SECONDS)
-                await _write_deliveries()
+            _delivered.add(self)
+            if _writer is None or _writer.done():
+                _writer = loop.spawn(_keep_writing_deliveries())
         elif self.taken_at:
             with suppress(database.Unavailable):
                 await database.fetch(GIVE_BACK, {"name": self.name, "taken_at": self.taken_at})
 
     async def _take(self, call: Call, twin: UUID | None) -> bool:
+        params = {"name": records.receipt_name(call), "sign_in": outcomes.SIGN_IN_FIRST}
         periods = {"kept": RESULT_KEPT, "longest": LONGEST_KEPT, "time_to_answer": TIME_TO_ANSWER}
+        now, awaited = timezone.now(), None
         while True:
-            now = timezone.now()
-            found = await database.fetch(TAKE, {"name": records.receipt_name(call), "now": now, **periods})
+            found = await database.fetch(TAKE, {"now": now, **params, **periods})
             if found and found["abandoned"]:
                 self.found_abandoned = True
                 return False
-            if earlier := twin or (found and found["free"] and found["call_id"]):
-                self.hold(call, earlier, now)
+            if twin := twin or self.missed_twin(call):
+                self.hold(call, twin, now)
                 return True
             if found is None:
                 return False
-            # Another request is sending the answer. If it gets through, this call is a new one.
-            await (asyncio.shield(loop.spawn(_write_deliveries())) if _delivered else asyncio.sleep(POLL_SECONDS))
+            if not found["free"]:
+                # Another request is sending the answer. If it gets through, this call is a new one.
+                await asyncio.sleep(POLL_SECONDS)
+                now = timezone.now()
+                continue
+            self.hold(call, found["call_id"], now)
+            if not found["finished"] or awaited == found["call_id"]:
+                return True
+            # A request that was slow, or one of several, may have delivered it just now.
+            awaited = found["call_id"]
+            await asyncio.sleep(DELIVERY_NEWS_SECONDS)
 
 
-async def _write_deliveries() -> None:
-    if not _delivered:
-        return
-    names = list(_delivered.values())
-    params = {"call_ids": list(_delivered), "names": names}
-    _delivered.clear()
-    try:
-        await database.fetch(DELETE, params, patience=records.FINISH_PATIENCE_SECONDS)
-    except database.Unavailable:
-        logger.warning("%d answers could not be noted as delivered, and may be given again", len(names))
+def has_unwritten_deliveries() -> bool:
+    return bool(_delivered)
+
+
+async def catch_up(call: Call) -> None:
+    """A call that follows the delivery of an identical one is new, however far behind the database is."""
+    name = records.receipt_name(call)
+    if any(claim.name == name for claim in _delivered):
+        await write_deliveries()
+
+
+async def write_deliveries() -> None:
+    if claims := set(_delivered):
+        params = {"call_ids": [claim.call_id for claim in claims], "names": [claim.name for claim in claims]}
+        await database.fetch(DELETE, params)
+        _delivered.difference_update(claims)
+
+
+async def _keep_writing_deliveries() -> None:
+    while _delivered:
+        await asyncio.sleep(GATHER_SECONDS)
+        with suppress(database.Unavailable):
+            await write_deliveries()
 
 
 def forget_old() -> None:

@@ -48,7 +48,7 @@ async def refuse(call: Call, refusal: Refusal) -> Outcome:
         ending = replace(outcomes.sign_in_needed(refusal.url), status=refusal.status)
         server_id = (await _record(call, ending))["server_id"]
         return Outcome("sign_in", ending.result, reason=ending.reason, server_id=server_id, sign_in_url=refusal.url)
-    if refusal.retry_after and not call.context.in_turn:
+    if (refusal.retry_after or refusal.until_resumed) and not call.context.in_turn:
         call.id = uuid4()
     ending = ending_of(refusal)
     row = await _record(call, ending)

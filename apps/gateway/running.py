@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 from django.utils import timezone
 
 from apps.core import bulk, loop
-from apps.gateway import database, outcomes, records
+from apps.gateway import database, outcomes, records, refusals, snapshot
 from apps.gateway.context import Outcome
-from apps.gateway.judging import Call
+from apps.gateway.judging import Call, Refusal, judge
 from apps.gateway.outcomes import Ending, Status
 from apps.gateway.records import Row
 from apps.servers import calls as upstream
@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 # Cancelling with this message leaves a call that was sent to the worker that takes the turn over.
 HANDOVER = "handover"
+# A call that has waited longer for its server, as for a process to start, is judged again before it is sent.
+JUDGEMENT_HOLDS_SECONDS = 0.01
 
 _in_flight: dict[tuple[int, str], set["Attempt"]] = {}
 
@@ -34,6 +36,11 @@ def is_being_cancelled(call: Call) -> bool:
     """Whether an identical call is on its way to `unknown`. A client that hangs up and retries beats that write."""
     twins = _in_flight.get((call.context.user_id, call.fingerprint), ())
     return any(twin.sent and twin.task is not None and twin.task.cancelling() for twin in twins)
+
+
+class _RefusedMeanwhile(Exception):
+    def __init__(self, refusal: Refusal) -> None:
+        self.refusal = refusal
 
 
 class Attempt:
@@ -84,6 +91,8 @@ class Attempt:
     async def _run(self) -> Ending:
         try:
             result = await self._send()
+        except _RefusedMeanwhile as refused:
+            return refusals.ending_of(refused.refusal)
         except SignInRequired as needed:
             return outcomes.sign_in_needed(needed.url)
         except NotSent as error:
@@ -128,8 +137,21 @@ class Attempt:
             traceparent=call.traceparent,
             on_progress=context.on_progress,
             hops=context.hops + 1,
-            on_sending=self._mark_sent,
+            on_sending=self._last_check,
         )
+
+    async def _last_check(self) -> None:
+        if time.monotonic() - self.began > JUDGEMENT_HOLDS_SECONDS:
+            call = self.call
+            try:
+                config = await snapshot.current()
+            except database.Unavailable as error:
+                raise NotSent(str(error)) from None
+            if config.version != call.snapshot.version and (
+                refusal := (await judge(config, call.context, call.id, call.wire_name, call.text)).refusal
+            ):
+                raise _RefusedMeanwhile(refusal)
+        self._mark_sent()
 
     def _mark_sent(self) -> None:
         # After a long freeze the record may say `unknown` already, and someone may have found that nothing ran.

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError
@@ -41,7 +41,7 @@ async def call(
     scope: str,
     traceparent: str | None = None,
     on_progress: Progress | None = None,
-    on_sending: Callable[[], None] | None = None,
+    on_sending: Callable[[], Awaitable[None]] | None = None,
     hops: int = 0,
 ) -> dict[str, Any]:
     """The result in wire form, or a CallError. The target's timeout covers connecting as well."""
@@ -59,7 +59,7 @@ async def call(
                 await _wait_until_open(connection, deadline)
             await mirroring.learn(connection)
             if on_sending:
-                on_sending()
+                await on_sending()
             exchange = Exchange(connection, name, arguments, meta, on_progress)
             before = calling_user.set(user_id)
             try:

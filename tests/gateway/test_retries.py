@@ -11,8 +11,10 @@ from django.utils import timezone
 
 from apps.accounts.models import Key
 from apps.audit.models import CallRecord, Receipt
-from apps.gateway import admission, outside, receipts, waiting
+from apps.gateway import admission, database, outside, receipts, records, refusals, running, waiting
 from apps.gateway.models import Approval
+from apps.pauses.models import Pause
+from apps.servers.errors import SignInRequired
 from tests.gateway.client import RpcClient, tool_call
 from tests.gateway.upstream import text_result
 from tests.gateway.world import text_of
@@ -127,6 +129,51 @@ def test_a_call_that_met_its_twin_gets_that_result_however_soon_the_twin_is_deli
     assert text_of(second.result().json()["result"]) == "payment 1"
 
 
+def test_a_request_that_arrived_while_its_twin_ran_is_that_call_however_slow_it_is(rpc, upstream, monkeypatch):
+    came, delivered = threading.Event(), threading.Event()
+
+    async def dawdle(call):
+        came.set()
+        await asyncio.to_thread(delivered.wait, 30)
+
+    upstream.hold()
+    first = rpc.post_in_background(tool_call())
+    upstream.wait_for_call()
+    monkeypatch.setattr(refusals, "missing_sign_in", dawdle)
+    second = rpc.post_in_background(tool_call(id=2))
+    assert came.wait(30)
+    upstream.release()
+    first.result()
+    wait_for(lambda: not Receipt.objects.exists())
+    delivered.set()
+    assert (text_of(second.result().json()["result"]), pay(rpc)) == ("payment 1", "payment 2")
+
+
+def test_a_payment_after_a_delivery_is_new_although_the_database_has_not_heard_of_that(rpc, monkeypatch):
+    async def lag():
+        pass
+
+    with monkeypatch.context() as patch:
+        patch.setattr(receipts, "_keep_writing_deliveries", lag)
+        patch.setattr(receipts, "TIME_TO_ANSWER", timedelta())
+        assert [pay(rpc), pay(rpc)] == ["payment 1", "payment 2"]
+    assert pay(rpc) == "payment 3"
+
+
+def test_a_result_that_another_process_has_just_delivered_does_not_answer_again(rpc, upstream, monkeypatch):
+    lose_reply(rpc, upstream)
+    fetch = database.fetch
+
+    async def deliver_just_after_the_first_look(sql, params, **options):
+        found = await fetch(sql, params, **options)
+        if sql == receipts.TAKE and found:
+            await fetch(receipts.DELETE, {"names": [params["name"]], "call_ids": [found["call_id"]]})
+        return found
+
+    monkeypatch.setattr(database, "fetch", deliver_just_after_the_first_look)
+    assert pay(rpc) == "payment 2"
+
+
 def test_a_client_that_times_out_cancels_and_retries_pays_once(world, rpc, upstream):
     upstream.hold()
     first = rpc.post_in_background(tool_call(), SESSION)
@@ -165,6 +212,21 @@ def test_a_limit_neither_hides_a_first_result_nor_uses_up_an_id(world, rpc, upst
     for headers, told in ((named, "payment 2"), (SESSION, "payment 3")):
         forget_counts()
         assert pay(rpc, 1, headers) == told
+
+
+@pytest.mark.parametrize("named", [{"Idempotency-Key": "later"}, SESSION])
+def test_neither_a_pause_nor_a_sign_in_that_the_server_ended_uses_up_an_id(world, rpc, monkeypatch, named):
+    async def refuse_the_token(*arguments, **options):
+        raise SignInRequired("/connect")
+
+    pause = Pause.objects.create(reason="Drill.")
+    assert "Drill." in pay(rpc, 1, named)
+    pause.delete()
+    with monkeypatch.context() as patch:
+        patch.setattr(running.upstream, "call", refuse_the_token)
+        assert "must sign in" in pay(rpc, 1, named)
+    assert [pay(rpc, 1, named), pay(rpc, 1, named)] == ["payment 1"] * 2
+    assert world.statuses == ["denied", "failed", "succeeded"]
 
 
 def test_whoever_has_lost_access_gets_no_earlier_result(world, rpc, upstream):
@@ -223,6 +285,21 @@ def test_rest_keeps_the_same_promises(world, rest, upstream):
     assert told(rest.post(json.dumps(body | {"idempotencyKey": "k"}))) == "payment 2"
     assert rest.post(body | {"idempotencyKey": "k"}, {"Idempotency-Key": "other"}).status_code == 400
     assert told(rest.post(body)) == "payment 3"
+
+
+def test_rest_does_not_pass_off_a_record_that_lags_as_the_answer(world, rest, upstream, monkeypatch):
+    body, back, finish = {"tool": "bank__pay", "arguments": {"amount": 5}}, threading.Event(), records.finish
+
+    async def finish_late(row, patience=None):
+        if patience:
+            raise database.Unavailable
+        await asyncio.to_thread(back.wait, 30)
+        return await finish(row)
+
+    monkeypatch.setattr(records, "finish", finish_late)
+    assert rest.post(body).status_code == 503
+    back.set()
+    assert (text_of(rest.post(body).json()["result"]), len(upstream.ledger)) == ("payment 1", 1)
 
 
 def test_receipts_that_nobody_came_for_are_forgotten(world, rpc, upstream):

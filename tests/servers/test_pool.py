@@ -136,7 +136,11 @@ def test_a_server_that_hangs_holds_up_no_other(tool_server, register, begin, cal
     with socket.create_server(("127.0.0.1", 0)) as silent:
         hung = McpServer(pk=0, transport_type=2, endpoint=f"http://127.0.0.1:{silent.getsockname()[1]}/mcp")
         sent = []
-        waiting = begin(hung, "echo", on_sending=lambda: sent.append(True))
+
+        async def note_sending():
+            sent.append(True)
+
+        waiting = begin(hung, "echo", on_sending=note_sending)
         assert call(healthy, "echo", {"text": "fine"})["content"][0]["text"] == "fine"
         assert not waiting.done()
     with pytest.raises(NotSent):

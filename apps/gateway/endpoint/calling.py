@@ -77,6 +77,7 @@ class ToolCall:
             call_id=outside.id_for_key(idempotency_key, "key", self.key.id) if idempotency_key else None,
             # Without a session nothing makes ids unique, and a script sends the same one every time.
             session_request=name if self.exchange.headers.get("mcp-session-id") else None,
+            arrived=self.exchange.arrived,
             approval_wait=settings.INTERLOCK_APPROVAL_WAIT,
             on_held=self._report_held if self.context.on_progress else None,
         )

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import tempfile
+import time
 from contextlib import suppress
 from typing import IO, Any
 
@@ -35,6 +36,7 @@ class ClientGone(Exception):
 
 class Exchange:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.arrived = time.monotonic()
         self.method: str = scope["method"]
         self.header_lines = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in scope["headers"]]
         self.headers = dict(self.header_lines)
