@@ -26,6 +26,9 @@ ADAPTERS: dict[str, type[Adapter]] = {
 # The Responses API repeats the whole reply and the tool list in its last event.
 MAX_EVENT_BYTES = 16 << 20
 
+# Some servers send NaN or Infinity, which could not be stored.
+_read_event = json.JSONDecoder(parse_constant=lambda name: None).decode
+
 
 async def stream(card: ModelCard, request: Request) -> AsyncGenerator[StreamEvent, None]:
     """Yields BlockStart and Delta events and then one Reply, or raises ProviderError.
@@ -41,12 +44,12 @@ async def stream(card: ModelCard, request: Request) -> AsyncGenerator[StreamEven
     try:
         async for message in httpx2.EventSource(response, max_event_size=MAX_EVENT_BYTES):
             if message.data and message.data != "[DONE]":
-                for event in adapter.feed(json.loads(message.data)):
+                for event in adapter.feed(_read_event(message.data)):
                     yield event
                 understood = True
     except StreamFailed as failure:
         raise explain(None, failure.body, {}, card.api_key) from None
-    except (httpx2.SSEError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except (httpx2.SSEError, ValueError, OverflowError, LookupError, TypeError, AttributeError) as error:
         raise (cut_stream() if understood else _not_a_model(card)) from error
     except (httpx2.TimeoutException, sdk.module.APITimeoutError):
         raise _silent(card) from None

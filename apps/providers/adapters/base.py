@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, ClassVar
 
 from apps.providers.errors import cut_stream
@@ -24,6 +24,9 @@ from apps.providers.vocabulary import (
 )
 
 Json = dict[str, Any]
+
+# Far above any real count. A false one must not overflow the day's total, which later turns add to.
+MOST_TOKENS = 100_000_000
 
 
 @dataclass(slots=True)
@@ -68,6 +71,10 @@ class Adapter(ABC):
         self._events.append(BlockStart(block.index, kind, name))
         return block
 
+    def name(self, block: Block, name: str | None) -> None:
+        """For a call whose name comes after its start."""
+        block.name = block.name or _words(name or "")
+
     def write(self, block: Block, text: str | None) -> None:
         if text:
             self._events.append(Delta(block.index, _words(text)))
@@ -79,7 +86,8 @@ class Adapter(ABC):
             raise cut_stream()
         self._give_unique_ids(calls)
         stop = "end" if self.stop == "tool_calls" and not calls else self.stop
-        return Reply([_part(block) for block in self.blocks], stop, self.usage)
+        usage = Usage(*(int(min(max(count, 0), MOST_TOKENS)) for count in astuple(self.usage)))
+        return Reply([_part(block) for block in self.blocks], stop, usage)
 
     def _give_unique_ids(self, calls: list[Block]) -> None:
         """Some local servers send no ids, or "call_0" every time."""

@@ -117,7 +117,7 @@ class CompletionsAdapter(Adapter):
             block = self._calls[index] = self.open("tool_call", function.get("name") or "", call_id or "")
             # This API closes no call by itself: the finish reason vouches for them all.
             block.closed = True
-        block.name = block.name or function.get("name") or ""
+        self.name(block, function.get("name"))
         if fragment.get("extra_content"):
             block.opaque = {"extra_content": fragment["extra_content"]}
         arguments = function.get("arguments")
