@@ -38,6 +38,7 @@ def test_stored_secrets_leave_servers_history_and_errors_and_each_address_stays_
     deleted = stored("deleted", name="root:s3cretGone@db", args=["root:s3cretGone@tcp(db:3306)/app"])
     LogEntry.objects.log_actions(make_user().pk, [deleted], ADDITION)
     deleted.delete()
+    stored("imported", description="It still needs the variable K (${A}, ${K:=s3cretDefault}, ${B-s3cret}).")
     stored("line", command="db scott/s3cretLine@db:1521/xe")
     stored("web", transport_type=2, command="", endpoint="https://example.com/s3cretPath/mcp")
     stored("long", transport_type=2, command="", endpoint="https://example.com/" + "s3cret1/" * 240)

@@ -18,6 +18,8 @@ from apps.servers.redaction import Redactor
 
 MARKER = re.compile(r"\[secret:([\w.-]+)\]")
 PLAIN = "[plain]"
+# An import listed the placeholders in a server's description, as in (${A}, ${B:=default}).
+LISTED_DEFAULT = re.compile(r"(?:(?<=\()|(?<=\}, ))\$\{(\w+):?[-=?+][^{}]*\}(?=[),])")
 MAX_ADDRESS_LENGTH = 2000
 MAX_TITLE_LENGTH = 200
 
@@ -32,7 +34,8 @@ def hide_secrets(apps, schema_editor):
     hidden = defaultdict(list)
     for server in servers:
         hidden[str(server.pk)] += _hide_in_server(server)
-        server.save(update_fields=["endpoint", "command", "args", "inline_secrets"])
+        server.description = _without_defaults(server.description)
+        server.save(update_fields=["endpoint", "command", "args", "inline_secrets", "description"])
     for entry in history.iterator():
         hidden[entry.object_pk] += _hide_in_changes(entry.changes or {})
         entry.save(update_fields=["changes"])
@@ -75,8 +78,14 @@ def _filled(text, secrets):
     return MARKER.sub(lambda marker: secrets.get(marker[1], marker[0]), text)
 
 
+def _without_defaults(description):
+    return LISTED_DEFAULT.sub(r"${\1}", description)
+
+
 def _hide_in_changes(changes):
     """The history holds each changed field as a pair of texts, before and after, and a list as its JSON."""
+    if "description" in changes:
+        changes["description"] = [_without_defaults(text) for text in changes["description"]]
     hidden = []
     for side in (0, 1):
         texts = {field: changes[field][side] for field in ("endpoint", "command", "args") if field in changes}
