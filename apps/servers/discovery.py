@@ -32,9 +32,10 @@ _stdio_starts = asyncio.Semaphore(4)
 _following: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
 
-async def test(server: McpServer, *, user_id: int | None, requested_at: datetime) -> None:
+async def test(server: McpServer, *, user_id: int, requested_at: datetime) -> None:
     """For a person, on a new connection, showing each step as it passes."""
-    findings = Findings(ServerTarget.of(server), requested_at, user_id if server.is_per_user else None)
+    viewer = await loop.in_thread(state.viewer_for_test, server, user_id) if server.is_per_user else None
+    findings = Findings(ServerTarget.of(server), requested_at, viewer)
     connection = await _inspect_anew(findings)
     if findings.error or not server.enabled or not _is_worth_keeping(findings.target):
         connection.retire()

@@ -17,6 +17,7 @@ from apps.servers import drift, vetting
 from apps.servers.definitions import Definition
 from apps.servers.models import McpServer, Tool
 from apps.servers.models.choices import CHECKS
+from apps.servers.oauth.state import sign_ins
 from apps.servers.target import ServerTarget
 
 HTTP_INTERVAL = timedelta(minutes=5)
@@ -115,7 +116,8 @@ def _locked(findings: Findings) -> McpServer | None:
 
 def _leads(findings: Findings, server: McpServer) -> bool:
     if server.is_per_user:
-        return bool(findings.requested_at) or findings.user_id == server.discovery_user_id
+        # Some servers list their tools to a tester who has not signed in.
+        return findings.user_id == server.discovery_user_id or not sign_ins(server.pk).exists()
     return findings.user_id is None
 
 

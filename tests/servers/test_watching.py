@@ -95,6 +95,13 @@ def test_a_members_sign_in_stands_in_for_the_operators(leave, server, tool_serve
     assert checked(server) == {"pay": "active", "echo": "removed"}
 
 
+def test_a_test_by_the_operator_who_left_uses_a_members_sign_in(server, lists, olga, bob, run_test):
+    sign_in(bob, server)
+    disconnect(olga)
+    lists["bob"] = [OTHER_PAY]
+    assert (run_test(server, olga).status, states(server)["pay"]) == ("connected", "changed")
+
+
 def test_a_lapsed_sign_in_is_passed_over_and_the_last_one_shows_in_the_status(issuer, server, tool_server, bob):
     def withdraw_tokens():
         issuer.access_tokens.clear()

@@ -38,6 +38,11 @@ def watchers(server: McpServer) -> list[int]:
     return [*first, *others[:MAX_STAND_INS]]
 
 
+def viewer_for_test(server: McpServer, tester_id: int) -> int:
+    """That the tester has no sign-in says nothing about a server that others are using."""
+    return tester_id if is_signed_in(server.pk, tester_id) else next(iter(watchers(server)), tester_id)
+
+
 def witness(server_id: int, besides: int | None) -> int | None:
     """A signed-in user to whom a change was listed. Only their list can show that it was undone."""
     sightings = Sighting.objects.filter(tool__server=server_id, tool__state=Tool.State.CHANGED, reviewed=False)
