@@ -183,8 +183,13 @@ CELERY_BROKER_URL = (
     else REDIS_URL
 )
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
-# So the broker need not keep a copy of each message until it is acknowledged.
-CELERY_BROKER_TRANSPORT_OPTIONS = {"ack_emulation": False}
+CELERY_BROKER_TRANSPORT_OPTIONS = {
+    # So the broker need not keep a copy of each message until it is acknowledged.
+    "ack_emulation": False,
+    # Or a frozen broker would hold a request for ever.
+    "socket_timeout": 5,
+    "socket_connect_timeout": 5,
+}
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY_POLICY = {"max_retries": 1}
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
