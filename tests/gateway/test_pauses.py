@@ -100,6 +100,14 @@ def test_the_banner_shows_a_member_only_the_pauses_that_could_stop_them(db, clie
     assert client.get("/admin/").text.count("Resume…") == 2
 
 
+def test_every_kind_of_admin_page_has_the_button_and_the_banner(db, client, operator):
+    Pause.objects.create(reason="Drill.")
+    client.force_login(operator)
+    for page in ("", "audit/", "audit/callrecord/", "agents/agent/add/", "servers/import/", "square"):
+        text = client.get(f"/admin/{page}").text
+        assert (text.count("Pause…"), text.count("Drill.")) == (1, 1), page
+
+
 def test_the_admin_pauses_once_however_often_it_is_asked_and_resumes(db, client, operator):
     client.force_login(operator)
     for reason in ("First.", "Second."):
