@@ -3,16 +3,21 @@
 from typing import Any
 
 from django.contrib.admin.utils import unquote
+from django.core.exceptions import PermissionDenied
 from django.db import models, transaction
 from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
 from unfold import admin as unfold
 
 from apps.core.admin_lists import ChangeList
 from apps.core.fields import secret_fields
+from apps.core.forms import ANEW, OPENED
 from apps.core.forms import ModelForm as ModelForm
+
+DELETED = _("Nothing was saved, because this was deleted after you opened it. Saving again makes a new one.")
 
 
 def badge(text: Any, tone: str = "neutral") -> SafeString:
@@ -46,18 +51,35 @@ class ModelAdmin(unfold.ModelAdmin):
             changelist.full_result_count = changelist.result_count
         return changelist
 
-    def changeform_view(self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any) -> Any:
+    def changeform_view(self, request: Any, object_id: str | None = None, *args: Any, **kwargs: Any) -> Any:
         if request.method != "POST":
             return super().changeform_view(request, object_id, *args, **kwargs)
-        with transaction.atomic():
-            # Locked before the form reads it, so that of two saves at once the second sees the first.
-            if object_id and (found := self.get_object(request, unquote(object_id))):
-                list(self.model._base_manager.filter(pk=found.pk).select_for_update(no_key=True).values_list("pk"))
-            return super().changeform_view(request, object_id, *args, **kwargs)
+        try:
+            with transaction.atomic():
+                is_gone = object_id is not None and not self._lock(request, object_id)
+                if is_gone and {OPENED, ANEW} & set(request.POST) and self.has_add_permission(request):
+                    request.form_refusal = None if ANEW in request.POST else DELETED
+                    return super().changeform_view(request, extra_context={"anew": True})
+                return super().changeform_view(request, object_id, *args, **kwargs)
+        except PermissionDenied as refusal:
+            # Django's own, for a form that this person may not post at all, gives no reason.
+            if not refusal.args:
+                raise
+            request.form_refusal = str(refusal)
+            response = super().changeform_view(request, object_id, *args, **kwargs)
+            response.status_code = 403
+            return response
+
+    def _lock(self, request: HttpRequest, object_id: str) -> bool:
+        """Before the form reads the row, so that of two saves at once the second sees the first."""
+        found = self.get_object(request, unquote(object_id))
+        rows = self.model._base_manager.select_for_update(no_key=True)
+        return found is not None and bool(rows.filter(pk=found.pk).values_list("pk"))
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
         form.opened_by = request.user.pk
+        form.refusal = getattr(request, "form_refusal", None)
         form.stored_inlines = lambda _form: [
             formset(instance=obj, queryset=inline.get_queryset(request))
             for formset, inline in self.get_formsets_with_inlines(request, obj)

@@ -18,7 +18,7 @@ from apps.core.fields import EncryptedTextField
 from apps.core.stale import Change, Snapshot
 
 # Hidden inputs, which templates/admin/change_form.html adds.
-OPENED, TYPED_SECRETS = "_opened", "_typed_secrets"
+OPENED, TYPED_SECRETS, ANEW = "_opened", "_typed_secrets", "_anew"
 
 KEEP = _("Saved. Leave empty to keep it.")
 NOT_SAVED_YET = _("What you typed is kept. Leave empty to use it.")
@@ -35,8 +35,9 @@ class ModelForm(forms.ModelForm):
     """A secret is never sent to the browser in the clear, and leaving its box empty keeps it."""
 
     bound_field_class = MergingBoundField
-    # The admin sets these two for each request.
+    # The admin sets these three for each request. With a refusal, the form is only sent back.
     opened_by: int | None = None
+    refusal: Any = None
     stored_inlines: Callable[[], list[Any]] = staticmethod(list)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -64,7 +65,7 @@ class ModelForm(forms.ModelForm):
     def full_clean(self) -> None:
         if not self.is_bound:
             return super().full_clean()
-        refusals = [self._take_back_secrets(), self._compare_with_opened()]
+        refusals = [self.refusal, self._take_back_secrets(), self._compare_with_opened()]
         super().full_clean()
         for refusal in filter(None, refusals):
             self.add_error(None, refusal)

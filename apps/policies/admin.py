@@ -62,6 +62,13 @@ class PolicyAdmin(ModelAdmin):
     def has_delete_permission(self, request: Any, obj: Policy | None = None) -> bool:
         return super().has_delete_permission(request, obj) and (not obj or guardrails.may_change(request.user, obj))
 
+    def changeform_view(self, request: Any, object_id: str | None = None, *args: Any, **kwargs: Any) -> Any:
+        policy = self.get_object(request, object_id) if object_id and request.method == "POST" else None
+        # It became a guardrail while the form was open. Django's refusal would not say so.
+        if policy and not guardrails.may_change(request.user, policy):
+            raise PermissionDenied(guardrails.refusal(policy))
+        return super().changeform_view(request, object_id, *args, **kwargs)
+
     def get_fields(self, request: HttpRequest, obj: Policy | None = None) -> list[Any]:
         editable = obj is None or self.has_change_permission(request, obj)
         return [name for name in super().get_fields(request, obj) if editable or name != "allow_exceptions"]

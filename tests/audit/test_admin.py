@@ -53,7 +53,9 @@ def test_an_unknown_call_stands_out_until_it_is_settled(client, operator):
     page = client.post(f"{LOG}{call.pk}/annotate/", {"outcome": "no_effect", "text": "Asked the bank."}, follow=True)
     assert "Asked the bank." in page.text
     assert "unknown outcome" not in client.get(LOG).text
-    assert "only once" in client.post(f"{LOG}{call.pk}/annotate/", {"outcome": "no_effect"}, follow=True).text
+    second = client.post(f"{LOG}{call.pk}/annotate/", {"outcome": "no_effect", "text": "Me too."}, follow=True).text
+    assert "only once" in second
+    assert ">Me too.</textarea>" in second
 
 
 def test_filters_and_links_from_other_pages_narrow_the_log(client, operator):

@@ -177,6 +177,17 @@ def test_a_change_that_agrees_with_the_form_is_no_conflict_but_another_forms_sna
     assert REFUSAL in client.post(page_of(other), opened | {"code": "other"}).text
 
 
+def test_the_form_of_something_deleted_meanwhile_comes_back_as_that_of_a_new_one(client, root, card):
+    address = page_of(card)
+    opened = served(client.get(address))
+    card.delete()
+    refused = client.post(address, opened | {"name": "Typed", "api_key": "new-key"})
+    assert "this was deleted after you opened it" in refused.text
+    assert not ModelCard.objects.exists()
+    assert client.post(address, served(refused)).status_code == 302
+    assert ModelCard.objects.values_list("name", "api_key").get() == ("Typed", "new-key")
+
+
 def test_of_two_saves_at_once_the_second_is_refused(transactional_db, client, root):
     agent = make_agent(calls_per_minute=1000)
     opened, browser = served(client.get(page_of(agent))), Client()

@@ -5,6 +5,7 @@ from apps.agents.models import Agent
 from apps.audit.models import CallRecord
 from apps.policies.models import Policy
 from tests.agents.support import make_agent, make_server
+from tests.served import served
 
 BAN = {"toolName": "*", "effect": "DENY", "guardrail": True}
 RULES = "/admin/policies/policy/"
@@ -151,6 +152,19 @@ def test_renaming_an_agent_is_no_way_round_a_guardrail(api, api_as, other, their
     assert api.patch(url, {"name": "Another name"}).status_code == 200
     assert api.patch(url, {"code": "trusted"}).status_code == status
     assert api_as(other).patch(url, {"code": "trusted"}).status_code == 200
+
+
+def test_a_form_that_a_guardrail_refuses_says_why_and_keeps_what_was_typed(admin, other, theirs):
+    agent, rule = make_agent("buyer"), theirs(guardrail=False, condition="agent.code == 'buyer'")
+    pages = f"/admin/agents/agent/{agent.pk}/change/", f"{RULES}{rule.pk}/change/"
+    agent_form, rule_form = (served(admin.get(page)) for page in pages)
+    Policy.objects.update(guardrail=True)
+    refused = admin.post(pages[0], agent_form | {"code": "trusted", "instruction": "Typed."})
+    for answer in (refused, admin.post(pages[1], rule_form)):
+        assert (answer.status_code, "only by otto or a superuser" in answer.text) == (403, True)
+    assert Agent.objects.values_list("code", "instruction").get() == ("buyer", "")
+    assert admin.post(pages[0], served(refused) | {"code": "buyer"}).status_code == 302
+    assert Agent.objects.get().instruction == "Typed."
 
 
 def test_the_reply_and_the_form_name_every_denial_that_a_rule_outranks(api, admin):

@@ -28,6 +28,8 @@ from apps.core.errors import Conflict
 # A filter on one of these would let an operator read a payload letter by letter.
 PAYLOAD_COLUMNS = ("arguments", "result", "fingerprint")
 SHOWN_CHARACTERS = 100_000
+# In the session: what was typed by someone whose settlement came second.
+UNSAVED_NOTE = "unsaved note on call %d"
 STATUS_TONES = {
     "succeeded": "success",
     "started": "info",
@@ -114,6 +116,7 @@ class CallRecordAdmin(ReadOnlyAdmin):
             may_annotate=actions.may_annotate(request.user),
             outcomes=Entry.Outcome.choices,
             max_note=MAX_NOTE,
+            unsaved_note=request.session.pop(UNSAVED_NOTE % record.pk, ""),
         )
         if payloads == Payloads.SHOWN:
             context.update(arguments=_shown(record.arguments), result=_shown(record.result))
@@ -148,6 +151,7 @@ class CallRecordAdmin(ReadOnlyAdmin):
                 actions.add_note(record, user=request.user, text=text)
         except Conflict as error:
             messages.error(request, str(error))
+            request.session[UNSAVED_NOTE % pk] = text
         return redirect("admin:audit_callrecord_change", pk)
 
     @admin.display(description=_("time"))
