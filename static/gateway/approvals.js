@@ -33,15 +33,19 @@ function replace(old, card) {
   // At the same height, or the next card's buttons could slide under someone's pointer.
   card.style.minHeight = `${old.offsetHeight}px`;
   card.className = old.className;
-  const hadFocus = old.contains(document.activeElement);
+  const focused = old.contains(document.activeElement) && document.activeElement;
+  // Another group's yes must not take away a comment that is being typed.
+  const [typed, blank] = [old, card].map((each) => each.querySelector("[name=comment]"));
   old.replaceWith(card);
-  if (hadFocus) card.focus({ preventScroll: true });
+  if (typed) blank?.replaceWith(typed);
+  if (focused) (focused.isConnected ? focused : card).focus({ preventScroll: true });
 }
 
 async function decide(card, decision) {
   const id = card.dataset.approval;
   const buttons = card.querySelectorAll("[data-decision]");
-  const comment = card.querySelector("[name=comment]").value;
+  const box = card.querySelector("[name=comment]");
+  const comment = box.value;
   card.focus({ preventScroll: true });
   card.querySelector("[role=alert]")?.remove();
   for (const button of buttons) button.disabled = true;
@@ -49,6 +53,7 @@ async function decide(card, decision) {
   try {
     if (decision === "reject") await api("POST", `approval/${id}/reject`, { comment });
     else await api("POST", `approval/${id}/approve`, { comment, alwaysAllow: decision === "always" });
+    box.value = "";
   } catch (error) {
     problem = error.status ? error.message : gettext("Interlock did not answer. Try again.");
     for (const button of buttons) button.disabled = false;

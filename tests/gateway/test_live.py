@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.accessibility import assert_accessible
+from tests.conversations import build_agent
 from tests.gateway.client import RpcClient, request, tool_call
 from tests.gateway.world import text_of
 from tests.harness.browser import login
@@ -61,6 +62,24 @@ def test_a_colleague_decides_an_outside_agents_calls_in_the_inbox(site, bank, pa
     page.goto("about:blank")
     page.goto(f"{site.url}/approvals#{number}")
     expect(page.locator("article.is-linked")).to_contain_text("Wrong supplier.")
+
+
+def test_one_groups_yes_leaves_the_comment_that_another_is_typing(site, page):
+    agent = build_agent(site)
+    people = []
+    for name in ("fay", "sam"):
+        group = site.create("group", name=f"{name} {agent['id']}")
+        site.create("policy", agentId=agent["id"], toolName="*", effect="APPROVAL", approverGroupId=group["id"])
+        people.append(site.make_user(f"{name}{agent['id']}", groups=[group["id"]]))
+    call = {"tool": "pay_supplier", "arguments": {"order_id": "PO-1001", "amount": 90000}}
+    held = site.api.post(f"/api/agent/{agent['id']}/call", json=call).json()["approvalId"]
+    login(page, site, f"sam{agent['id']}", people[1].password, then="/approvals")
+    page.get_by_label("Comment").fill("Too")
+    site.client_for(people[0].key).post(f"/api/approval/{held}/approve", json={}).raise_for_status()
+    expect(page.locator(".sign-off .badge")).to_have_text(f"Approved by fay{agent['id']}")
+    page.keyboard.type(" much.")
+    page.get_by_role("button", name="Reject").click()
+    expect(page.locator(".approval-facts")).to_contain_text("Too much.")
 
 
 def test_crashes_repeat_no_call_and_lose_no_approval_or_result(crash_site, bank):
