@@ -13,6 +13,9 @@ from apps.policies.rules import Rule, name_matches
 from apps.policies.syntax import find_problem, groups_in
 from apps.servers.models import McpServer, Tool
 
+# It is copied into the record of each call that the rule refuses or holds, and so into lists of those.
+MAX_REASON = 4000
+
 
 class PolicyQuerySet(models.QuerySet["Policy"]):
     def with_names(self) -> "PolicyQuerySet":
@@ -112,6 +115,8 @@ class Policy(Timestamped):
             "approver_group": self.approver_group_id
             and self.effect != self.Effect.APPROVAL
             and _("Only a rule that asks for approval can name an approver group."),
+            "reason": len(self.reason) > MAX_REASON
+            and _("A reason can have at most %(limit)d characters.") % {"limit": MAX_REASON},
             "guardrail": self.guardrail
             and self.effect == self.Effect.ALLOW
             and _("Only a rule that denies or asks for approval can be a guardrail."),

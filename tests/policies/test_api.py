@@ -60,6 +60,11 @@ def test_a_wire_name_is_refused_because_it_would_cover_nothing(api, name):
     assert "choose the server Files and a name such as write" in response.json()["toolName"][0]
 
 
+def test_a_reason_is_bounded_because_every_record_of_the_rule_repeats_it(api):
+    assert api.post("/api/policy", RULE | {"reason": "x" * 4000}).status_code == 201
+    assert "at most 4000" in api.post("/api/policy", RULE | {"reason": "x" * 4001}).json()["reason"][0]
+
+
 def test_only_an_approval_names_a_group_and_that_group_cannot_be_deleted(api):
     group = Group.objects.create(name="finance")
     assert list(api.post("/api/policy", RULE | {"approverGroupId": group.pk}).json()) == ["approverGroupId"]
