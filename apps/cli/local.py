@@ -37,7 +37,7 @@ def existing_home() -> Home:
 def django_ready(*, may_be_new: bool = False) -> Iterator[str | None]:
     """Set Django up on this installation's database. Yields the address of its `interlock up`, if that is running."""
     import django
-    from django.db import connection, connections
+    from django.db import ProgrammingError, connection, connections
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     with plain_errors():
@@ -53,6 +53,13 @@ def django_ready(*, may_be_new: bool = False) -> Iterator[str | None]:
                 fail(f"Cannot reach the database: {str(error).splitlines()[0]}")
             try:
                 yield serving
+            except ProgrammingError:
+                # Only on a failure, so that backups and verification still work before an upgrade.
+                from apps.launcher.checks import pending_migrations
+
+                if not pending_migrations():
+                    raise
+                fail("This database is empty or from an earlier version. Start Interlock once, then try again.")
             finally:
                 connections.close_all()
                 connection.close_pool()  # type: ignore[attr-defined]

@@ -24,3 +24,12 @@ def test_a_mistyped_home_is_not_turned_into_an_installation(site, tmp_path):
     assert result.returncode == 1
     assert "holds no installation" in result.stderr
     assert not (tmp_path / "postgres").exists()
+
+
+def test_a_database_that_is_not_upgraded_yet_gets_one_sentence(site):
+    site.sql("CREATE DATABASE not_upgraded")
+    address = site.database_url.rpartition("/")[0] + "/not_upgraded"
+    done = site.run("key", "create", "--user", "admin", env={"DATABASE_URL": address})
+    site.sql("DROP DATABASE not_upgraded")
+    assert done.returncode == 1
+    assert done.stderr == "This database is empty or from an earlier version. Start Interlock once, then try again.\n"
