@@ -5,7 +5,7 @@ import re
 from django.urls import get_resolver
 
 from apps.chat import sockets
-from apps.core import loop
+from apps.core import garbage, loop
 from apps.core.asgi import Application, Receive, Scope, Send
 from apps.core.replies import Reply
 from apps.gateway import database
@@ -18,6 +18,7 @@ TOOL_CALL = re.compile(r"/api/agent/[^/]+/call")
 def route(django: Application) -> Application:
     # Importing the views now keeps that cost out of the first request.
     get_resolver().check()
+    django = garbage.collecting(django)
 
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
         loop.adopt()

@@ -7,9 +7,11 @@ time, and each is followed by a rest as long as itself, in which everything else
 import asyncio
 import time
 from collections import deque
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
+
+from apps.core import loop
 
 LARGE_BYTES = 128 * 1024
 # While work under way holds this much, no further large message is taken in.
@@ -60,6 +62,16 @@ def keeping_turn() -> Iterator[None]:
 
 
 @contextmanager
+def turn_in_thread(size: int, owner: Hashable | None = None) -> Iterator[None]:
+    """For a view's own step, if `size` is large. With an `owner` the message has just arrived."""
+    with ExitStack() as leaving:
+        if size >= LARGE_BYTES:
+            kept = loop.run(_keep(pace() if owner is None else admit(owner)))
+            leaving.callback(loop.call_soon, kept.close)
+        yield
+
+
+@contextmanager
 def holding(size: int) -> Iterator[None]:
     """Count bytes that wait in memory for something of our own, such as a write to the database."""
     global _held
@@ -69,6 +81,13 @@ def holding(size: int) -> Iterator[None]:
     finally:
         _held -= size
         _give_turn()
+
+
+async def _keep(turn: Awaitable[None]) -> ExitStack:
+    await turn
+    kept = ExitStack()
+    kept.enter_context(keeping_turn())
+    return kept
 
 
 async def _take_turn(queue: deque[asyncio.Future[None]]) -> None:

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import exceptions
 from rest_framework.decorators import action
@@ -15,9 +16,10 @@ from apps.accounts.models import Key
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
 from apps.audit.serializers import CallRecordSerializer
-from apps.core import jsontext, loop, replies, tracing
+from apps.core import bulk, jsontext, loop, replies, tracing
 from apps.core.api import ViewSet
 from apps.core.errors import Conflict
+from apps.core.rest import JSONRenderer
 from apps.core.serializers import valid
 from apps.gateway import catalogue, database, outside, serializers
 from apps.gateway.admission import TurnedAway
@@ -57,12 +59,15 @@ class AgentToolsViewSet(ViewSet):
         request=serializers.AgentCallSerializer, parameters=[IDEMPOTENCY_KEY], responses=CallRecordSerializer
     )
     @action(detail=True, methods=["post"])
-    def call(self, request: Request, pk: str) -> Response:
+    def call(self, request: Request, pk: str) -> HttpResponse:
         """Call one of the agent's tools through the gateway. The answer is the call's record, whatever its status.
 
         A call that is `pending_approval` runs when the same request is sent again after it is approved.
         """
-        agent, body = self.get_object(), valid(serializers.AgentCallSerializer, request.data)
+        agent = self.get_object()
+        with bulk.turn_in_thread(int(request.headers.get("Content-Length") or 0), ("user", self.user.pk)):
+            body = valid(serializers.AgentCallSerializer, request.data)
+            arguments = jsontext.dumps(body["arguments"])
         workspace_id = body.get("workspace_id")
         if workspace_id and not Workspace.objects.usable_by(self.user).filter(pk=workspace_id).exists():
             raise exceptions.ValidationError({"workspaceId": ["There is no such workspace that you may use."]})
@@ -71,15 +76,17 @@ class AgentToolsViewSet(ViewSet):
         reply, context = replies.current.get(), self._context(agent, workspace_id)
         call = outside.Request(context, body["tool"], call_id=call_id, arrived=reply.arrived if reply else None)
         with reply.acting() if reply else nullcontext():
-            outcome = loop.run(_run(call, jsontext.dumps(body["arguments"]), reply.delivered if reply else None))
+            outcome = loop.run(_run(call, arguments, reply.delivered if reply else None))
         if outcome.record_id is None:
             raise Conflict(f"Sign in to this tool's server first, at {outcome.sign_in_url}")
         stored = CallRecord.objects.get(pk=outcome.record_id)
         if stored.status == Status.STARTED and outcome.status not in UNFINISHED:
             # Answering `started` would count as delivering the result, and a repeat would then run again.
             raise ServiceUnavailable("The call has ended, but its record is not written yet. Repeat it for its result.")
-        record = CallRecordSerializer(stored, context={"request": request})
-        return Response(record.data, headers={"Retry-After": str(outcome.retry_after)} if outcome.retry_after else None)
+        headers = {"Retry-After": str(outcome.retry_after)} if outcome.retry_after else None
+        with bulk.turn_in_thread(len(stored.arguments) + len(stored.result)):
+            record = JSONRenderer().render(CallRecordSerializer(stored, context={"request": request}).data)
+        return HttpResponse(record, content_type=JSONRenderer.media_type, headers=headers)
 
     @extend_schema(responses=serializers.OfferedToolSerializer(many=True))
     @action(detail=True, url_path="offered-tools")

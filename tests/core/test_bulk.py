@@ -35,3 +35,12 @@ def test_nothing_large_is_taken_in_while_too_much_is_held():
         await arriving
 
     loop.run(wait_behind_held_bytes())
+
+
+def test_a_threads_large_step_keeps_others_waiting_and_a_small_one_takes_no_turn():
+    with bulk.turn_in_thread(bulk.LARGE_BYTES, "user"):
+        other = loop.submit(bulk.pace())
+        with bulk.turn_in_thread(100):
+            loop.run(asyncio.sleep(0))
+        assert len(bulk._under_way) == 1
+    other.result(30)
