@@ -10,7 +10,19 @@ from django.utils import timezone
 
 from apps.core import bulk, logs, loop, tracing
 from apps.core.errors import Conflict
-from apps.gateway import access, actions, asking, database, limits, receipts, records, refusals, running, snapshot
+from apps.gateway import (
+    access,
+    actions,
+    asking,
+    database,
+    limits,
+    receipts,
+    records,
+    refusals,
+    running,
+    snapshot,
+    waiting,
+)
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.database import patiently
 from apps.gateway.judging import Call, Refusal, judge
@@ -137,6 +149,10 @@ class Passage:
         return await self._overtaken(call, started) if self.runs else None
 
     async def _ask(self, call: Call) -> Outcome:
+        async with waiting.one_at_a_time(records.receipt_name(call)):
+            return await self._hold_or_join(call)
+
+    async def _hold_or_join(self, call: Call) -> Outcome:
         await self._follow_earlier(call)
         if refusal := await refusals.spend_on_hold(call):
             await self._follow_earlier(call)

@@ -93,7 +93,8 @@ class Request:
             seconds = LONGEST_RUN_SECONDS if running else give_up_at - time.monotonic()
             if seconds <= 0 or not await waiting.until_ready(outcome.call_id, seconds):
                 break
-            outcome = await self._call(arguments, outcome.call_id)
+            async with waiting.one_at_a_time(outcome.call_id):
+                outcome = await self._call(arguments, outcome.call_id)
             if running:
                 break
         self._outcome = outcome

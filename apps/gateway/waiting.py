@@ -4,8 +4,10 @@ One query serves every waiter in the process, and it needs nothing but PostgreSQ
 """
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager, suppress
 from uuid import UUID
+from weakref import WeakValueDictionary
 
 from apps.core import loop
 from apps.gateway import database, records
@@ -20,6 +22,29 @@ WHERE r.call_id = ANY(%(call_ids)s) AND a.status IS DISTINCT FROM 'pending'
 
 _waiters: dict[asyncio.Event, UUID] = {}
 _poller: asyncio.Task[None] | None = None
+
+
+class _Line(asyncio.Lock):
+    outages = 0
+
+
+_lines: WeakValueDictionary[Hashable, _Line] = WeakValueDictionary()
+
+
+@asynccontextmanager
+async def one_at_a_time(call: Hashable) -> AsyncIterator[None]:
+    """For copies of one call. All at once, they would fill every connection with statements that wait for one row."""
+    line = _lines.setdefault(call, _Line())
+    outages = line.outages
+    async with line:
+        # Or each would wait out a frozen database in its turn.
+        if line.outages > outages:
+            raise database.Unavailable
+        try:
+            yield
+        except database.Unavailable:
+            line.outages += 1
+            raise
 
 
 async def until_ready(call_id: UUID, seconds: float) -> bool:

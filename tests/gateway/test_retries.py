@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from apps.accounts.models import Key
 from apps.audit.models import CallRecord, Receipt
-from apps.gateway import admission, database, outside, receipts, records, refusals, running, waiting
+from apps.gateway import admission, asking, database, outside, receipts, records, refusals, running, waiting
 from apps.gateway.models import Approval
 from apps.pauses.models import Pause
 from apps.servers.errors import SignInRequired
@@ -249,6 +249,33 @@ def test_a_held_call_does_not_run_for_a_client_that_has_left_but_survives_one_th
     assert upstream.ledger == []
     lose_reply(rpc, upstream)
     assert (pay(rpc), world.statuses) == ("payment 1", ["succeeded"])
+
+
+def test_copies_of_a_held_call_ask_once_and_check_the_approval_once(world, rpc, upstream, monkeypatch):
+    steps = []
+    for name in ("ask", "refusal_of_approval"):
+        step = getattr(asking, name)
+        monkeypatch.setattr(asking, name, lambda *given, name=name, step=step: steps.append(name) or step(*given))
+    world.rule("APPROVAL", agent=world.agent)
+    replies = [rpc.post_in_background(tool_call(id=id)) for id in range(12)]
+    wait_for(lambda: len(waiting._waiters) == 12)
+    world.approve(Approval.objects.get().record)
+    assert {text_of(reply.result().json()["result"]) for reply in replies} == {"payment 1"}
+    assert steps == ["ask", "refusal_of_approval"]
+
+
+def test_copies_that_wait_in_line_share_the_first_ones_outage():
+    tries = []
+
+    async def copy():
+        async with waiting.one_at_a_time("call"):
+            tries.append(await asyncio.sleep(0))
+            raise database.Unavailable
+
+    async def three_copies():
+        return await asyncio.gather(copy(), copy(), copy(), return_exceptions=True)
+
+    assert ([type(error) for error in asyncio.run(three_copies())], len(tries)) == ([database.Unavailable] * 3, 1)
 
 
 def test_waiting_for_a_call_whose_process_is_gone_ends_with_a_warning(world, rpc, upstream):
