@@ -142,7 +142,8 @@ def test_pages_keep_arguments_as_text_and_from_operators(world, client, make_use
     assert [client.get(f"/admin/gateway/approval/?{lookup}").status_code for lookup in lookups] == [400, 400, 200]
     client.force_login(make_user())
     assert "data-approval=" not in client.get(pages[1]).content.decode()
-    assert client.get("/approvals?view=%00&page=99999999999999999999").status_code == 200
+    odd = ["view=%00", "page=99999999999999999999"]
+    assert [client.get(f"/approvals?{query}").status_code for query in odd] == [400, 200]
 
 
 def test_a_role_opens_no_workspace_that_is_not_shared_with_its_holder(transactional_db, make_user, api_as):
