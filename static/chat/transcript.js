@@ -87,11 +87,13 @@ export class Transcript {
   }
 }
 
+// Stopped in the queue, so its message is not in the history.
+export const neverBegan = (turn) =>
+  turn.status === "cancelled" && !turn.started && turn.blocks.size === 1 && !requestOf(turn)?.retryOf;
+
 // The latest turn that got anywhere, and those that were stopped in the queue behind it.
 export function retriable(turns) {
   if (turns.some(({ result }) => !result)) return [];
-  const neverBegan = (turn) =>
-    turn.status === "cancelled" && !turn.started && turn.blocks.size === 1 && !requestOf(turn)?.retryOf;
   const latest = turns.findLastIndex((turn) => !neverBegan(turn));
   return turns.slice(Math.max(latest, 0));
 }

@@ -2,7 +2,7 @@
 import { el, icon } from "../interlock/dom.js";
 import { gettext } from "../interlock/i18n.js";
 import { BLOCK_VIEWS } from "./blocks.js";
-import { requestOf } from "./transcript.js";
+import { neverBegan, requestOf } from "./transcript.js";
 import { preview, toolName } from "./values.js";
 import { arrange, avatar, copyButton, fill, iconButton, singleClick } from "./widgets.js";
 
@@ -100,9 +100,10 @@ export class TurnView {
     );
   }
 
-  #drawEnding({ id, result, blocks, retriable }, request) {
+  #drawEnding(turn, request) {
+    const { id, result, blocks, retriable } = turn;
     const actions = this.#actions;
-    const messageId = [...blocks.values()].findLast((block) => block.messageId)?.messageId;
+    const messageId = !neverBegan(turn) && [...blocks.values()].findLast((block) => block.messageId)?.messageId;
     // A direct call may have had an effect, so it goes back to its form and not straight to the gateway.
     const label = request?.call ? gettext("Run again…") : gettext("Retry");
     const onclick = singleClick(() => (request.call ? actions.edit : actions.retry)(request, id));
