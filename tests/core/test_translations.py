@@ -145,11 +145,14 @@ def test_what_a_worker_stored_in_english_is_read_in_chinese_with_its_values(stor
 
 
 def test_the_sentences_that_are_recognised_are_still_the_ones_that_are_written():
-    files = [file for app in ("gateway", "policies", "servers") for file in (ROOT / "apps" / app).rglob("*.py")]
+    writers = ("gateway", "pauses", "policies", "servers", "turns")
+    files = [file for app in writers for file in (ROOT / "apps" / app).rglob("*.py")]
     source = "".join(re.sub(r"\{[^{}\n]*\}", "%s", file.read_text()) for file in files)
     composed = [
         *(f"Rule %s {verb} this call." for verb in VERBS.values()),
         *(f"{label}." for label in Approval.Cause.labels),
         *(f"This {holder} has reached its limit of %s calls per minute." for holder in ("key", "agent")),
     ]
-    assert [sentence for sentence in SENTENCES if sentence not in source and sentence not in composed] == []
+    only_in_old_records = ["A rule now names other approvers for this call."]
+    unwritten = [sentence for sentence in SENTENCES if sentence not in source and sentence not in composed]
+    assert unwritten == only_in_old_records

@@ -113,17 +113,17 @@ def test_the_python_sdk_lists_calls_sees_progress_and_cancels(world, rpc, upstre
 def test_the_inspector_calls_a_tool_in_both_eras(world, rpc, upstream):
     world.rule("ALLOW")
 
-    def inspect(era):
+    def inspect(era, amount):
         command = [npm_bin("mcp-inspector"), "--cli", rpc.url, "--transport", "http", "--protocol-era", era]
         command += ["--header", f"Authorization: Bearer {rpc.token}", "--method", "tools/call"]
-        command += ["--tool-name", "bank__pay", "--tool-arg", "amount=7"]
+        command += ["--tool-name", "bank__pay", "--tool-arg", f"amount={amount}"]
         return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
 
     with ThreadPoolExecutor() as threads:
-        for run in threads.map(inspect, ["legacy", "modern"]):
+        for run in threads.map(inspect, ["legacy", "modern"], [7, 8]):
             assert run.returncode == 0, run.stderr
             assert json.loads(run.stdout)["content"] == text_result("done")["content"]
-    assert upstream.arguments == [{"amount": 7}] * 2
+    assert sorted(arguments["amount"] for arguments in upstream.arguments) == [7, 8]
 
 
 @pytest.fixture
