@@ -1,5 +1,3 @@
-import hashlib
-import secrets
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
@@ -7,11 +5,8 @@ from typing import Any, ClassVar
 from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
-from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
-from django.core.validators import MinLengthValidator, MinValueValidator
 from django.db import models, transaction
-from django.db.models.functions import Cast, Coalesce, Least, Now
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
@@ -21,8 +16,6 @@ from apps.accounts.signals import access_ended
 from apps.core import history
 from apps.core.database import hold_lock
 from apps.core.errors import Conflict
-from apps.core.fields import EncryptedTextField
-from apps.core.http import check_endpoint
 from apps.core.models import Timestamped
 
 LAST_SUPERUSER = _("This is the last active superuser. Make someone else a superuser first.")
@@ -193,7 +186,7 @@ class User(Timestamped, AbstractBaseUser):
     @property
     def keys_lapse_at(self) -> datetime | None:
         """The provider is asked only at sign-in, so without this a leaver's keys would work for ever."""
-        lifetime = _key_lifetime()
+        lifetime = key_lifetime()
         return (self.last_login or self.created_at) + lifetime if lifetime and self.sso_subject else None
 
     @property
@@ -212,116 +205,8 @@ class User(Timestamped, AbstractBaseUser):
         return self.is_active and self.is_staff
 
 
-def _key_lifetime() -> timedelta | None:
+def key_lifetime() -> timedelta | None:
     return timedelta(days=settings.INTERLOCK_OIDC_KEY_DAYS) if settings.INTERLOCK_OIDC_KEY_DAYS > 0 else None
-
-
-def _keys_lapse_at() -> models.Expression:
-    """`User.keys_lapse_at` in SQL, for a key."""
-    lifetime = _key_lifetime()
-    if lifetime is None:
-        return Cast(models.Value(None), models.DateTimeField())
-    lapse = Coalesce("user__last_login", "user__created_at") + lifetime
-    return models.Case(models.When(~models.Q(user__sso_subject=""), then=lapse), output_field=models.DateTimeField())
-
-
-class KeyQuerySet(models.QuerySet["Key"]):
-    def with_lapse(self) -> "KeyQuerySet":
-        """Adds `lapses_at`. A key works until that or `expires_at`, whichever comes first."""
-        return self.annotate(lapses_at=_keys_lapse_at())
-
-    def valid(self) -> "KeyQuerySet":
-        keys = self.alias(ends_at=Least("expires_at", _keys_lapse_at())).filter(user__is_active=True)
-        return keys.filter(models.Q(ends_at__isnull=True) | models.Q(ends_at__gt=Now()))
-
-    def visible_to(self, user: User) -> "KeyQuerySet":
-        return self.all() if user.has_perm("accounts.view_key") else self.filter(user=user)
-
-
-class Key(Timestamped):
-    """With an agent it opens that agent's tools on the MCP endpoint; without, REST and WebSockets. Deleting revokes."""
-
-    name = models.CharField(_("name"), max_length=150, help_text=_("Where it is used, such as “Work laptop”."))
-    user = models.ForeignKey(User, models.CASCADE, verbose_name=_("user"), related_name="keys")
-    agent = models.ForeignKey(
-        "agents.Agent",
-        models.CASCADE,
-        verbose_name=_("agent"),
-        related_name="keys",
-        null=True,
-        blank=True,
-        help_text=_(
-            "An agent key opens that agent's tools to an MCP client. Without one, the key acts as its user on REST."
-        ),
-    )
-    workspace = models.ForeignKey(
-        "workspaces.Workspace",
-        models.CASCADE,
-        verbose_name=_("workspace"),
-        related_name="keys",
-        null=True,
-        blank=True,
-        help_text=_("Where an agent key's workspace tools work. Empty means the agent's default."),
-    )
-    digest = models.CharField(max_length=64, unique=True, editable=False)
-    prefix = models.CharField(_("starts with"), max_length=12, editable=False)
-    expires_at = models.DateTimeField(_("expires"), null=True, blank=True, help_text=_("Empty means never."))
-    calls_per_minute = models.PositiveIntegerField(
-        _("calls per minute"),
-        null=True,
-        blank=True,
-        validators=[MinValueValidator(1)],
-        help_text=_("Empty means the installation's default."),
-    )
-    last_used_at = models.DateTimeField(_("last used"), null=True, editable=False)
-
-    objects = KeyQuerySet.as_manager()
-
-    class Meta:
-        verbose_name = _("key")
-        verbose_name_plural = _("keys")
-
-    def __str__(self) -> str:
-        return self.name
-
-    def clean(self) -> None:
-        if not self._state.adding or self.user_id is None:
-            return
-        if not self.user.is_active:
-            raise ValidationError(_("This user is deactivated, and could not use a key."))
-        if self.has_expired:
-            raise ValidationError({"expires_at": _("This time has passed.")})
-        for name in ("agent", "workspace"):
-            chosen = getattr(self, name)
-            if chosen and not usable(name, self.user).filter(pk=chosen.pk).exists():
-                raise ValidationError({name: _("This is not shared with any group of %s.") % self.user})
-        if self.workspace_id and not self.agent_id:
-            raise ValidationError({"workspace": _("Only an agent key has a workspace.")})
-
-    @property
-    def has_expired(self) -> bool:
-        return self.expires_at is not None and self.expires_at <= timezone.now()
-
-    @property
-    def ends_at(self) -> datetime | None:
-        return min(filter(None, [self.expires_at, self.user.keys_lapse_at]), default=None)
-
-    @staticmethod
-    def digest_of(token: str) -> str:
-        # A token has 256 random bits, so a fast hash is enough.
-        return hashlib.sha256(token.encode()).hexdigest()
-
-    def generate(self) -> str:
-        """Give this key a new token, and return it. Only its digest is stored."""
-        token = f"ilk_{secrets.token_urlsafe(32)}"
-        self.digest, self.prefix = self.digest_of(token), token[:10]
-        return token
-
-
-def usable(field: str, user: User) -> models.QuerySet[Any]:
-    """The agents or workspaces, which live in higher apps, that this user's keys may name."""
-    model: Any = Key._meta.get_field(field).related_model
-    return model.objects.usable_by(user).order_by("name")
 
 
 class GroupMapping(Timestamped):
@@ -360,70 +245,6 @@ class GroupMapping(Timestamped):
         return self.provider_group
 
 
-class Webhook(Timestamped):
-    name = models.CharField(_("name"), max_length=150, unique=True)
-    # Whoever knows a Slack webhook's address can post to it.
-    url = EncryptedTextField(
-        _("address"),
-        validators=[check_endpoint],
-        help_text=_("A Slack incoming webhook, or any address that accepts a JSON POST."),
-    )
-    secret = EncryptedTextField(
-        _("signing secret"),
-        blank=True,
-        validators=[MinLengthValidator(16)],
-        help_text=_("At least 16 characters. Left empty on a new webhook, one is made and shown once."),
-    )
-    enabled = models.BooleanField(_("enabled"), default=True)
-
-    class Meta:
-        verbose_name = _("webhook")
-        verbose_name_plural = _("webhooks")
-
-    def __str__(self) -> str:
-        return self.name
-
-
-class Delivery(models.Model):
-    """One notification on its way to one mailbox or webhook."""
-
-    class Status(models.TextChoices):
-        PENDING = "pending", _("Waiting")
-        SENT = "sent", _("Sent")
-        FAILED = "failed", _("Failed")
-        WITHDRAWN = "withdrawn", _("Withdrawn")
-
-    created_at = models.DateTimeField(_("time"), auto_now_add=True)
-    webhook = models.ForeignKey(Webhook, models.CASCADE, verbose_name=_("webhook"), related_name="+", null=True)
-    email = models.EmailField(_("email"), blank=True)
-    # Whom the email is meant for. Several people may share a mailbox.
-    user_ids = ArrayField(models.BigIntegerField(), default=list, editable=False)
-    event = models.TextField(_("event"))
-    title = models.TextField(_("title"))
-    text = models.TextField(_("text"))
-    link = models.TextField(_("link"))
-    status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.PENDING)
-    attempts = models.PositiveSmallIntegerField(_("attempts"), default=0)
-    due_at = models.DateTimeField(default=timezone.now)
-    error = models.TextField(_("last error"), blank=True)
-
-    class Meta:
-        verbose_name = _("notification")
-        verbose_name_plural = _("notifications")
-        indexes = [models.Index(fields=["due_at"], name="delivery_due", condition=models.Q(status="pending"))]
-
-    def __str__(self) -> str:
-        return self.title
-
-    def is_still_wanted(self) -> bool:
-        if self.webhook:
-            return self.webhook.enabled
-        readers = User.objects.filter(pk__in=self.user_ids, email=self.email, is_active=True)
-        return readers.exclude(access_ended_at__gt=self.created_at).exists()
-
-
 history.track(Group)
 history.track(GroupMapping)
-history.track(Webhook)
 history.track(User, exclude=["last_login", "access_ended_at"], hide=["password"])
-history.track(Key, exclude=["digest", "last_used_at"])

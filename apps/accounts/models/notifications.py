@@ -1,0 +1,76 @@
+from django.contrib.postgres.fields import ArrayField
+from django.core.validators import MinLengthValidator
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from apps.accounts.models.people import User
+from apps.core import history
+from apps.core.fields import EncryptedTextField
+from apps.core.http import check_endpoint
+from apps.core.models import Timestamped
+
+
+class Webhook(Timestamped):
+    name = models.CharField(_("name"), max_length=150, unique=True)
+    # Whoever knows a Slack webhook's address can post to it.
+    url = EncryptedTextField(
+        _("address"),
+        validators=[check_endpoint],
+        help_text=_("A Slack incoming webhook, or any address that accepts a JSON POST."),
+    )
+    secret = EncryptedTextField(
+        _("signing secret"),
+        blank=True,
+        validators=[MinLengthValidator(16)],
+        help_text=_("At least 16 characters. Left empty on a new webhook, one is made and shown once."),
+    )
+    enabled = models.BooleanField(_("enabled"), default=True)
+
+    class Meta:
+        verbose_name = _("webhook")
+        verbose_name_plural = _("webhooks")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Delivery(models.Model):
+    """One notification on its way to one mailbox or webhook."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending", _("Waiting")
+        SENT = "sent", _("Sent")
+        FAILED = "failed", _("Failed")
+        WITHDRAWN = "withdrawn", _("Withdrawn")
+
+    created_at = models.DateTimeField(_("time"), auto_now_add=True)
+    webhook = models.ForeignKey(Webhook, models.CASCADE, verbose_name=_("webhook"), related_name="+", null=True)
+    email = models.EmailField(_("email"), blank=True)
+    # Whom the email is meant for. Several people may share a mailbox.
+    user_ids = ArrayField(models.BigIntegerField(), default=list, editable=False)
+    event = models.TextField(_("event"))
+    title = models.TextField(_("title"))
+    text = models.TextField(_("text"))
+    link = models.TextField(_("link"))
+    status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.PENDING)
+    attempts = models.PositiveSmallIntegerField(_("attempts"), default=0)
+    due_at = models.DateTimeField(default=timezone.now)
+    error = models.TextField(_("last error"), blank=True)
+
+    class Meta:
+        verbose_name = _("notification")
+        verbose_name_plural = _("notifications")
+        indexes = [models.Index(fields=["due_at"], name="delivery_due", condition=models.Q(status="pending"))]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def is_still_wanted(self) -> bool:
+        if self.webhook:
+            return self.webhook.enabled
+        readers = User.objects.filter(pk__in=self.user_ids, email=self.email, is_active=True)
+        return readers.exclude(access_ended_at__gt=self.created_at).exists()
+
+
+history.track(Webhook)
