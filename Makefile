@@ -1,19 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Bytecode is always kept, because the tests start Interlock's processes some hundreds of times.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses=3
 
 .PHONY: up quick test lint bench messages
 
 up: .venv/.runtime
 	@exec $(BIN)/interlock up $(ARGS)
 
-# Compiled first, because the tests start Interlock's processes some hundreds of times.
 test: .venv/.dev
-	@$(BIN)/python -m compileall -q apps config
-	$(BIN)/pytest --numprocesses=3 $(ARGS)
+	$(PYTEST) $(ARGS)
 
 quick: .venv/.dev
-	@$(BIN)/python -m compileall -q apps config
-	$(BIN)/pytest --numprocesses=3 -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

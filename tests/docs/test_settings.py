@@ -5,6 +5,7 @@ import re
 from fnmatch import filter as matching
 from functools import cache
 
+from apps.launcher.importing import collector_paused
 from tests.docs.manual import DOCS, PAGES, ROOT
 
 SETTINGS = (DOCS / "settings.md").read_text()
@@ -17,7 +18,9 @@ READER = re.compile(rf"os\.getenv|({ENVIRONMENT.pattern})(\.(?!setdefault)\w+)?"
 @cache
 def source_nodes():
     texts = [file.read_text() for folder in ("apps", "config") for file in (ROOT / folder).rglob("*.py")]
-    return [node for text in texts if re.search("env|INTERLOCK_", text) for node in ast.walk(ast.parse(text))]
+    # Python 3.11's parser is not reentrant, and collecting another test's garbage may log a traceback, which parses.
+    with collector_paused():
+        return [node for text in texts if re.search("env|INTERLOCK_", text) for node in ast.walk(ast.parse(text))]
 
 
 def name_in(node):
