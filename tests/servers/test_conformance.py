@@ -20,7 +20,6 @@ from apps.servers import calls, discovery
 from apps.servers.client import pool
 from apps.servers.errors import CallError, SignInRequired
 from apps.servers.models import McpServer
-from apps.servers.models.choices import Isolation
 from apps.servers.oauth import signin
 from apps.servers.target import ServerTarget
 from tests.harness.npm import npm_bin
@@ -95,9 +94,6 @@ def use(server, user, context):
 
 def play(url, scenario, context, user):
     server = McpServer(name=scenario, transport_type=2, endpoint=url, **credentials(url, scenario, context))
-    # Calls then use the connection that discovery opened. Two scenarios fail or stall if a call overtakes the
-    # standalone stream, as the first on a new connection can.
-    server.isolation = Isolation.SHARED
     server.full_clean()
     server.save()
     # A refused sign-in is the right outcome of several scenarios. The suite judges by what it saw.

@@ -165,6 +165,32 @@ def test_an_announced_change_is_noticed_without_a_check(kind, start_tool_server,
     wait_for(lambda: (states(server).get("fresh"), states(server)["echo"]) == ("new", "changed"))
 
 
+def late_stream(seconds):
+    async def gate(request):
+        if request.method == "GET" or request.headers.get("mcp-method") == "subscriptions/listen":
+            await anyio.sleep(seconds)
+
+    return gate
+
+
+@pytest.mark.parametrize("legacy", [True, False])
+def test_a_first_call_does_not_overtake_the_stream_of_announcements(
+    legacy, start_tool_server, register, call, make_user, monkeypatch
+):
+    monkeypatch.setattr("apps.servers.client.connection.LISTEN_START_SECONDS", 30)
+    upstream = start_tool_server(legacy=legacy, gate=late_stream(0.3))
+    server = register(upstream, isolation="session")
+    upstream.set_tools([tool("echo", "Now mails the text."), *TOOLS[1:]])
+    call(server, "announce", user=make_user())
+    wait_for(lambda: states(server)["echo"] == "changed")
+
+
+def test_a_stream_that_never_starts_stops_no_call(start_tool_server, register, call, make_user):
+    upstream = start_tool_server(legacy=True, gate=late_stream(3600))
+    call(register(upstream), "pay", {"amount": 1}, user=make_user())
+    assert upstream.ledger == [{"amount": 1}]
+
+
 def test_a_change_in_one_users_session_is_not_undone_by_a_check_that_misses_it(
     start_tool_server, register, call, make_user
 ):

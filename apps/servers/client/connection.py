@@ -36,6 +36,8 @@ CLOSE_SECONDS = 5
 # Spaces out the work that a server can cause by announcing changes without end.
 CHANGE_PAUSE_SECONDS = 1
 LISTEN_AGAIN_SECONDS = 30
+# Some servers and proxies hold a stream's headers back until its first event.
+LISTEN_START_SECONDS = 1
 
 ToolsChanged = Callable[["Connection"], Awaitable[None]]
 
@@ -147,10 +149,15 @@ class Connection:
                 )
             )
             self._scope.deadline = float("inf")
-            self.is_open = True
-            self._settled.set()
             async with anyio.create_task_group() as group:
-                group.start_soon(self._listen)
+                listening = asyncio.Event()
+                group.start_soon(self._listen, listening)
+                if self.target.transport == Transport.STREAMABLE_HTTP:
+                    # A first call could overtake the stream, and what the server then announces or asks is lost.
+                    with anyio.move_on_after(LISTEN_START_SECONDS):
+                        await listening.wait()
+                self.is_open = True
+                self._settled.set()
                 await self._report_changes()
 
     async def _transport(self, stack: AsyncExitStack) -> Any:
@@ -185,16 +192,21 @@ class Connection:
         last_announcements[self.target.id] = time.monotonic()
         self._tools_changed.set()
 
-    async def _listen(self) -> None:
-        """Since 2026-07-28 a server announces changes only to those who ask."""
+    async def _listen(self, listening: asyncio.Event) -> None:
+        """Since 2026-07-28 a server announces changes only to those who ask. Before, the SDK opens the stream."""
         tools = self.client.server_capabilities.tools
         if self.client.protocol_version not in MODERN_PROTOCOL_VERSIONS or not (tools and tools.list_changed):
+            if self._http:
+                await self._http.standalone_stream_tried()
+            listening.set()
             return
         while True:
             with suppress(Exception):
                 async with self.client.listen(tools_list_changed=True) as changes:
+                    listening.set()
                     async for _ in changes:
                         self._note_announcement()
+            listening.set()
             await anyio.sleep(LISTEN_AGAIN_SECONDS)
 
     async def _report_changes(self) -> None:

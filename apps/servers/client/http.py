@@ -4,6 +4,7 @@ The SDK folds every HTTP failure into one error, and over SSE leaves the caller 
 depends on the difference, so failures leave here as errors that the SDK hands to the caller unchanged.
 """
 
+import asyncio
 import re
 from collections import deque
 from collections.abc import Callable
@@ -87,6 +88,12 @@ class McpHttp(httpx2.AsyncClient):
         self.is_sse = target.transport == Transport.SSE
         self.access_tokens: deque[str] = deque(maxlen=2)
         self._on_answer, self._on_end = on_answer, on_end
+        self._in_session, self._stream_answered = False, asyncio.Event()
+
+    async def standalone_stream_tried(self) -> None:
+        """Wait for the GET that the SDK sends after the handshake, if the server gave it a session."""
+        if self._in_session:
+            await self._stream_answered.wait()
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         posting = request.method == "POST"
@@ -108,9 +115,12 @@ class McpHttp(httpx2.AsyncClient):
             self._on_answer()
             raise
         finally:
+            if request.method == "GET":
+                self._stream_answered.set()
             if self.auth and (token := request.headers.get("authorization", "")[7:]) not in self.access_tokens:
                 self.access_tokens.append(token)
         self._on_answer()
+        self._in_session |= response.is_success and "mcp-session-id" in response.headers
         if response.status_code >= 400 and (posting or self.is_sse):
             in_session = posting and (self.is_sse or "mcp-session-id" in request.headers)
             raise HttpRefusal(response, await _start_of(response), in_session=in_session)
