@@ -6,10 +6,10 @@ from django.urls import get_resolver
 
 from apps.chat import sockets
 from apps.core import garbage, loop
-from apps.core.asgi import Application, Receive, Scope, Send
-from apps.core.replies import Reply
+from apps.core.net.asgi import Application, Receive, Scope, Send
+from apps.core.rest.replies import Reply
 from apps.gateway import database
-from apps.gateway.endpoint import asgi as mcp
+from apps.mcp_endpoint import asgi as mcp
 
 # Its view only reads, and says when it hands the call to the gateway.
 TOOL_CALL = re.compile(r"/api/agent/[^/]+/call")

@@ -62,6 +62,7 @@ INSTALLED_APPS = [
     "apps.agents",
     "apps.policies",
     "apps.gateway",
+    "apps.square",
     "apps.turns",
     "apps.chat",
     "apps.manifests",
@@ -145,7 +146,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
-        "json": {"class": "apps.core.logs.JSONFormatter"},
+        "json": {"class": "apps.core.observability.logs.JSONFormatter"},
     },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json" if _json_logs else "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
@@ -165,7 +166,7 @@ DATABASES = {"default": env.db_url_config(HOME.database_url())}
 DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
 DATABASE_POOL_SIZE = env.int("INTERLOCK_DATABASE_POOL", 8)
 DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": DATABASE_POOL_SIZE}
-# Only apps.core.prepared makes use of it: the ORM's own cursors never prepare.
+# Only apps.core.db.prepared makes use of it: the ORM's own cursors never prepare.
 DATABASES["default"]["OPTIONS"]["prepare_threshold"] = 0
 DATABASES["default"]["OPTIONS"].setdefault("application_name", f"interlock-{os.getpid()}-orm")
 
@@ -256,7 +257,7 @@ CONTENT_SECURITY_POLICY = {
     }
 }
 
-AUDITLOG_MASK_CALLABLE = "apps.core.history.mask"
+AUDITLOG_MASK_CALLABLE = "apps.core.db.change_tracking.mask"
 
 # Single sign-on
 
@@ -291,15 +292,15 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
-    "DEFAULT_PARSER_CLASSES": ["apps.core.rest.JSONParser"],
-    "DEFAULT_RENDERER_CLASSES": ["apps.core.rest.JSONRenderer"],
-    "DEFAULT_PAGINATION_CLASS": "apps.core.rest.Pagination",
+    "DEFAULT_PARSER_CLASSES": ["apps.core.rest.json_formats.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["apps.core.rest.json_formats.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "apps.core.rest.json_formats.Pagination",
     "DEFAULT_FILTER_BACKENDS": [
         "django_filters.rest_framework.DjangoFilterBackend",
         "rest_framework.filters.SearchFilter",
     ],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "apps.core.rest_errors.handle_exception",
+    "EXCEPTION_HANDLER": "apps.core.rest.error_replies.handle_exception",
     "SEARCH_PARAM": "keyword",
     "COERCE_DECIMAL_TO_STRING": False,
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
@@ -314,7 +315,7 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "/static/interlock/logo.svg",
-    "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "apps.core.openapi.complete"],
+    "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "apps.core.rest.openapi.complete"],
     "ENUM_NAME_OVERRIDES": {
         "TurnStatus": "apps.turns.models.Turn.Status",
         "ServerStatus": "apps.servers.models.choices.Status",

@@ -3,7 +3,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularSwaggerSplitView
 
-from apps.core.openapi import SchemaView
+from apps.core.rest.openapi import SchemaView
 from apps.gateway.health import healthz, readyz
 from config.catalog import Catalog
 
@@ -19,12 +19,13 @@ APPS_WITH_URLS = [
     "policies",
     "pauses",
     "gateway",
+    "square",
     "chat",
     "dashboard",
     "manifests",
 ]
 
-handler404 = "apps.core.rest_errors.not_found"
+handler404 = "apps.core.rest.error_replies.not_found"
 
 urlpatterns = [
     path("", RedirectView.as_view(url="/chat"), name="root"),

@@ -13,8 +13,8 @@ from rest_framework.response import Response
 from apps.accounts import actions, links, notifications, serializers
 from apps.accounts.delegation import Grantor
 from apps.accounts.models import Group, Key, User, Webhook
-from apps.core.api import ModelViewSet
-from apps.core.filters import IdFilter
+from apps.core.rest.filters import IdFilter
+from apps.core.rest.viewsets import ModelViewSet
 
 
 class GroupViewSet(ModelViewSet):

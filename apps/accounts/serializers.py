@@ -5,7 +5,7 @@ from rest_framework import serializers
 
 from apps.accounts import actions, roles
 from apps.accounts.models import Group, Key, User, Webhook
-from apps.core.serializers import ModelSerializer, Serializer
+from apps.core.rest.serializers import ModelSerializer, Serializer
 
 
 class GroupSerializer(ModelSerializer):

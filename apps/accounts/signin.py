@@ -13,7 +13,7 @@ from django.utils.http import urlsafe_base64_decode
 
 from apps.accounts import links
 from apps.accounts.models import User
-from apps.core.history import acting_as
+from apps.core.db.change_tracking import acting_as
 
 
 class LoginView(views.LoginView):

@@ -11,7 +11,8 @@ from django.core.mail import send_mail
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import Delivery
-from apps.core import http, jsontext, loop
+from apps.core import jsontext, loop
+from apps.core.net import outbound
 
 TIMEOUT_SECONDS = 10
 
@@ -68,7 +69,7 @@ def _post(delivery: Delivery, url: str, secret: str) -> None:
 async def _status_of_post(url: str, body: bytes, headers: dict[str, str]) -> int:
     async with (
         asyncio.timeout(TIMEOUT_SECONDS),
-        http.async_client(url) as client,
+        outbound.async_client(url) as client,
         client.stream("POST", url, content=body, headers=headers) as response,
     ):
         return response.status_code

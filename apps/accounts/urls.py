@@ -4,7 +4,7 @@ from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
 from apps.accounts import api, pages, signin, sso
-from apps.core.api import Router
+from apps.core.rest.viewsets import Router
 
 router = Router()
 router.register("user", api.UserViewSet)

@@ -15,7 +15,7 @@ from apps.agents.models import Agent, ServerBinding
 from apps.agents.tool_admin import ToolAdmin
 from apps.agents.widgets import CheckboxCards
 from apps.core.admin import ModelAdmin, badge, titled
-from apps.core.excerpts import start_of
+from apps.core.db.excerpts import start_of
 from apps.providers.seed import default_card
 from apps.servers.models import McpServer, Tool
 

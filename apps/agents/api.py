@@ -13,8 +13,8 @@ from rest_framework.response import Response
 
 from apps.agents import actions
 from apps.agents.models import Agent
-from apps.core.api import ModelViewSet
-from apps.core.serializers import CutField, ModelSerializer, Serializer
+from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
+from apps.core.rest.viewsets import ModelViewSet
 from apps.knowledge.models import KnowledgeBase
 from apps.servers.models import McpServer, Tool
 

@@ -4,10 +4,10 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Group, User
 from apps.agents.starters import check_starters
-from apps.core import history
+from apps.core.db import change_tracking
+from apps.core.db.prepared import Param, Query
 from apps.core.fields import JSONTextField
 from apps.core.models import CODE_LENGTH, Timestamped, derive_code, validate_code
-from apps.core.prepared import Param, Query
 from apps.knowledge.models import KnowledgeBase
 from apps.providers.models import ModelCard
 from apps.servers.models import McpServer, Tool
@@ -171,6 +171,6 @@ class ToolBinding(models.Model):
         return f"{self.binding.agent} → {self.tool}"
 
 
-history.track(Agent, exclude=["awaits_first_model"])
-history.track(ServerBinding)
-history.track(ToolBinding)
+change_tracking.track(Agent, exclude=["awaits_first_model"])
+change_tracking.track(ServerBinding)
+change_tracking.track(ToolBinding)

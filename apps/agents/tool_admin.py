@@ -12,7 +12,7 @@ from apps.agents import actions
 from apps.agents.models import Agent
 from apps.audit import statistics
 from apps.core.admin import ModelAdmin, titled
-from apps.core.excerpts import start_of
+from apps.core.db.excerpts import start_of
 from apps.core.jsontext import pretty
 from apps.servers import badges
 from apps.servers.models import Tool

@@ -13,11 +13,11 @@ from rest_framework.response import Response
 from apps.agents import actions
 from apps.agents.api import BoundToolsSerializer
 from apps.audit import statistics
-from apps.core.api import ReadOnlyViewSet, UpdateMixin
+from apps.core.db.excerpts import cuts_of
 from apps.core.errors import Conflict
-from apps.core.excerpts import cuts_of
-from apps.core.filters import IdFilter
-from apps.core.serializers import CutField, ModelSerializer, Serializer
+from apps.core.rest.filters import IdFilter
+from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
+from apps.core.rest.viewsets import ReadOnlyViewSet, UpdateMixin
 from apps.servers.actions import accept_tools, changed_again
 from apps.servers.definitions import Definition
 from apps.servers.models import Tool

@@ -1,6 +1,6 @@
 from apps.agents.api import AgentViewSet
 from apps.agents.tool_api import ToolViewSet
-from apps.core.api import Router
+from apps.core.rest.viewsets import Router
 
 router = Router()
 router.register("agent", AgentViewSet)

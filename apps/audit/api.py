@@ -17,9 +17,9 @@ from apps.audit import actions, export, statistics
 from apps.audit.models import NEWEST_FIRST, UNSETTLED, CallRecord
 from apps.audit.search import MAX_KEYWORD, search
 from apps.audit.serializers import CallNoteSerializer, CallRecordSerializer, SettlementSerializer
-from apps.core.api import ReadOnlyViewSet
-from apps.core.filters import IdFilter
-from apps.core.rest import AnyAccept, Pagination
+from apps.core.rest.filters import IdFilter
+from apps.core.rest.json_formats import AnyAccept, Pagination
+from apps.core.rest.viewsets import ReadOnlyViewSet
 
 
 class MomentField(IsoDateTimeField):

@@ -14,7 +14,7 @@ from apps.accounts.models import User
 from apps.audit.models import NEWEST_FIRST, CallRecord, Payloads
 from apps.audit.serializers import CallRecordSerializer
 from apps.core import jsontext, loop
-from apps.core.excerpts import stored_bytes
+from apps.core.db.excerpts import stored_bytes
 
 CONTENT_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 BATCH_ROWS = 500

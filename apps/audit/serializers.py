@@ -6,8 +6,8 @@ from rest_framework import serializers
 
 from apps.audit.models import CallRecord, Entry, Payloads
 from apps.core import jsontext
-from apps.core.excerpts import cuts_of
-from apps.core.serializers import CutField, ModelSerializer, Serializer
+from apps.core.db.excerpts import cuts_of
+from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
 
 MAX_NOTE = 4000
 CUT = "cut"

@@ -1,5 +1,5 @@
 from apps.audit import api
-from apps.core.api import Router
+from apps.core.rest.viewsets import Router
 
 router = Router()
 router.register("call-log", api.CallLogViewSet)

@@ -11,7 +11,7 @@ from django.db import connection
 
 from apps.audit import chain
 from apps.audit.models import CallRecord, ChainKey, Entry
-from apps.core.database import one_snapshot
+from apps.core.db.transactions import one_snapshot
 
 BATCH = 2000
 NO_PAYLOADS = hashlib.sha256().digest() * 2

@@ -20,10 +20,10 @@ from apps.chat.sse import event_response
 from apps.chat.streams import Stream
 from apps.chat.viewers import Viewer
 from apps.core import loop
-from apps.core.api import CreateMixin, ReadOnlyViewSet
-from apps.core.filters import IdFilter
-from apps.core.rest import AnyAccept
-from apps.core.serializers import valid
+from apps.core.rest.filters import IdFilter
+from apps.core.rest.json_formats import AnyAccept
+from apps.core.rest.serializers import valid
+from apps.core.rest.viewsets import CreateMixin, ReadOnlyViewSet
 from apps.turns import actions, exports, paging, transcripts
 from apps.turns.forks import fork_session
 from apps.turns.models import Session, Turn

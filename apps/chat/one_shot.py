@@ -19,8 +19,8 @@ from apps.chat.sse import event_response
 from apps.chat.streams import Stream
 from apps.chat.viewers import Dismissed
 from apps.core import loop
-from apps.core.rest import AnyAccept
-from apps.core.serializers import valid
+from apps.core.rest.json_formats import AnyAccept
+from apps.core.rest.serializers import valid
 from apps.turns import actions, waiting
 from apps.turns.models import Session, Turn
 

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.validators import ProhibitSurrogateCharactersValidator
 
 from apps.agents.models import Agent
-from apps.core.serializers import ModelSerializer, Serializer
+from apps.core.rest.serializers import ModelSerializer, Serializer
 from apps.turns import actions, transcripts
 from apps.turns.actions import MAX_MESSAGE_CHARACTERS, Prompt
 from apps.turns.models import TITLE_LENGTH, Message, Session, Turn

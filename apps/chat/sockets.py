@@ -18,12 +18,13 @@ from apps.accounts.authentication import bearer_token, user_key
 from apps.chat import serializers
 from apps.chat.streams import Stream
 from apps.chat.viewers import Dismissed, Viewer, still_signed_in
-from apps.core import jsontext, loop, tracing
-from apps.core.asgi import headers_of, host_is_ours, origin_is_ours
+from apps.core import jsontext, loop
+from apps.core.db.prepared import Param, Query
 from apps.core.errors import as_sentence
-from apps.core.prepared import Param, Query
-from apps.core.rest_errors import handle_exception
-from apps.core.serializers import valid
+from apps.core.net.asgi import headers_of, host_is_ours, origin_is_ours
+from apps.core.observability import tracing
+from apps.core.rest.error_replies import handle_exception
+from apps.core.rest.serializers import valid
 from apps.turns import actions
 from apps.turns.models import Session
 

@@ -3,7 +3,7 @@ from django.urls import path
 from apps.chat.api import SessionViewSet
 from apps.chat.one_shot import ChatEventsView, ChatView
 from apps.chat.pages import chat_page
-from apps.core.api import Router
+from apps.core.rest.viewsets import Router
 
 router = Router()
 router.register("session", SessionViewSet)

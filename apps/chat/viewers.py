@@ -15,7 +15,7 @@ from django.db.models.functions import Now
 from apps.accounts.key_usage import note_use
 from apps.accounts.models import Key, User
 from apps.core import loop
-from apps.core.prepared import Among, Param, Query
+from apps.core.db.prepared import Among, Param, Query
 from apps.turns import broadcast
 from apps.turns.models import Session
 

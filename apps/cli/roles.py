@@ -124,7 +124,7 @@ def manage(context: typer.Context) -> None:
 def probe(role: Annotated[Role, typer.Argument(help="Which role to ask about.")], port: Port = 8000) -> None:
     """Exit with 0 if the role is alive on this machine. For a container's health check."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
-    from apps.core import heartbeats
+    from apps.core.observability import heartbeats
 
     if role is Role.WEB:
         alive = answers(f"http://127.0.0.1:{port}/readyz")

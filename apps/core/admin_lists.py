@@ -15,8 +15,8 @@ from django.urls import reverse
 from unfold import views as unfold
 from unfold.contrib.filters.admin import RangeDateFilter
 
-from apps.core.excerpts import fill_in, short_only
-from apps.core.queries import BadQuery
+from apps.core.db.excerpts import fill_in, short_only
+from apps.core.rest.queries import BadQuery
 
 REFUSALS = (IncorrectLookupParameters, DisallowedModelAdminLookup)
 SHAPES = {PAGE_VAR: r"\d*", ORDER_VAR: r"(-?\d+(\.-?\d+)*)?", SEARCH_VAR: r"[^\0]*"}

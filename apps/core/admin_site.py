@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 from unfold.sites import UnfoldAdminSite
 
-from apps.core.queries import explaining_bad_queries
+from apps.core.rest.queries import explaining_bad_queries
 
 
 class AdminSite(UnfoldAdminSite):

@@ -8,8 +8,8 @@ import asyncio
 import gc
 from typing import Any
 
-from apps.core.asgi import Application, Receive, Scope, Send
 from apps.core.bulk import LARGE_BYTES
+from apps.core.net.asgi import Application, Receive, Scope, Send
 
 # A body is in memory about four times: as a row, parsed, as text and as bytes.
 BYTES_BETWEEN_COLLECTIONS = 16 * 1024 * 1024

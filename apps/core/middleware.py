@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from apps.core import tracing
-from apps.core.history import acting_as
+from apps.core.db.change_tracking import acting_as
+from apps.core.observability import tracing
 
 Handler = Callable[[HttpRequest], HttpResponse]
 

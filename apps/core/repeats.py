@@ -24,7 +24,7 @@ from django.utils.translation import gettext as _
 from redis import RedisError
 
 from apps.core.loop import release_connection
-from apps.core.redis import sync_client
+from apps.core.net.redis import sync_client
 
 Handler = Callable[[HttpRequest], HttpResponse]
 

@@ -7,7 +7,7 @@ from celery.canvas import Signature
 from django.db import transaction
 from kombu.exceptions import OperationalError
 
-from apps.core import heartbeats
+from apps.core.observability import heartbeats
 
 logger = logging.getLogger(__name__)
 

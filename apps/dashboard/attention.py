@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from apps.audit.models import CallRecord
-from apps.core import heartbeats
+from apps.core.observability import heartbeats
 from apps.dashboard.links import rows_of
 from apps.gateway.models import Approval
 from apps.servers.models import McpServer, Tool

@@ -17,8 +17,8 @@ from rest_framework.views import APIView
 
 from apps.agents.models import Agent
 from apps.audit.models import UNFINISHED, CallRecord
-from apps.core.heartbeats import live_workers
-from apps.core.rest import AnyAccept
+from apps.core.observability.heartbeats import live_workers
+from apps.core.rest.json_formats import AnyAccept
 from apps.dashboard import attention, tallies
 from apps.gateway.models import Approval
 from apps.turns.models import DailyUsage, Turn

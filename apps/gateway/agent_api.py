@@ -16,15 +16,17 @@ from apps.accounts.models import Key
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
 from apps.audit.serializers import CallRecordSerializer
-from apps.core import bulk, jsontext, loop, replies, tracing
-from apps.core.api import ViewSet
+from apps.core import bulk, jsontext, loop
 from apps.core.errors import Conflict
-from apps.core.rest import JSONRenderer
-from apps.core.serializers import valid
+from apps.core.observability import tracing
+from apps.core.rest import replies
+from apps.core.rest.json_formats import JSONRenderer
+from apps.core.rest.serializers import valid
+from apps.core.rest.viewsets import ViewSet
 from apps.gateway import catalogue, database, outside, serializers
-from apps.gateway.admission import TurnedAway
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.outcomes import UNFINISHED, Status
+from apps.gateway.seats import TurnedAway
 from apps.workspaces.models import Workspace
 
 IDEMPOTENCY_KEY = OpenApiParameter(

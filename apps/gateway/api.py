@@ -7,9 +7,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.api import DestroyMixin, ReadOnlyViewSet
-from apps.core.filters import IdFilter
-from apps.core.serializers import valid
+from apps.core.rest.filters import IdFilter
+from apps.core.rest.serializers import valid
+from apps.core.rest.viewsets import DestroyMixin, ReadOnlyViewSet
 from apps.gateway import actions, serializers
 from apps.gateway.models import LONG_COLUMNS, Approval, Grant
 

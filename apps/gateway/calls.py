@@ -8,8 +8,9 @@ from uuid import UUID, uuid4, uuid5
 
 from django.utils import timezone
 
-from apps.core import bulk, logs, loop, tracing
+from apps.core import bulk, loop
 from apps.core.errors import Conflict
+from apps.core.observability import logs, tracing
 from apps.gateway import (
     access,
     actions,

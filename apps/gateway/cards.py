@@ -10,7 +10,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from apps.accounts.models import User
 from apps.core import jsontext
-from apps.core.excerpts import Cut, cuts_of
+from apps.core.db.excerpts import Cut, cuts_of
 from apps.gateway import actions
 from apps.gateway.models import Approval, SignOff
 

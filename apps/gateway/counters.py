@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from redis import RedisError
 
-from apps.core import redis
+from apps.core.net import redis
 
 logger = logging.getLogger(__name__)
 

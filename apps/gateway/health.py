@@ -9,9 +9,10 @@ from django.db import Error as OrmError
 from django.http import HttpRequest, JsonResponse
 from redis import RedisError
 
-from apps.core import loop, redis
+from apps.core import loop
 from apps.core.batching import Batcher
-from apps.core.heartbeats import live_workers
+from apps.core.net import redis
+from apps.core.observability.heartbeats import live_workers
 from apps.gateway import database, snapshot
 
 logger = logging.getLogger(__name__)

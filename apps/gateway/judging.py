@@ -12,7 +12,8 @@ from uuid import UUID
 from django.utils import timezone
 
 from apps.audit.models import CallRecord
-from apps.core import jsontext, schemas, traceparent
+from apps.core import jsontext, schemas
+from apps.core.observability import traceparent
 from apps.gateway import access
 from apps.gateway.context import CallContext
 from apps.gateway.models import Approval

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from apps.accounts.models import Group, User
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
-from apps.core import history
+from apps.core.db import change_tracking
 from apps.servers.models import Tool
 
 # What a list of approvals holds only while it is short.
@@ -226,4 +226,4 @@ def approval_url(approval_id: int | None) -> str:
     return f"{settings.INTERLOCK_URL}/approvals#{approval_id}"
 
 
-history.track(Grant)
+change_tracking.track(Grant)

@@ -7,10 +7,10 @@ from uuid import UUID, uuid5
 
 from apps.core import loop
 from apps.gateway import calls, receipts, waiting
-from apps.gateway.admission import Seat
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.outcomes import UNFINISHED, Status
 from apps.gateway.receipts import Claim
+from apps.gateway.seats import Seat
 
 IDEMPOTENCY_KEYS = UUID("6f1d3c52-7b0e-4c8a-9a41-2d5e8b7c9f10")
 MAX_IDEMPOTENCY_KEY_LENGTH = 200

@@ -12,8 +12,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import User
-from apps.core.excerpts import fill_in, short_only
-from apps.core.queries import BadQuery, takes
+from apps.core.db.excerpts import fill_in, short_only
+from apps.core.rest.queries import BadQuery, takes
 from apps.gateway.cards import Card, cards
 from apps.gateway.models import LONG_COLUMNS, Approval
 

@@ -9,7 +9,8 @@ from typing import Any
 import psycopg
 from django.utils import timezone
 
-from apps.core import bulk, jsontext, loop, traceparent
+from apps.core import bulk, jsontext, loop
+from apps.core.observability import traceparent
 from apps.gateway import database, outcomes
 from apps.gateway.context import FenceLost
 from apps.gateway.judging import Call

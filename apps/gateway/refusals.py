@@ -9,7 +9,7 @@ from apps.gateway.context import Outcome
 from apps.gateway.judging import Call, Refusal
 from apps.gateway.outcomes import Ending, Status
 from apps.gateway.records import Row
-from apps.servers import calls as upstream
+from apps.servers import tool_call as upstream
 
 EXCERPT_LENGTH = 1000
 # A refusal's detail may quote the arguments, and is stored as its result.

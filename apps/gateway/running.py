@@ -16,7 +16,7 @@ from apps.gateway.context import Outcome
 from apps.gateway.judging import Call, Refusal, judge
 from apps.gateway.outcomes import Ending, Status
 from apps.gateway.records import Row
-from apps.servers import calls as upstream
+from apps.servers import tool_call as upstream
 from apps.servers.errors import CallRejected, NotSent, OutcomeUnknown, SignInRequired
 from apps.skills import SkillContext, registry
 

@@ -6,7 +6,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.core.serializers import CutField, ModelSerializer, Serializer
+from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
 from apps.gateway import actions
 from apps.gateway.models import Approval, Grant, SignOff
 

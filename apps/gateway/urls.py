@@ -1,6 +1,6 @@
-from django.urls import include, path
+from django.urls import path
 
-from apps.core.api import Router
+from apps.core.rest.viewsets import Router
 from apps.gateway import pages
 from apps.gateway.agent_api import AgentToolsViewSet
 from apps.gateway.api import ApprovalViewSet, GrantViewSet
@@ -13,6 +13,5 @@ router.register("agent", AgentToolsViewSet, basename="api-agent-tools")
 urlpatterns = [
     path("approvals", pages.inbox, name="approvals"),
     path("approvals/changes", pages.changes, name="approval-changes"),
-    path("", include("apps.gateway.square.urls")),
     *router.urls,
 ]

@@ -12,8 +12,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.api import DestroyMixin, ModelViewSet, ReadOnlyViewSet
-from apps.core.rest import AnyAccept
+from apps.core.rest.json_formats import AnyAccept
+from apps.core.rest.viewsets import DestroyMixin, ModelViewSet, ReadOnlyViewSet
 from apps.knowledge import actions, search
 from apps.knowledge.models import Document, KnowledgeBase
 from apps.knowledge.serializers import (

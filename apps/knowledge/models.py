@@ -7,7 +7,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 from pgvector.django import HalfVectorField
 
-from apps.core import history
+from apps.core.db import change_tracking
 from apps.core.models import Timestamped
 from apps.knowledge import limits
 
@@ -141,9 +141,9 @@ def check_upload(name: str, size: int) -> None:
     raise ValidationError({"file": message % {"name": name, "limit": limits.MAX_FILE_BYTES >> 20}})
 
 
-history.track(KnowledgeBase)
+change_tracking.track(KnowledgeBase)
 # Workers change the other fields with plain updates; the history is of who added, replaced or deleted a file.
-history.track(
+change_tracking.track(
     Document,
     exclude=["title", "status", "progress", "error", "warning", "passage_count", "lease", "lease_until", "attempts"],
 )

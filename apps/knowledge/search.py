@@ -11,7 +11,7 @@ from pgvector import HalfVector
 from pgvector.django import MaxInnerProduct
 
 from apps.core import jsontext, loop
-from apps.core.database import one_snapshot
+from apps.core.db.transactions import one_snapshot
 from apps.knowledge import embeddings, keywords
 from apps.knowledge.models import Document, Embedding, KnowledgeBase, Passage
 

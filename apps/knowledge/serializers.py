@@ -3,7 +3,7 @@ from typing import Any
 from django.core.files.uploadedfile import UploadedFile
 from rest_framework import serializers
 
-from apps.core.serializers import ModelSerializer, Serializer
+from apps.core.rest.serializers import ModelSerializer, Serializer
 from apps.core.stored_text import translate_stored
 from apps.knowledge import actions, limits, search
 from apps.knowledge.models import Document, KnowledgeBase

@@ -1,4 +1,4 @@
-from apps.core.api import Router
+from apps.core.rest.viewsets import Router
 from apps.knowledge.api import DocumentViewSet, KnowledgeBaseViewSet
 
 router = Router()

@@ -6,7 +6,7 @@ from django.db.migrations.executor import MigrationExecutor
 from redis import RedisError
 
 from apps.core import crypto
-from apps.core.redis import sync_client
+from apps.core.net.redis import sync_client
 from apps.launcher.encrypted import encrypted_columns
 
 

@@ -10,7 +10,7 @@ import httpx2
 from django.conf import settings
 from django.core.checks import WARNING, run_checks
 
-from apps.core import heartbeats
+from apps.core.observability import heartbeats
 from apps.launcher import checks
 from apps.launcher.checks import Problem
 from apps.servers.models import McpServer

@@ -7,7 +7,7 @@ from typing import Any
 from celery.beat import Scheduler
 from celery.exceptions import SecurityWarning
 
-from apps.core import heartbeats
+from apps.core.observability import heartbeats
 from apps.launcher.importing import collector_paused
 from config.celery import app
 

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from apps.accounts.models import Group
 from apps.agents.models import Agent
-from apps.core.database import hold_lock
+from apps.core.db.transactions import hold_lock
 from apps.core.errors import Conflict
 from apps.knowledge.models import KnowledgeBase
 from apps.manifests import diff, exporting, format, rule_remarks, sections

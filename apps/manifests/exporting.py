@@ -13,7 +13,7 @@ from django.db.models import Prefetch
 from apps.accounts.models import Group
 from apps.agents.models import Agent, ServerBinding
 from apps.core import jsontext
-from apps.core.database import one_snapshot
+from apps.core.db.transactions import one_snapshot
 from apps.knowledge.models import KnowledgeBase
 from apps.manifests import format, references, yamltext
 from apps.manifests.models import RuleName

@@ -10,8 +10,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.accounts.models import User
-from apps.core import history, jsontext
-from apps.core.database import hold_lock
+from apps.core import jsontext
+from apps.core.db import change_tracking
+from apps.core.db.transactions import hold_lock
 from apps.manifests.errors import UnreadableFile
 from apps.manifests.translation import Translation
 from apps.servers import inline_secrets
@@ -73,7 +74,7 @@ def import_servers(
     results = []
     for name, entry in entries:
         try:
-            with history.acting_as(user):
+            with change_tracking.acting_as(user):
                 results.append(_import(Translation(name, entry), known, user, declared.get(name.strip(), set())))
         except (ValidationError, PermissionDenied) as error:
             results.append(

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.accounts.notifications import notify, operators
-from apps.core.database import hold_lock
+from apps.core.db.transactions import hold_lock
 from apps.pauses.models import TARGETS, Pause
 from apps.pauses.signals import paused
 

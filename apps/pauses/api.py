@@ -5,8 +5,8 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.api import CreateMixin, DestroyMixin, ReadOnlyViewSet
-from apps.core.serializers import ModelSerializer
+from apps.core.rest.serializers import ModelSerializer
+from apps.core.rest.viewsets import CreateMixin, DestroyMixin, ReadOnlyViewSet
 from apps.pauses import actions
 from apps.pauses.models import TARGETS, Pause
 

@@ -5,7 +5,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
-from apps.core import history
+from apps.core.db import change_tracking
 
 TARGETS = ("agent", "server", "user")
 EVERYTHING = Q(agent=None, server=None, user=None)
@@ -83,4 +83,4 @@ class Pause(models.Model):
         return [target for target in TARGETS if getattr(self, f"{target}_id") is not None]
 
 
-history.track(Pause)
+change_tracking.track(Pause)

@@ -9,9 +9,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.agents.api import IdsField
-from apps.core.api import ModelViewSet
-from apps.core.filters import IdFilter
-from apps.core.serializers import ModelSerializer, Serializer, valid
+from apps.core.rest.filters import IdFilter
+from apps.core.rest.serializers import ModelSerializer, Serializer, valid
+from apps.core.rest.viewsets import ModelViewSet
 from apps.policies import actions, replay, review
 from apps.policies.models import Policy
 

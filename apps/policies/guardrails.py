@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
-from apps.core import history
+from apps.core.db import change_tracking
 from apps.policies.models import Policy
 from apps.policies.syntax import names_agent
 
@@ -38,12 +38,12 @@ def lock_for_change(policy: Policy, user: User | None) -> Policy | None:
 
 
 def check_deletion(instance: Policy, **_kwargs: Any) -> None:
-    lock_for_change(instance, history.actor())
+    lock_for_change(instance, change_tracking.actor())
 
 
 def check_agent_code(instance: Agent, raw: bool = False, **_kwargs: Any) -> None:
     """A new code could take an agent out of a guardrail's condition, or into its exception."""
-    user = history.actor()
+    user = change_tracking.actor()
     if raw or user is None or instance.pk is None:
         return
     old = Agent.objects.filter(pk=instance.pk).values_list("code", flat=True).first()

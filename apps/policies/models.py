@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Group, User
 from apps.agents.models import Agent
-from apps.core import history
+from apps.core.db import change_tracking
 from apps.core.models import Timestamped
 from apps.policies.rules import Rule, name_matches
 from apps.policies.syntax import find_problem, groups_in
@@ -176,4 +176,4 @@ class GroupMention(models.Model):
         return self.policy.text
 
 
-history.track(Policy)
+change_tracking.track(Policy)

@@ -18,8 +18,8 @@ from django.db.models.lookups import LessThanOrEqual
 
 from apps.accounts.models import User
 from apps.audit.models import CallRecord
+from apps.core.db.excerpts import LISTED_BYTES, stored_bytes
 from apps.core.errors import Overloaded
-from apps.core.excerpts import LISTED_BYTES, stored_bytes
 from apps.policies.models import Policy
 from apps.policies.rules import Decision, Facts, Rule, decide, rules_for
 

@@ -1,4 +1,4 @@
-from apps.core.api import Router
+from apps.core.rest.viewsets import Router
 from apps.policies.api import PolicyViewSet
 
 router = Router()

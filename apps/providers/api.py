@@ -4,8 +4,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.api import ModelViewSet
-from apps.core.serializers import ModelSerializer, Serializer
+from apps.core.rest.serializers import ModelSerializer, Serializer
+from apps.core.rest.viewsets import ModelViewSet
 from apps.providers import actions
 from apps.providers.models import ModelCard
 

@@ -8,8 +8,8 @@ from contextlib import aclosing
 import httpx2
 from django.utils.translation import gettext as _
 
-from apps.core.http import AddressRefused
-from apps.providers import history, sdks
+from apps.core.net.outbound import AddressRefused
+from apps.providers import history_repair, sdks
 from apps.providers.adapters.base import Adapter
 from apps.providers.adapters.completions import CompletionsAdapter
 from apps.providers.adapters.messages import MessagesAdapter
@@ -37,7 +37,7 @@ async def stream(card: ModelCard, request: Request) -> AsyncGenerator[StreamEven
     """
     adapter = ADAPTERS[card.provider](card, request)
     # Images may need decoding and shrinking, which would stall every other stream on the loop.
-    content = await asyncio.to_thread(_encode, adapter) if history.has_images(request) else _encode(adapter)
+    content = await asyncio.to_thread(_encode, adapter) if history_repair.has_images(request) else _encode(adapter)
     sdk = await sdks.for_card(card)
     response = await _open(sdk, card, adapter.path, content)
     understood = False

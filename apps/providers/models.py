@@ -8,7 +8,7 @@ from django.core.validators import MinValueValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from apps.core import history
+from apps.core.db import change_tracking
 from apps.core.fields import EncryptedTextField
 from apps.core.http import check_endpoint
 from apps.core.models import Timestamped
@@ -180,4 +180,4 @@ class ModelCard(Timestamped):
         return per_million / Decimal(1_000_000)
 
 
-history.track(ModelCard, exclude=["status", "error", "tested_at"])
+change_tracking.track(ModelCard, exclude=["status", "error", "tested_at"])

@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx2
 
-from apps.core.http import async_client
+from apps.core.net.outbound import async_client
 from apps.providers.models import ModelCard
 
 # A model may think in silence, and a local one may take minutes over a long prompt.

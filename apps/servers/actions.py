@@ -12,7 +12,7 @@ from django.utils.translation import gettext_noop
 
 from apps.accounts.models import User
 from apps.core.errors import Conflict
-from apps.core.heartbeats import live_workers
+from apps.core.observability.heartbeats import live_workers
 from apps.core.tasks import send_after_commit
 from apps.servers.definitions import Definition
 from apps.servers.models import McpServer, OAuthEntry, Tool

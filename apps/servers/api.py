@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core import loop
-from apps.core.api import ModelViewSet, ReadOnlyViewSet
+from apps.core.rest.viewsets import ModelViewSet, ReadOnlyViewSet
 from apps.servers import actions
 from apps.servers.models import McpServer, OAuthEntry, Tool
 from apps.servers.oauth import signin

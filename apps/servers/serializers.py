@@ -2,7 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from apps.core.serializers import ModelSerializer, Serializer
+from apps.core.rest.serializers import ModelSerializer, Serializer
 from apps.servers import actions
 from apps.servers.models import McpServer, OAuthEntry
 from apps.servers.models.choices import CHECKS, ERROR_CODES

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.core.api import Router
+from apps.core.rest.viewsets import Router
 from apps.servers import api, pages
 
 router = Router()

@@ -14,8 +14,10 @@ from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
-from apps.core import jsontext, prepared, traceparent, tracing
+from apps.core import jsontext
+from apps.core.db import prepared
 from apps.core.errors import Conflict
+from apps.core.observability import traceparent, tracing
 from apps.providers.vocabulary import Text
 from apps.turns import admission, budgets, closing, tries, usage
 from apps.turns.journal import Block, journal_of

@@ -12,12 +12,12 @@ from unfold.contrib.filters.admin import RangeDateFilter, RelatedDropdownFilter
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
-from apps.audit.admin.calls import STATUS_TONES
+from apps.audit.admin.call_log import STATUS_TONES
 from apps.audit.admin.filters import AgentFilter
 from apps.audit.models import CallRecord
 from apps.core import jsontext
 from apps.core.admin import ReadOnlyAdmin, badge
-from apps.core.queries import BadQuery
+from apps.core.rest.queries import BadQuery
 from apps.turns import actions, transcripts
 from apps.turns.models import DailyUsage, Session, Turn
 

@@ -4,7 +4,7 @@ from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
 
 from apps.audit.reasons import translate_reason
-from apps.core import prepared
+from apps.core.db import prepared
 from apps.core.errors import Conflict, Overloaded
 from apps.pauses.models import Pause
 from apps.turns.locks import lock_session, share_gates

@@ -10,10 +10,10 @@ from django.utils.translation import gettext as _
 
 from apps.audit.reasons import translate_reason
 from apps.core import jsontext, loop
-from apps.core.prepared import Param, Query
+from apps.core.db.prepared import Param, Query
 from apps.gateway.actions import abandon_turn_calls
 from apps.providers.vocabulary import Text, ToolCall
-from apps.turns import broadcast, calls, live_text, plan_blocks
+from apps.turns import broadcast, live_text, plan_blocks, tool_blocks
 from apps.turns.journal import STREAMED_KINDS, Journal, journal_of
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn, TurnQuerySet
@@ -74,17 +74,17 @@ def _settle_calls(journal: Journal) -> None:
     """Give every stored call its true result, so that the history stays one that a provider accepts."""
     turn = journal.turn
     outcomes = abandon_turn_calls(turn.pk)
-    not_run = calls.refusal("cancelled", NOT_RUN)
+    not_run = tool_blocks.refusal("cancelled", NOT_RUN)
     for block in [block for block in turn.open_blocks.values() if "planId" in block]:
         part = ToolCall(block["id"], block["name"], jsontext.dumps(block["input"]))
-        step = calls.Call(UUID(block["id"]), part, plan_id=UUID(block["planId"]))
-        calls.store_result(journal, step, outcomes.get(step.id, not_run))
+        step = tool_blocks.Call(UUID(block["id"]), part, plan_id=UUID(block["planId"]))
+        tool_blocks.store_result(journal, step, outcomes.get(step.id, not_run))
     messages = [*turn.messages.order_by("pk"), *journal.messages]
-    for call in calls.unanswered(messages):
+    for call in tool_blocks.unanswered(messages):
         if turn.open_blocks.get(str(call.id), {}).get("kind") == "plan":
             plan_blocks.store_report(journal, call, messages, error=NOT_RUN)
         else:
-            calls.store_result(journal, call, outcomes.get(call.id, not_run))
+            tool_blocks.store_result(journal, call, outcomes.get(call.id, not_run))
 
 
 def _keep_draft(journal: Journal) -> str:

@@ -5,9 +5,9 @@ from uuid import UUID
 
 from apps.providers.vocabulary import Image, Part, Text, ToolCall, ToolResult, dump_parts
 from apps.turns import plan_blocks
-from apps.turns.calls import part_id
 from apps.turns.journal import Block
 from apps.turns.models import Event, Message, Turn
+from apps.turns.tool_blocks import part_id
 
 NOT_KEPT = "The arguments and result of this call are no longer kept."
 PAYLOAD_FIELDS = ("input", "output", "structured", "images")

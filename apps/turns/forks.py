@@ -9,9 +9,9 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from apps.core.excerpts import stored_bytes
+from apps.core.db.excerpts import stored_bytes
 from apps.providers.vocabulary import Text, ToolResult, dump_parts
-from apps.turns import budgets, calls, plan_blocks
+from apps.turns import budgets, plan_blocks, tool_blocks
 from apps.turns.actions import start_session
 from apps.turns.journal import Block
 from apps.turns.locks import lock_session
@@ -87,7 +87,7 @@ def _report_cut_plans(turn: Turn, bodies: list[dict[str, Any]], copies: list[Mes
     """A model hears of steps only in its plan's report, so a plan that is cut gets one. Returns their blocks by id."""
     blocks = {body["block"]["id"]: body["block"] for body in bodies if "block" in body}
     reported = {}
-    for plan in calls.unanswered([message for message in copies if message.turn_id == turn.pk]):
+    for plan in tool_blocks.unanswered([message for message in copies if message.turn_id == turn.pk]):
         if (block := blocks.get(str(plan.id), {})).get("kind") == "plan":
             content = plan_blocks.report(plan, block["steps"], copies, _after_the_fork)
             report = Message.objects.create(

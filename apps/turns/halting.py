@@ -13,7 +13,7 @@ from django.dispatch import receiver
 
 from apps.accounts.models import User
 from apps.accounts.signals import access_ended
-from apps.core.database import hold_lock
+from apps.core.db.transactions import hold_lock
 from apps.pauses.models import Pause
 from apps.pauses.signals import paused
 from apps.turns.closing import stop_halted

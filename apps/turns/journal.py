@@ -11,7 +11,8 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core import jsontext, loop, prepared
+from apps.core import jsontext, loop
+from apps.core.db import prepared
 from apps.core.tasks import send_after_commit
 from apps.gateway import database
 from apps.gateway.context import FenceLost

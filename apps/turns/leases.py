@@ -13,7 +13,7 @@ from django.db.models.functions import Now
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from apps.core.prepared import Param, Query, rows
+from apps.core.db.prepared import Param, Query, rows
 from apps.gateway.context import Fence, FenceLost
 from apps.turns.closing import finish, stop_halted
 from apps.turns.journal import Journal, journal_of, writing

@@ -10,7 +10,7 @@ from redis import RedisError
 
 from apps.core import loop
 from apps.core.batching import Batcher
-from apps.core.redis import async_client, sync_client
+from apps.core.net.redis import async_client, sync_client
 from apps.turns import broadcast
 
 FLUSH_SECONDS = 0.04

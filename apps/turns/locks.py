@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.conf import settings
 
-from apps.core import prepared
+from apps.core.db import prepared
 from apps.turns.models import Session
 
 # The timeout frees the lock if this process freezes inside the transaction.

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from django.db.models import Model, QuerySet
 
-from apps.core.excerpts import stored_bytes
+from apps.core.db.excerpts import stored_bytes
 
 M = TypeVar("M", bound=Model)
 

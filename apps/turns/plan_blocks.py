@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from uuid import UUID, uuid5
 
 from apps.providers.vocabulary import Image, Text, ToolResult
-from apps.turns.calls import Call
 from apps.turns.journal import Block, Journal
 from apps.turns.models import Message
+from apps.turns.tool_blocks import Call
 
 
 def step_call_id(plan: Call, step_id: str) -> UUID:

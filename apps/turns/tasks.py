@@ -9,8 +9,8 @@ from apps.core import loop
 from apps.providers import sdks
 from apps.providers.models import ModelCard
 from apps.turns import retention
+from apps.turns.engine.dispatcher import Dispatcher
 from apps.turns.leases import Due
-from apps.turns.running.dispatcher import Dispatcher
 
 _dispatcher: Dispatcher | None = None
 

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet, Sum
 
-from apps.core.excerpts import stored_bytes
+from apps.core.db.excerpts import stored_bytes
 from apps.turns import paging
 from apps.turns.journal import Block
 from apps.turns.models import Event, Message, Session, Turn, TurnQuerySet

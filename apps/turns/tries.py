@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from apps.audit.models import CallRecord, CallRecordQuerySet, Entry
 from apps.core import loop
-from apps.core.prepared import Param, Query
+from apps.core.db.prepared import Param, Query
 from apps.gateway import database
 from apps.providers.vocabulary import Text, ToolCall
 from apps.turns.models import Message, Session, Turn

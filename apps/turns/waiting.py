@@ -18,10 +18,10 @@ from apps.gateway.signals import approval_closed, approval_closing
 from apps.servers.oauth.state import connect_url, is_signed_in
 from apps.servers.signals import definition_changed, user_signed_in
 from apps.turns.actions import cancel_session
-from apps.turns.calls import Call
 from apps.turns.journal import Journal, writing
 from apps.turns.locks import lock_session
 from apps.turns.models import Session, Turn, TurnQuerySet
+from apps.turns.tool_blocks import Call
 
 SIGN_IN_WAIT = timedelta(hours=24)
 

@@ -15,11 +15,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core import jsontext
-from apps.core.api import ModelViewSet, ReadOnlyViewSet
 from apps.core.errors import Conflict
-from apps.core.filters import IdFilter
 from apps.core.loop import release_connection
-from apps.core.rest import AnyAccept
+from apps.core.rest.filters import IdFilter
+from apps.core.rest.json_formats import AnyAccept
+from apps.core.rest.viewsets import ModelViewSet, ReadOnlyViewSet
 from apps.workspaces import actions, files, seed
 from apps.workspaces.artifacts import open_artifact
 from apps.workspaces.models import LONG_COLUMNS, Status, Task, TaskType, Workspace

@@ -11,8 +11,9 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Group, User
-from apps.core import history, jsontext
-from apps.core.excerpts import fill_in, short_only
+from apps.core import jsontext
+from apps.core.db import change_tracking
+from apps.core.db.excerpts import fill_in, short_only
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped
 from apps.pauses.models import Pause
@@ -290,5 +291,5 @@ class Task(models.Model):
             raise
 
 
-history.track(Workspace, exclude=["is_sample"])
-history.track(TaskType)
+change_tracking.track(Workspace, exclude=["is_sample"])
+change_tracking.track(TaskType)

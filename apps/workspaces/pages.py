@@ -14,7 +14,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from apps.core import jsontext
-from apps.core.queries import BadQuery, takes
+from apps.core.rest.queries import BadQuery, takes
 from apps.pauses.models import Pause
 from apps.workspaces.lineage import draw, lineage_of
 from apps.workspaces.models import Status, Task, TaskType, Workspace

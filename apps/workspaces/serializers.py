@@ -4,7 +4,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.core.serializers import CutField, ModelSerializer, Serializer
+from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
 from apps.workspaces.browsing import LONGEST_CHARACTER
 from apps.workspaces.models import Failure, Task, TaskType, Workspace
 

@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from apps.core.redis import sync_client
+from apps.core.net.redis import sync_client
 from apps.core.tasks import worker_stopping
 from apps.workspaces import actions, leases, running
 from apps.workspaces.models import Task

@@ -23,7 +23,7 @@ from apps.accounts.actions import issue_key
 from apps.accounts.models import Key
 from apps.chat import sockets
 from apps.core import loop
-from apps.gateway.endpoint import asgi as mcp
+from apps.mcp_endpoint import asgi as mcp
 from config.asgi import application
 from tests.access import world
 from tests.access.rows import ROLES, fill, read_table

@@ -6,7 +6,9 @@ import httpx2
 import pytest
 from django.core.exceptions import ValidationError
 
-from apps.core import http, loop
+from apps.core import loop
+from apps.core.http import check_endpoint
+from apps.core.net import outbound
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -35,7 +37,7 @@ def server():
 
 def get(endpoint, url):
     async def request():
-        async with http.async_client(endpoint, follow_redirects=True) as client:
+        async with outbound.async_client(endpoint, follow_redirects=True) as client:
             return await client.get(url)
 
     return loop.run(request())
@@ -45,17 +47,17 @@ def get(endpoint, url):
     "address", ["169.254.10.1", "fe80::1", "::ffff:169.254.10.1", "64:ff9b::a9fe:a01", "2002:a9fe:a01::1"]
 )
 def test_link_local_addresses_are_refused_in_every_spelling(address):
-    assert "link-local" in http.refusal(ip_address(address), own_host=True)
+    assert "link-local" in outbound.refusal(ip_address(address), own_host=True)
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "10.1.2.3", "100.64.0.1", "::1", "fd12::1", "::ffff:192.168.0.1"])
 def test_private_addresses_are_allowed_only_for_the_servers_own_host(address):
-    assert http.refusal(ip_address(address), own_host=True) is None
-    assert "private address" in http.refusal(ip_address(address), own_host=False)
+    assert outbound.refusal(ip_address(address), own_host=True) is None
+    assert "private address" in outbound.refusal(ip_address(address), own_host=False)
 
 
 def test_public_addresses_are_allowed_for_any_host():
-    assert http.refusal(ip_address("93.184.215.14"), own_host=False) is None
+    assert outbound.refusal(ip_address("93.184.215.14"), own_host=False) is None
 
 
 @pytest.mark.parametrize(
@@ -76,12 +78,12 @@ def test_public_addresses_are_allowed_for_any_host():
 )
 def test_a_bad_endpoint_is_refused_with_its_cause(url, cause):
     with pytest.raises(ValidationError, match=cause):
-        http.check_endpoint(url)
+        check_endpoint(url)
 
 
 @pytest.mark.parametrize("url", ["http://localhost:11434/v1", " https://例え.example/mcp ", "http://my_service:80"])
 def test_ordinary_endpoints_pass(url):
-    assert http.check_endpoint(url) is None
+    assert check_endpoint(url) is None
 
 
 def test_a_typed_private_host_is_reached_by_name_and_through_its_own_redirect(server):
@@ -90,7 +92,7 @@ def test_a_typed_private_host_is_reached_by_name_and_through_its_own_redirect(se
 
 
 def test_a_redirect_to_another_private_host_is_refused_before_anything_is_sent(server):
-    with pytest.raises(http.AddressRefused, match="not its own host"):
+    with pytest.raises(outbound.AddressRefused, match="not its own host"):
         get(server.url, f"{server.url}/?to={server.by_name}/inside")
     assert "/inside" not in server.seen
 
@@ -100,7 +102,7 @@ def test_a_closed_port_is_an_ordinary_connection_error(server):
     server.server_close()
     with pytest.raises(httpx2.ConnectError) as caught:
         get(server.url, server.url)
-    assert not isinstance(caught.value, http.AddressRefused)
+    assert not isinstance(caught.value, outbound.AddressRefused)
 
 
 def test_the_environments_proxy_is_used_and_the_guard_still_holds(server, monkeypatch):
@@ -109,6 +111,6 @@ def test_the_environments_proxy_is_used_and_the_guard_still_holds(server, monkey
     # Only the proxy on loopback is connected to; the address in the request is reserved for documentation.
     endpoint = "http://192.0.2.1"
     assert get(endpoint, f"{endpoint}/mcp").status_code == 200
-    with pytest.raises(http.AddressRefused):
+    with pytest.raises(outbound.AddressRefused):
         get(endpoint, f"{server.url}/inside")
     assert server.seen == [f"{endpoint}/mcp"]

@@ -9,9 +9,9 @@ from django.urls import URLResolver, get_resolver, resolve, reverse
 
 from apps.accounts.models import Group
 from apps.agents.models import Agent
-from apps.core.api import ViewSet
-from apps.core.excerpts import LISTED_BYTES
-from apps.core.openapi import query_parameters, schema
+from apps.core.db.excerpts import LISTED_BYTES
+from apps.core.rest.openapi import query_parameters, schema
+from apps.core.rest.viewsets import ViewSet
 from apps.servers.models import Tool
 from tests.agents.support import make_server
 from tests.audit.records import record

@@ -3,7 +3,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from apps.agents.models import Agent
-from apps.core.prepared import Among, Param, Query
+from apps.core.db.prepared import Among, Param, Query
 from apps.providers.models import ModelCard
 
 

@@ -13,7 +13,7 @@ from apps.accounts.models import Key
 from apps.agents import actions
 from apps.agents.models import Agent
 from apps.core import repeats
-from apps.core.redis import sync_client
+from apps.core.net.redis import sync_client
 from apps.knowledge.models import KnowledgeBase
 from tests.agents.support import make_agent
 from tests.served import served

@@ -11,7 +11,8 @@ import httpx2
 import pytest
 import trustme
 
-from apps.core import http, loop
+from apps.core import loop
+from apps.core.net import outbound
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -50,7 +51,7 @@ def serving(certificate=None):
 
 def post(server, *paths, **options):
     async def requests():
-        async with http.async_client(server.url, **options) as client:
+        async with outbound.async_client(server.url, **options) as client:
             return [(await client.post(server.url + path, content=b"pay")).text for path in paths]
 
     return loop.run(requests())
@@ -68,7 +69,7 @@ def test_a_request_whose_answer_breaks_is_sent_once_and_is_no_connection_error(p
 
 def test_a_connection_that_the_server_closed_while_the_loop_was_busy_is_not_used_again():
     async def requests(server):
-        async with http.async_client(server.url) as client:
+        async with outbound.async_client(server.url) as client:
             await client.post(f"{server.url}/whole", content=b"pay")
             server.last_connection.shutdown(socket.SHUT_RDWR)
             return (await client.post(f"{server.url}/whole", content=b"pay")).text
@@ -87,7 +88,7 @@ def answering(body=b"pay", seconds=60):
     """The server's end of a request, and the future of its response, whose body is still unread."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        client = http.async_client(url, timeout=seconds)
+        client = outbound.async_client(url, timeout=seconds)
         response = loop.submit(client.send(client.build_request("POST", url, content=body), stream=True))
         with listener.accept()[0] as peer:
             peer.recv(1, socket.MSG_PEEK)
@@ -148,9 +149,9 @@ def authority(monkeypatch):
     trusted = trustme.CA()
     with trusted.cert_pem.tempfile() as path:
         monkeypatch.setenv("SSL_CERT_FILE", path)
-        http.tls_context.cache_clear()
+        outbound.tls_context.cache_clear()
         yield trusted
-    http.tls_context.cache_clear()
+    outbound.tls_context.cache_clear()
 
 
 def test_a_certificate_from_the_configured_authority_is_accepted(authority):

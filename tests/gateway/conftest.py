@@ -3,7 +3,8 @@ import psycopg
 import pytest
 from django.db import connection
 
-from apps.core import loop, redis
+from apps.core import loop
+from apps.core.net import redis
 from apps.gateway import outside
 from apps.servers.client import pool
 from config.asgi import application

@@ -9,10 +9,10 @@ from django.utils import timezone
 
 from apps.accounts.models import Key, User
 from apps.audit.models import CallRecord
-from apps.core import redis
-from apps.gateway import admission, database, waiting
-from apps.gateway.endpoint import calling, cancelling
+from apps.core.net import redis
+from apps.gateway import database, seats, waiting
 from apps.gateway.models import Approval
+from apps.mcp_endpoint import cancellations, tool_request
 from apps.servers.models import McpServer, Tool
 from apps.servers.oauth.state import connect_url
 from tests.gateway.client import BOTH, RpcClient, events, request, tool_call
@@ -162,7 +162,7 @@ def test_a_cancel_notification_stops_only_that_clients_request(world, rpc, upstr
     theirs = rpc.post_in_background(LOOK, {"Mcp-Session-Id": "theirs"})
     upstream.wait_for_call(2)
     if process == "another":
-        wait_for(lambda: redis.sync_client().publish(cancelling.CHANNEL, json.dumps([rpc.key.pk, "mine", 1])))
+        wait_for(lambda: redis.sync_client().publish(cancellations.CHANNEL, json.dumps([rpc.key.pk, "mine", 1])))
     else:
         cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
         assert rpc.post(cancel, {"Mcp-Session-Id": "mine"}).status_code == 202
@@ -174,7 +174,7 @@ def test_a_cancel_notification_stops_only_that_clients_request(world, rpc, upstr
 
 
 def test_a_slow_call_keeps_its_connection_alive(world, rpc, upstream, monkeypatch):
-    monkeypatch.setattr(calling, "KEEP_ALIVE_SECONDS", 0.01)
+    monkeypatch.setattr(tool_request, "KEEP_ALIVE_SECONDS", 0.01)
     upstream.hold()
     with rpc.http.stream("POST", rpc.url, json=LOOK, headers=rpc.headers | BOTH) as response:
         lines = response.iter_lines()
@@ -221,27 +221,27 @@ def test_overload_is_turned_away_at_once_whatever_the_number_of_keys(world, rpc,
     upstream.release()
     world.approve(approval.record)
     assert [reply.result().status_code for reply in (held, running)] == [200, 200]
-    wait_for(lambda: not admission._taken)
+    wait_for(lambda: not seats._taken)
 
 
 def test_many_greedy_users_leave_room_for_a_newcomer_and_large_calls_take_more_places():
-    seats = []
+    taken = []
 
     def take_all(user_id, body_bytes=100):
-        before = len(seats)
-        with suppress(admission.TurnedAway):
+        before = len(taken)
+        with suppress(seats.TurnedAway):
             while True:
-                seats.append(admission.Seat(user_id, body_bytes))
-        return len(seats) - before
+                taken.append(seats.Seat(user_id, body_bytes))
+        return len(taken) - before
 
     try:
         assert take_all(0, 4_000_000) == 32
         shares = [take_all(user_id) for user_id in range(1, 41)]
         assert (shares[:3], shares[-1]) == ([128, 8, 8], 1)
     finally:
-        for seat in seats:
+        for seat in taken:
             seat.leave()
-    assert not admission._taken
+    assert not seats._taken
 
 
 def test_no_record_no_call(world, rpc, upstream, monkeypatch):

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from apps.accounts.models import Key
 from apps.audit.models import CallRecord, Receipt
-from apps.gateway import admission, asking, database, outside, receipts, records, refusals, running, waiting
+from apps.gateway import asking, database, outside, receipts, records, refusals, running, seats, waiting
 from apps.gateway.models import Approval
 from apps.pauses.models import Pause
 from apps.servers.errors import SignInRequired
@@ -66,7 +66,7 @@ def lose_reply(rpc, upstream, headers=None):
 
 def test_a_call_with_effects_outlives_its_client_and_answers_the_next_identical_call_once(world, rpc, upstream):
     received = hang_up(rpc, upstream, tool_call())
-    assert admission._taken.total() == 1
+    assert seats._taken.total() == 1
     upstream.release()
     wait_until_settled()
     assert (world.statuses, received.cancelled.is_set()) == (["succeeded"], False)

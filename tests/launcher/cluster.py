@@ -13,7 +13,7 @@ import httpx2
 import redis
 import trustme
 
-from apps.core import heartbeats
+from apps.core.observability import heartbeats
 from apps.launcher import postgres
 from apps.launcher.address import Address, answers
 from apps.launcher.programs import SERVERS, Bundle

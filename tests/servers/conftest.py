@@ -1,7 +1,7 @@
 import pytest
 
 from apps.core import loop
-from apps.servers import calls
+from apps.servers import tool_call
 from apps.servers.target import ServerTarget
 
 KINDS = {
@@ -23,7 +23,9 @@ def begin():
 
     def submit(server, name, arguments=None, *, user=None, scope="test", **options):
         target = ServerTarget.of(server)
-        return loop.submit(calls.call(target, name, arguments or {}, user_id=user and user.pk, scope=scope, **options))
+        return loop.submit(
+            tool_call.call(target, name, arguments or {}, user_id=user and user.pk, scope=scope, **options)
+        )
 
     return submit
 

@@ -4,7 +4,7 @@ import httpx2
 from django.test import Client
 
 from apps.core import loop
-from apps.servers import calls
+from apps.servers import tool_call
 from apps.servers.target import ServerTarget
 
 
@@ -26,4 +26,4 @@ def sign_in(user, server):
 
 
 def link_for(user, server):
-    return loop.run(calls.sign_in_url(ServerTarget.of(server), user.pk))
+    return loop.run(tool_call.sign_in_url(ServerTarget.of(server), user.pk))

@@ -16,7 +16,7 @@ from django.utils import timezone
 from mcp.client.oauth import OAuthError
 
 from apps.core import loop
-from apps.servers import calls, discovery
+from apps.servers import discovery, tool_call
 from apps.servers.client import pool
 from apps.servers.errors import CallError, SignInRequired
 from apps.servers.models import McpServer
@@ -85,7 +85,7 @@ def use(server, user, context):
         planned = [("json_schema_echo", {"schema": subject.input_schema})]
     for name, arguments in planned:
         try:
-            loop.run(calls.call(ServerTarget.of(server), name, arguments, user_id=user.pk, scope="conformance"))
+            loop.run(tool_call.call(ServerTarget.of(server), name, arguments, user_id=user.pk, scope="conformance"))
         except SignInRequired:
             raise
         except CallError:

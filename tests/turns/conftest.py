@@ -9,8 +9,8 @@ from apps.core import loop
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.turns import actions, broadcast
+from apps.turns.engine import worker
 from apps.turns.models import Session
-from apps.turns.running import worker
 
 
 @pytest.fixture

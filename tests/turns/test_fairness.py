@@ -11,8 +11,8 @@ from apps.core.errors import Overloaded
 from apps.core.shares import Shares
 from apps.providers.models import ModelCard
 from apps.turns import actions, admission, tasks
+from apps.turns.engine.dispatcher import Dispatcher
 from apps.turns.models import Session, Turn
-from apps.turns.running.dispatcher import Dispatcher
 from tests.harness.waiting import wait_for
 from tests.scripted_model import hold
 

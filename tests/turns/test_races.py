@@ -12,7 +12,7 @@ from apps.audit.models import CallRecord
 from apps.chat.streams import Stream
 from apps.chat.viewers import Viewer
 from apps.core import loop
-from apps.core.redis import sync_client
+from apps.core.net.redis import sync_client
 from apps.gateway import database
 from apps.gateway.context import FenceLost
 from apps.gateway.models import Approval
@@ -20,8 +20,8 @@ from apps.gateway.receivers import cancel_approvals_of_tools
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.turns import actions, broadcast, live_text, waiting
+from apps.turns.engine import worker
 from apps.turns.models import DailyUsage, Session, Turn
-from apps.turns.running import worker
 from tests.harness.waiting import wait_for
 from tests.locks import waiting_for_a_lock
 from tests.scripted_model import hold, text

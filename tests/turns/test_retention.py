@@ -19,9 +19,9 @@ from apps.gateway.models import Approval
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.turns import actions, exports, retention
+from apps.turns.engine import worker
 from apps.turns.forks import fork_session
 from apps.turns.models import Session, StaleCopy, Turn
-from apps.turns.running import worker
 from tests.conversations import assert_well_formed
 from tests.scripted_model import call, hold, thinking
 

@@ -13,9 +13,9 @@ from apps.gateway.models import Approval
 from apps.policies.models import Policy
 from apps.turns import actions, tries
 from apps.turns.actions import Prompt
+from apps.turns.engine import worker
 from apps.turns.forks import fork_session
 from apps.turns.models import Turn
-from apps.turns.running import worker
 from tests.conversations import assert_well_formed
 from tests.locks import waiting_for_a_lock
 from tests.scripted_model import call, hold, status, thinking

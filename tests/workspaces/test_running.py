@@ -8,7 +8,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from apps.core.redis import sync_client
+from apps.core.net.redis import sync_client
 from apps.workspaces import actions, leases, running, tasks
 from apps.workspaces.models import Task
 from tests.harness.waiting import wait_for

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models.people import User, key_lifetime
-from apps.core import history
+from apps.core.db import change_tracking
 from apps.core.models import Timestamped
 
 
@@ -123,4 +123,4 @@ def usable(field: str, user: User) -> models.QuerySet[Any]:
     return model.objects.usable_by(user).order_by("name")
 
 
-history.track(Key, exclude=["digest", "last_used_at"])
+change_tracking.track(Key, exclude=["digest", "last_used_at"])

@@ -5,7 +5,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models.people import User
-from apps.core import history
+from apps.core.db import change_tracking
 from apps.core.fields import EncryptedTextField
 from apps.core.http import check_endpoint
 from apps.core.models import Timestamped
@@ -73,4 +73,4 @@ class Delivery(models.Model):
         return readers.exclude(access_ended_at__gt=self.created_at).exists()
 
 
-history.track(Webhook)
+change_tracking.track(Webhook)

@@ -13,8 +13,8 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.accounts import roles
 from apps.accounts.signals import access_ended
-from apps.core import history
-from apps.core.database import hold_lock
+from apps.core.db import change_tracking
+from apps.core.db.transactions import hold_lock
 from apps.core.errors import Conflict
 from apps.core.models import Timestamped
 
@@ -245,6 +245,6 @@ class GroupMapping(Timestamped):
         return self.provider_group
 
 
-history.track(Group)
-history.track(GroupMapping)
-history.track(User, exclude=["last_login", "access_ended_at"], hide=["password"])
+change_tracking.track(Group)
+change_tracking.track(GroupMapping)
+change_tracking.track(User, exclude=["last_login", "access_ended_at"], hide=["password"])

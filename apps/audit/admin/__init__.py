@@ -1,7 +1,7 @@
 from auditlog.admin import LogEntry
 from django.contrib import admin
 
-from apps.audit.admin import calls as calls
-from apps.audit.admin import history as history
+from apps.audit.admin import call_log as call_log
+from apps.audit.admin import change_log as change_log
 
 admin.site.unregister(LogEntry)

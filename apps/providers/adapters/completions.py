@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from apps.providers import history, schemas
+from apps.providers import history_repair, schemas
 from apps.providers.adapters.base import Adapter, Block, Json, data_url, openai_usage
 from apps.providers.errors import StreamFailed
 from apps.providers.models import ModelCard
@@ -37,7 +37,7 @@ class CompletionsAdapter(Adapter):
         self._refused = False
 
     def body(self) -> Json:
-        messages = history.acceptable(self.request, call_id=_CALL_ID, with_images=self.card.reads_images)
+        messages = history_repair.acceptable(self.request, call_id=_CALL_ID, with_images=self.card.reads_images)
         sent: list[Json] = [{"role": "system", "content": self.request.system}] if self.request.system.strip() else []
         for message in messages:
             sent += _user(message) if message.role == "user" else [_assistant(message)]
@@ -146,7 +146,11 @@ def _user(message: Message) -> Iterator[Json]:
     for part in message.parts:
         if isinstance(part, ToolResult):
             # A tool message holds only text, so its images follow in a user message.
-            yield {"role": "tool", "tool_call_id": part.call_id, "content": history.result_text(part) or "(an image)"}
+            yield {
+                "role": "tool",
+                "tool_call_id": part.call_id,
+                "content": history_repair.result_text(part) or "(an image)",
+            }
             if pictures := [item for item in part.content if isinstance(item, Image)]:
                 said += [Text(f"[Images returned by the tool call {part.call_id}:]"), *pictures]
         elif isinstance(part, Text | Image):

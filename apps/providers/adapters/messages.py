@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import assert_never
 
-from apps.providers import history, schemas
+from apps.providers import history_repair, schemas
 from apps.providers.adapters.base import Adapter, Block, Json
 from apps.providers.errors import StreamFailed
 from apps.providers.models import ModelCard
@@ -37,7 +37,7 @@ class MessagesAdapter(Adapter):
         self._counts = dict.fromkeys(_USAGE, 0)
 
     def body(self) -> Json:
-        messages = history.acceptable(self.request, call_id=_CALL_ID, with_images=True)
+        messages = history_repair.acceptable(self.request, call_id=_CALL_ID, with_images=True)
         body: Json = {
             "model": self.card.model,
             "max_tokens": self.card.reply_tokens,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import cast
 
-from apps.providers import history, schemas
+from apps.providers import history_repair, schemas
 from apps.providers.adapters.base import Adapter, Block, Json, data_url, openai_usage
 from apps.providers.errors import StreamFailed
 from apps.providers.models import ModelCard
@@ -34,7 +34,7 @@ class ResponsesAdapter(Adapter):
         self._refused = False
 
     def body(self) -> Json:
-        messages = history.acceptable(self.request, call_id=_CALL_ID, with_images=True)
+        messages = history_repair.acceptable(self.request, call_id=_CALL_ID, with_images=True)
         body: Json = {
             "model": self.card.model,
             "max_output_tokens": self.card.reply_tokens,
@@ -140,7 +140,7 @@ def _items(message: Message) -> Iterator[Json]:
 
 
 def _output(result: ToolResult) -> Json:
-    text = history.result_text(result)
+    text = history_repair.result_text(result)
     pictures = [_content(item) for item in result.content if isinstance(item, Image)]
     words = [_content(Text(text))] if text else []
     return {"type": "function_call_output", "call_id": result.call_id, "output": words + pictures if pictures else text}

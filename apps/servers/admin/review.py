@@ -14,7 +14,7 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods
 
 from apps.core.errors import Conflict
-from apps.core.queries import takes
+from apps.core.rest.queries import takes
 from apps.servers import actions
 from apps.servers.admin import diff
 from apps.servers.definitions import Definition

@@ -9,8 +9,8 @@ from django.utils.translation import gettext as _
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError, OAuthUnavailableError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
-from apps.core.http import AddressRefused
 from apps.core.jsontext import storable
+from apps.core.net.outbound import AddressRefused
 from apps.servers.client.body import LinkLost
 from apps.servers.client.connection import Connection
 from apps.servers.client.http import HttpRefusal, Unreachable

@@ -19,7 +19,7 @@ from mcp.shared._per_request_error import PerRequestError
 from mcp.shared.exceptions import MCPError
 from mcp.types import INTERNAL_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
-from apps.core.http import guarded_transport
+from apps.core.net.outbound import guarded_transport
 from apps.servers.client.body import Excerpt, LinkLost, Messages
 from apps.servers.client.chatter import ERRAND_SECONDS, Allowance
 from apps.servers.client.places import Source

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from apps.core import history
+from apps.core.db import change_tracking
 from apps.core.fields import EncryptedJSONField, JSONTextField, merge_secrets
 from apps.core.models import CODE_LENGTH, Timestamped, derive_code, validate_code
 from apps.servers.inline_secrets import Address, fill
@@ -164,4 +164,4 @@ OBSERVED_FIELDS = [
     "generation",
 ]
 
-history.track(McpServer, exclude=OBSERVED_FIELDS)
+change_tracking.track(McpServer, exclude=OBSERVED_FIELDS)

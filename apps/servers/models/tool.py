@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from apps.core import history
+from apps.core.db import change_tracking
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped
 from apps.servers.models.server import McpServer
@@ -45,4 +45,4 @@ class Tool(Timestamped):
         return self.wire_name
 
 
-history.track(Tool, exclude=["was_read_only", "ever_accepted"])
+change_tracking.track(Tool, exclude=["was_read_only", "ever_accepted"])

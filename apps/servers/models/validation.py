@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from apps.core import history
+from apps.core.db import change_tracking
 from apps.core.http import check_endpoint
 from apps.core.jsontext import storable
 from apps.servers import inline_secrets
@@ -112,7 +112,7 @@ def _lift_inline_secrets(server: "McpServer") -> Problems:
 
 def _declaration_problems(server: "McpServer", stored: "McpServer | None") -> Problems:
     """Only a superuser may show what would be hidden, or hide from the other readers where calls go."""
-    user = history.actor()
+    user = change_tracking.actor()
     if user is None or user.is_superuser or (stored and stored.shown_address == server.shown_address):
         return
     origin = ORIGIN.match(server.address.endpoint)

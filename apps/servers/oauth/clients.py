@@ -14,7 +14,7 @@ from mcp.client.oauth import (
     client_credentials,
 )
 
-from apps.core.http import async_client, guarded_transport
+from apps.core.net.outbound import async_client, guarded_transport
 from apps.servers.models.choices import Auth
 from apps.servers.oauth.store import DatabaseStore
 from apps.servers.target import ServerTarget

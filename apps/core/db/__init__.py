@@ -1,0 +1,1 @@
+"""Helpers around PostgreSQL and the ORM."""

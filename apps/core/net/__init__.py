@@ -1,0 +1,1 @@
+"""Connections: outbound HTTP, Redis, and handlers in front of Django."""

@@ -1,0 +1,31 @@
+import json
+import logging
+from datetime import UTC, datetime
+from typing import Any
+
+from apps.core.observability import traceparent, tracing
+
+_activity = logging.getLogger("apps.activity")
+
+
+def activity(event: str, fields: dict[str, Any]) -> None:
+    """One line for each finished call and turn. The fields must hold no payload."""
+    _activity.info(event, extra={"fields": fields})
+
+
+class JSONFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": record.getMessage(),
+            "pid": record.process,
+            **getattr(record, "fields", {}),
+        }
+        # Django logs a failed request after the middleware that traced it has returned.
+        if header := tracing.current.get() or getattr(getattr(record, "request", None), "traceparent", None):
+            line["trace_id"] = traceparent.trace_id(header)
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)

@@ -1,0 +1,78 @@
+import logging
+import secrets
+
+from django.db import DatabaseError
+from django.utils import timezone
+from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
+
+from apps.core.net.asgi import Receive, Scope, Send
+from apps.gateway import access, catalogue, database, snapshot
+from apps.gateway.context import CallContext
+from apps.gateway.seats import TurnedAway
+from apps.mcp_endpoint import cancellations, descriptions, guards, protocol
+from apps.mcp_endpoint.exchange import ClientGone, Exchange, RpcError
+from apps.mcp_endpoint.protocol import Message
+from apps.mcp_endpoint.tool_request import ToolCall
+
+logger = logging.getLogger(__name__)
+
+PATHS = frozenset({"/mcp", "/mcp/", "/mcp/rpc", "/mcp/rpc/"})
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    exchange = Exchange(scope, receive, send)
+    try:
+        await _serve(exchange)
+    except ClientGone:
+        pass
+    except RpcError as error:
+        await exchange.fail(error)
+    except TurnedAway as error:
+        await exchange.fail(RpcError(error.status, str(error), INTERNAL_ERROR, retry_after=1))
+    except (database.Unavailable, DatabaseError) as error:
+        logger.warning("An MCP request was turned away: %s", error)
+        message = "Interlock cannot record calls just now, so nothing ran. Try again shortly."
+        await exchange.fail(RpcError(503, message, INTERNAL_ERROR, retry_after=2))
+    except Exception:
+        logger.exception("An MCP request failed")
+        await exchange.fail(RpcError(500, "Internal error. Interlock's log has more.", INTERNAL_ERROR))
+
+
+async def _serve(exchange: Exchange) -> None:
+    guards.check_address(exchange)
+    key = await guards.authenticate(exchange, await snapshot.latest())
+    if exchange.method != "POST":
+        raise RpcError(405, "Send each JSON-RPC message by POST.", allow="POST")
+    message = await protocol.read_message(exchange, key.user_id)
+    if message.is_request and message.method == "tools/call":
+        await ToolCall(exchange, message, key).serve()
+        return
+
+    # A call checks the snapshot as it writes its record. Everything else has to ask.
+    config = await snapshot.current()
+    key = await guards.authenticate(exchange, config)
+    context = CallContext(user_id=key.user_id, agent_id=key.agent_id or 0, key_id=key.id)
+    if reason := access.caller_refusal(await snapshot.latest(), context, timezone.now()):
+        raise RpcError(403, reason)
+    if message.is_request:
+        await _answer(exchange, message, context)
+        return
+    if message.method == "notifications/cancelled" and not message.modern:
+        await cancellations.cancel(cancellations.request_name(exchange, key, message.params.get("requestId")))
+    await exchange.acknowledge()
+
+
+async def _answer(exchange: Exchange, message: Message, context: CallContext) -> None:
+    match message.method:
+        case "initialize":
+            # Nothing is kept for a session. Its id only tells apart the clients that share a key.
+            await exchange.succeed(descriptions.initialize(message), mcp_session_id=secrets.token_hex(16))
+        case "server/discover":
+            await exchange.succeed(message.result(descriptions.discover()))
+        case "tools/list" if message.params.get("cursor"):
+            raise RpcError(200, "There is no such cursor: the list comes in one page.", INVALID_PARAMS)
+        case "tools/list":
+            tools = await catalogue.offered_tools(context)
+            await exchange.succeed(message.result(descriptions.tool_list(tools, modern=message.modern)))
+        case "ping":
+            await exchange.succeed({})

@@ -1,0 +1,129 @@
+"""One HTTP request and its reply, which is JSON unless something has to be said before the result."""
+
+import asyncio
+import io
+import tempfile
+import time
+from contextlib import suppress
+from typing import IO, Any
+
+from django.conf import settings
+from mcp_types import INVALID_REQUEST
+
+from apps.core import bulk, jsontext
+from apps.core.net.asgi import Receive, Scope, Send
+
+COMMON_HEADERS = [(b"cache-control", b"no-store, no-transform"), (b"x-content-type-options", b"nosniff")]
+STREAM_HEADERS = [*COMMON_HEADERS, (b"content-type", b"text/event-stream"), (b"x-accel-buffering", b"no")]
+JSON: dict[str, object] = {"content_type": "application/json"}
+CHUNK_BYTES = 256 * 1024
+
+
+class RpcError(Exception):
+    """Ends a request with a JSON-RPC error and an HTTP status."""
+
+    def __init__(
+        self, status: int, message: str, code: int = INVALID_REQUEST, data: Any = None, **headers: object
+    ) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers
+        self.body = {"code": code, "message": message} | ({} if data is None else {"data": data})
+
+
+class ClientGone(Exception):
+    """The client closed the connection."""
+
+
+class Exchange:
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.arrived = time.monotonic()
+        self.method: str = scope["method"]
+        self.header_lines = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in scope["headers"]]
+        self.headers = dict(self.header_lines)
+        self.accepts_stream = "text/event-stream" in self.headers.get("accept", "")
+        self.request_id: int | str | None = None
+        self._receive, self._send = receive, send
+        # Whether the client was still there when the end of the reply was handed to its connection.
+        self.delivered = False
+        self._streaming = self._replying = self._gone = False
+
+    async def read_body(self) -> bytes:
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        body = bytearray()
+        while True:
+            message = await self._receive()
+            if message["type"] == "http.disconnect":
+                raise ClientGone
+            body += message.get("body", b"")
+            if len(body) > limit:
+                raise RpcError(413, f"The body is larger than {limit >> 20} MiB.")
+            if not message.get("more_body"):
+                return bytes(body)
+
+    async def disconnected(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self._gone = True
+
+    async def notify(self, method: str, params: dict[str, Any]) -> None:
+        await self._stream(_event({"jsonrpc": "2.0", "method": method, "params": params}))
+
+    async def keep_alive(self) -> None:
+        await self._stream(b": waiting\n\n")
+
+    async def succeed(self, result: dict[str, Any], **headers: object) -> None:
+        if bulk.is_large(result):
+            await bulk.pace()
+        body = self._encoded({"result": result})
+        del result
+        await self._reply(200, body, headers | JSON)
+
+    async def fail(self, error: RpcError) -> None:
+        await self._reply(error.status, self._encoded({"error": error.body}), error.headers | JSON)
+
+    async def acknowledge(self) -> None:
+        await self._reply(202, io.BytesIO(), {})
+
+    def _encoded(self, answer: dict[str, Any]) -> IO[bytes]:
+        """A large reply waits on disk for its client to read it, unless the disk is full."""
+        message = {"jsonrpc": "2.0", "id": self.request_id, **answer}
+        body = _event(message) if self._streaming else jsontext.dumps(message).encode()
+        if len(body) > CHUNK_BYTES:
+            with suppress(OSError):
+                return _on_disk(body)
+        return io.BytesIO(body)
+
+    async def _reply(self, status: int, body: IO[bytes], headers: dict[str, object]) -> None:
+        self._replying = True
+        with body:
+            length = body.seek(0, io.SEEK_END)
+            body.seek(0)
+            if not self._streaming:
+                named = headers | {"content_length": length}
+                lines = [(name.replace("_", "-").encode(), str(value).encode()) for name, value in named.items()]
+                await self._send({"type": "http.response.start", "status": status, "headers": COMMON_HEADERS + lines})
+            while length - body.tell() > CHUNK_BYTES and not self._gone:
+                await self._send({"type": "http.response.body", "body": body.read(CHUNK_BYTES), "more_body": True})
+                await asyncio.sleep(0)
+            if not self._gone:
+                self.delivered = True
+                await self._send({"type": "http.response.body", "body": body.read()})
+
+    async def _stream(self, chunk: bytes) -> None:
+        if not self.accepts_stream or self._replying or self._gone:
+            return
+        if not self._streaming:
+            self._streaming = True
+            await self._send({"type": "http.response.start", "status": 200, "headers": STREAM_HEADERS})
+        await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
+
+
+def _on_disk(body: bytes) -> IO[bytes]:
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - closed once it is sent
+    file.write(body)
+    file.flush()
+    return file
+
+
+def _event(message: dict[str, Any]) -> bytes:
+    return f"event: message\ndata: {jsontext.dumps(message)}\n\n".encode()

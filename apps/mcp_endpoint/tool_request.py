@@ -1,0 +1,128 @@
+"""`tools/call`: progress, cancellation, and the reply."""
+
+import asyncio
+import json
+from functools import lru_cache
+from typing import Any
+
+from django.conf import settings
+from mcp.shared import inbound
+from mcp_types import INVALID_PARAMS
+
+from apps.core import loop
+from apps.core.errors import Conflict
+from apps.core.schemas import Schema
+from apps.gateway import outside, snapshot
+from apps.gateway.context import CallContext, Outcome
+from apps.gateway.models import approval_url
+from apps.gateway.outcomes import Status
+from apps.gateway.snapshot import KeyEntry
+from apps.mcp_endpoint import cancellations, guards, protocol
+from apps.mcp_endpoint.exchange import ClientGone, Exchange, RpcError
+from apps.mcp_endpoint.protocol import Message
+
+# Well inside the 60 s after which proxies drop a quiet connection.
+KEEP_ALIVE_SECONDS = 15
+REQUEST_CANCELLED = -32800
+CANCELLED = "The request was cancelled. A call with effects that had begun runs on: repeat it to get its result."
+
+
+class ToolCall:
+    def __init__(self, exchange: Exchange, message: Message, key: KeyEntry) -> None:
+        assert key.agent_id is not None
+        self.exchange, self.message, self.key = exchange, message, key
+        self.name: str = message.params["name"]
+        self.arguments = {} if message.params.get("arguments") is None else message.params["arguments"]
+        self.progress_token = message.meta.get("progressToken")
+        self.progress = -1.0
+        traceparent = message.meta.get("traceparent") or exchange.headers.get("traceparent")
+        hops = message.meta.get("interlock/hops")
+        self.context = CallContext(
+            user_id=key.user_id,
+            agent_id=key.agent_id,
+            key_id=key.id,
+            workspace_id=key.workspace_id,
+            traceparent=traceparent if isinstance(traceparent, str) else None,
+            on_progress=self._report if self.progress_token is not None and exchange.accepts_stream else None,
+            hops=max(hops, 0) if isinstance(hops, int) else 0,
+        )
+
+    async def serve(self) -> None:
+        if self.message.modern:
+            await self._check_mirrored_arguments()
+        name = cancellations.request_name(self.exchange, self.key, self.exchange.request_id)
+        request = self._request(name)
+        text = json.dumps(self.arguments, ensure_ascii=False, separators=(",", ":"))
+        work, gone = request.start(text), loop.spawn(self.exchange.disconnected())
+        delivered = False
+        try:
+            with cancellations.cancellable(gone, name):
+                await self._wait_for_either(work, gone)
+            if gone.done():
+                raise RpcError(200, CANCELLED, REQUEST_CANCELLED) if gone.cancelled() else ClientGone
+            await self._answer(request)
+            delivered = self.exchange.delivered
+        finally:
+            request.close(delivered=delivered)
+            gone.cancel()
+
+    def _request(self, name: str) -> outside.Request:
+        try:
+            idempotency_key = outside.read_idempotency_key(self.exchange.headers.get("idempotency-key"))
+        except ValueError as error:
+            raise RpcError(400, str(error)) from None
+        return outside.Request(
+            self.context,
+            self.name,
+            call_id=outside.id_for_key(idempotency_key, "key", self.key.id) if idempotency_key else None,
+            # Without a session nothing makes ids unique, and a script sends the same one every time.
+            session_request=name if self.exchange.headers.get("mcp-session-id") else None,
+            arrived=self.exchange.arrived,
+            approval_wait=settings.INTERLOCK_APPROVAL_WAIT,
+            on_held=self._report_held if self.context.on_progress else None,
+        )
+
+    async def _wait_for_either(self, *tasks: asyncio.Task[Any]) -> None:
+        while True:
+            done, _ = await asyncio.wait(tasks, timeout=KEEP_ALIVE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            if done:
+                return
+            await self.exchange.keep_alive()
+
+    async def _answer(self, request: outside.Request) -> None:
+        try:
+            outcome = request.take_outcome()
+        except Conflict as conflict:
+            raise RpcError(409, str(conflict), INVALID_PARAMS) from None
+        if outcome.status == Status.DENIED:
+            # The refusal may be this process's first news that the key is revoked.
+            await guards.authenticate(self.exchange, await snapshot.latest())
+        headers = {"retry_after": outcome.retry_after} if outcome.retry_after else {}
+        sending = self.exchange.succeed(self.message.result(outcome.result), **headers)
+        # A slow client must not keep a large result in memory.
+        del outcome
+        await sending
+
+    async def _report_held(self, outcome: Outcome) -> None:
+        await self._report(0, None, f"Waiting for approval at {approval_url(outcome.approval_id)}")
+
+    async def _report(self, progress: float, total: float | None, message: str | None) -> None:
+        # Progress must rise, and the wait for approval has used up 0.
+        if progress > self.progress:
+            self.progress = progress
+            params = {"progressToken": self.progress_token, "progress": progress, "total": total, "message": message}
+            await self.exchange.notify("notifications/progress", {k: v for k, v in params.items() if v is not None})
+
+    async def _check_mirrored_arguments(self) -> None:
+        tool = (await snapshot.latest()).tools.get(self.name)
+        if tool is not None and not _mirrors_arguments(tool.schema):
+            return
+        tool = (await snapshot.current()).tools.get(self.name)
+        if tool is not None and isinstance(self.arguments, dict):
+            headers = self.exchange.headers
+            protocol.raise_if(inbound.validate_mcp_param_headers(tool.schema.definition, self.arguments, headers))
+
+
+@lru_cache(maxsize=4096)
+def _mirrors_arguments(schema: Schema) -> bool:
+    return bool(inbound.x_mcp_header_map(schema.definition))

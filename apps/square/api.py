@@ -1,0 +1,60 @@
+from django.http import Http404
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.agents.models import Agent
+from apps.core import loop
+from apps.core.rest.viewsets import ViewSet
+from apps.gateway import snapshot
+from apps.policies.models import Policy
+from apps.square import browsing, explaining, serializers
+from apps.square.assembly import Assembly
+
+
+def snapshot_with(agent: Agent) -> snapshot.Snapshot:
+    config = loop.run(snapshot.current())
+    if agent.pk not in config.agents:
+        raise Http404
+    return config
+
+
+class AgentOutlookViewSet(ViewSet):
+    queryset = Agent.objects.select_related("model")
+    filter_backends = []
+    pagination_class = None
+
+    @extend_schema(responses=serializers.AssemblySerializer)
+    @action(detail=True)
+    def assembly(self, request: Request, pk: str) -> Response:
+        """What the agent is made of, what its calls would get, and what is broken. No server is contacted."""
+        agent = self.get_object()
+        return Response(serializers.AssemblySerializer(Assembly(snapshot_with(agent), agent)).data)
+
+    @extend_schema(parameters=[serializers.SquareQuerySerializer], responses=serializers.SquareSerializer)
+    @action(detail=True)
+    def square(self, request: Request, pk: str) -> Response:
+        """Every tool, bound or not, with the decision that it would get from this agent."""
+        agent, query = self.get_object(), serializers.SquareQuerySerializer(data=request.query_params.dict())
+        query.is_valid(raise_exception=True)
+        config = snapshot_with(agent)
+        found = browsing.browse(config, config.agents[agent.pk], **query.validated_data)
+        return Response(serializers.SquareSerializer(found).data)
+
+
+class ExplainViewSet(ViewSet):
+    queryset = Policy.objects.all()
+    reading_actions = frozenset({"explain"})
+
+    @extend_schema(request=serializers.ExplainCallSerializer, responses=serializers.ExplanationSerializer)
+    @action(detail=False, methods=["post"])
+    def explain(self, request: Request) -> Response:
+        """What the gateway would do with a call, the winning rule and the rules it beat. Nothing runs."""
+        body = serializers.ExplainCallSerializer(data=request.data)
+        body.is_valid(raise_exception=True)
+        call = body.validated_data
+        explanation = explaining.explain(
+            call["agent"], call["tool"], call["arguments"], caller=call.get("username"), viewer=self.user
+        )
+        return Response(serializers.ExplanationSerializer(explanation).data)

@@ -1,0 +1,60 @@
+"""The tool square's lists. Only the page that is shown has its rules read."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from apps.audit import statistics
+from apps.gateway.snapshot import AgentEntry, Snapshot, ToolEntry
+from apps.servers.models import McpServer, Tool
+from apps.square.outlook import Outlook, is_bound, outlook
+
+
+@dataclass(frozen=True)
+class Listed(Outlook):
+    stats: statistics.ToolStats
+
+
+def browse(
+    config: Snapshot, agent: AgentEntry, *, server_id: int | None, keyword: str, bound: bool, page: int, size: int
+) -> dict[str, Any]:
+    by_server: dict[int, list[ToolEntry]] = defaultdict(list)
+    for tool in config.tools.values():
+        if tool.state != Tool.State.REMOVED or is_bound(agent, tool):
+            by_server[tool.server.id].append(tool)
+    words = keyword.casefold().split()
+    servers, found = [], []
+    for server in McpServer.objects.only("name", "status", "enabled", "transport_type").order_by("name", "pk"):
+        tools = by_server[server.pk]
+        matches = [tool for tool in tools if (not bound or is_bound(agent, tool)) and _mentions(tool, words)]
+        found += matches if server_id in (None, server.pk) else []
+        servers.append(
+            {
+                **{name: getattr(server, name) for name in ("id", "name", "status", "enabled", "is_built_in")},
+                "bound": server.pk in agent.server_ids,
+                "whole": server.pk in agent.whole_server_ids,
+                "tool_count": len(tools),
+                "bound_count": sum(is_bound(agent, tool) for tool in tools),
+                "match_count": len(matches),
+            }
+        )
+    shown = found[(page - 1) * size : page * size]
+    stats = statistics.for_tools(tool.id for tool in shown)
+    return {
+        "mcp_enabled": agent.mcp_enabled,
+        "servers": servers,
+        "hinted": [tool for tool in by_server.get(server_id or 0, ()) if _only_hinted(tool)],
+        "items": [Listed(**vars(outlook(config, agent, tool)), stats=stats[tool.id]) for tool in shown],
+        "total": len(found),
+        "page": page,
+        "size": size,
+    }
+
+
+def _mentions(tool: ToolEntry, words: list[str]) -> bool:
+    text = f"{tool.name} {tool.wire_name} {tool.server.name} {tool.description}".casefold() if words else ""
+    return all(word in text for word in words)
+
+
+def _only_hinted(tool: ToolEntry) -> bool:
+    return tool.state == Tool.State.ACTIVE and not tool.read_only and tool.annotations.get("readOnlyHint") is True

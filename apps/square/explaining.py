@@ -1,0 +1,105 @@
+"""What would become of one call. The gateway judges it as it would a real one, and nothing is recorded or run."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import uuid4
+
+from django.core.exceptions import ValidationError
+from django.db import connection, models
+
+from apps.accounts.models import User
+from apps.agents.models import Agent
+from apps.core import jsontext, loop
+from apps.gateway import access, judging, snapshot
+from apps.gateway.context import CallContext
+from apps.gateway.models import Approval
+from apps.policies.explain import Part, Step, trace
+from apps.policies.rules import APPROVAL, DENY
+from apps.square.outlook import is_bound
+
+
+class Fate(models.TextChoices):
+    RUNS = "runs"
+    HELD = "held"
+    DENIED = "denied"
+    INVALID = "invalid"
+
+
+@dataclass(frozen=True)
+class Explanation:
+    fate: Fate
+    effect: str
+    reason: str
+    detail: str = ""
+    policy_id: int | None = None
+    approver_group_id: int | None = None
+    approver_group_ids: tuple[int, ...] = ()
+    guarded: bool = False
+    grant: str | None = None
+    rules: tuple[Step, ...] = ()
+
+    @property
+    def beaten_policy_ids(self) -> list[int]:
+        return [step.rule.id for step in self.rules if step.part == Part.BEATEN]
+
+
+def explain(
+    agent: Agent, tool_name: str, arguments: dict[str, Any], *, caller: User | None, viewer: User
+) -> Explanation:
+    """Without a `caller` the call is the viewer's, as if the agent were shared with them: auditors use none."""
+    config = loop.run(snapshot.current())
+    if caller is None:
+        caller = viewer
+        config = replace(config, people={viewer.pk: replace(config.people[viewer.pk], uses_every_agent=True)})
+    context = CallContext(user_id=caller.pk, agent_id=agent.pk)
+    wire_name = _wire_name(config, agent, tool_name)
+    call = loop.run(judging.judge(config, context, uuid4(), wire_name, jsontext.dumps(arguments)))
+    decision, refusal = call.decision, call.refusal
+    if decision is None:
+        assert refusal is not None
+        return Explanation(Fate(refusal.status), DENY, refusal.reason, refusal.detail)
+
+    assert call.person is not None
+    assert call.agent is not None
+    assert call.tool is not None
+    # Whether someone else's call is in doubt would tell the viewer that its arguments were guessed right.
+    if not (refusal or call.tool.read_only) and (viewer == caller or viewer.sees_all_payloads) and _in_doubt(call):
+        call.cause = Approval.Cause.IN_DOUBT
+    if refusal:
+        fate, effect, reason = Fate(refusal.status), decision.effect, refusal.reason
+    elif call.cause in (Approval.Cause.CHANGED, Approval.Cause.IN_DOUBT):
+        fate, effect, reason = Fate.HELD, APPROVAL, f"{call.cause.label}."
+    else:
+        fate, effect, reason = Fate.HELD if call.cause else Fate.RUNS, decision.effect, decision.reason
+    facts = access.facts(call.person, call.agent, call.tool, call.arguments, call.time)
+    return Explanation(
+        fate,
+        effect,
+        reason,
+        detail=refusal.detail if refusal else "",
+        policy_id=decision.rule.id if decision.rule else None,
+        approver_group_id=decision.rule.approver_group_id if decision.rule else None,
+        approver_group_ids=tuple(sorted(decision.approver_group_ids)),
+        guarded=decision.guarded,
+        grant=call.grant if call.grant and fate == Fate.RUNS else None,
+        rules=tuple(trace(config.rules_for(call.agent, call.tool), facts, decision)),
+    )
+
+
+def _wire_name(config: snapshot.Snapshot, agent: Agent, name: str) -> str:
+    """A tool's own name serves too, where it can mean only one."""
+    if name in config.tools:
+        return name
+    named = [tool for tool in config.tools.values() if tool.name == name]
+    entry = config.agents.get(agent.pk)
+    named = [tool for tool in named if entry and is_bound(entry, tool)] or named
+    if len(named) == 1:
+        return named[0].wire_name
+    choices = ", ".join(tool.wire_name for tool in named[:10])
+    raise ValidationError({"tool": f"Name one of these: {choices}." if named else "There is no tool of this name."})
+
+
+def _in_doubt(call: judging.Call) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT gateway_in_doubt(%s, %s)", [call.context.user_id, call.fingerprint])
+        return bool(cursor.fetchone()[0])

@@ -1,0 +1,155 @@
+from rest_framework import serializers
+
+from apps.accounts.models import User
+from apps.agents.models import Agent
+from apps.agents.tool_api import ToolStatsSerializer
+from apps.core.rest.json_formats import MAX_PAGE_SIZE
+from apps.core.rest.serializers import Serializer
+from apps.gateway.serializers import ObjectField
+from apps.policies.api import PolicySerializer, effect_field
+from apps.policies.explain import Part
+from apps.policies.rules import Rank
+from apps.servers.models import McpServer, Tool
+from apps.square.browsing import Listed
+from apps.square.explaining import Fate
+
+SUMMARY_LENGTH = 300
+
+
+class ToolOutlookSerializer(Serializer):
+    id = serializers.IntegerField(source="tool.id")
+    name = serializers.CharField(source="tool.name")
+    wire_name = serializers.CharField(source="tool.wire_name")
+    server_id = serializers.IntegerField(source="tool.server.id")
+    state = serializers.ChoiceField(Tool.State.choices, source="tool.state")
+    enabled = serializers.BooleanField(source="tool.enabled")
+    read_only = serializers.BooleanField(source="tool.read_only")  # type: ignore[assignment]
+    offered = serializers.BooleanField(help_text="Whether the model is shown the tool.")
+    refusal = serializers.CharField(allow_null=True, help_text="Why calls are refused before any rule is read.")
+    effect = effect_field(help_text="The strictest that a call can get.")
+    effects = serializers.ListField(child=effect_field(), help_text="What the rules may decide, mildest first.")
+    policy_ids = serializers.ListField(child=serializers.IntegerField(), help_text="The rules that may decide.")
+    granted = serializers.BooleanField(help_text="A grant allows the calls that no rule decides.")
+
+
+class SquareToolSerializer(ToolOutlookSerializer):
+    summary = serializers.SerializerMethodField()
+    bound = serializers.BooleanField()
+    implied = serializers.BooleanField(help_text="Bound because the agent has a knowledge base.")
+    hints = serializers.DictField(child=serializers.BooleanField())
+    stats = ToolStatsSerializer()
+
+    def get_summary(self, listed: Listed) -> str:
+        return listed.tool.description[:SUMMARY_LENGTH]
+
+
+class SquareServerSerializer(Serializer):
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+    status = serializers.ChoiceField(McpServer.Status.choices)
+    enabled = serializers.BooleanField()
+    is_built_in = serializers.BooleanField()
+    bound = serializers.BooleanField()
+    whole = serializers.BooleanField(help_text="Bound with all its tools, later ones included.")
+    tool_count = serializers.IntegerField()
+    bound_count = serializers.IntegerField()
+    match_count = serializers.IntegerField()
+
+
+class NamedSerializer(Serializer):
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+
+
+class SquareQuerySerializer(Serializer):
+    server_id = serializers.IntegerField(min_value=1, default=None)
+    keyword = serializers.CharField(max_length=200, allow_blank=True, default="")
+    bound = serializers.BooleanField(default=False, help_text="Only the agent's tools.")
+    page = serializers.IntegerField(min_value=1, default=1)
+    size = serializers.IntegerField(min_value=1, max_value=MAX_PAGE_SIZE, default=50)
+
+
+class SquareSerializer(Serializer):
+    mcp_enabled = serializers.BooleanField()
+    servers = SquareServerSerializer(many=True)
+    hinted = NamedSerializer(
+        many=True, help_text="With `serverId`: its tools that are hinted read-only but not marked."
+    )
+    items = SquareToolSerializer(many=True)
+    total = serializers.IntegerField()
+    page = serializers.IntegerField()
+    size = serializers.IntegerField()
+
+
+class AssembledModelSerializer(NamedSerializer):
+    provider = serializers.CharField()
+    model = serializers.CharField()
+    context_tokens = serializers.IntegerField()
+
+
+class AssembledServerSerializer(Serializer):
+    id = serializers.IntegerField(source="server.id")
+    name = serializers.CharField(source="server.name")
+    code = serializers.CharField(source="server.code")
+    status = serializers.ChoiceField(McpServer.Status.choices, source="server.status")
+    enabled = serializers.BooleanField(source="server.enabled")
+    mode = serializers.CharField(help_text="`all` or `selected`")
+    tool_count = serializers.IntegerField(help_text="Tools that the model is shown.")
+    tokens = serializers.IntegerField()
+
+
+class AssembledKnowledgeBaseSerializer(NamedSerializer):
+    document_count = serializers.IntegerField()
+
+
+class FindingSerializer(Serializer):
+    code = serializers.CharField()
+    message = serializers.CharField()
+    link = serializers.CharField(help_text="The admin page on which to put it right.")
+
+
+class AssemblySerializer(Serializer):
+    agent_id = serializers.IntegerField(source="agent.id")
+    mcp_enabled = serializers.BooleanField(source="agent.mcp_enabled")
+    model = AssembledModelSerializer(source="agent.model", allow_null=True)
+    servers = AssembledServerSerializer(many=True)
+    tools = ToolOutlookSerializer(many=True, help_text="The bound MCP tools.")
+    skills = ToolOutlookSerializer(many=True)
+    knowledge_bases = AssembledKnowledgeBaseSerializer(many=True)
+    rules = PolicySerializer(many=True, help_text="Those that cover a bound tool: guardrails, then by rank.")
+    tool_count = serializers.IntegerField(help_text="Tools and skills that the model is shown.")
+    tool_tokens = serializers.IntegerField(help_text="What they add to each request to the model; errs high.")
+    problems = FindingSerializer(many=True)
+    hints = FindingSerializer(many=True)
+
+
+class ExplainCallSerializer(Serializer):
+    agent = serializers.PrimaryKeyRelatedField(queryset=Agent.objects.all())
+    tool = serializers.CharField(max_length=255, help_text="The tool's `wireName`, or its `name` if that is unique.")
+    arguments = ObjectField(default=dict)
+    username = serializers.SlugRelatedField(
+        "username", queryset=User.objects.all(), required=False, help_text="Who makes the call. You, if left out."
+    )
+
+
+class ExplainedRuleSerializer(Serializer):
+    policy_id = serializers.IntegerField(source="rule.id")
+    effect = effect_field(source="rule.effect")
+    text = serializers.CharField(source="rule.text")
+    rank = serializers.ChoiceField([rank.name.lower() for rank in Rank])
+    part = serializers.ChoiceField(Part.choices)
+    error = serializers.CharField(allow_null=True, help_text="Why its condition could not be evaluated.")
+
+
+class ExplanationSerializer(Serializer):
+    fate = serializers.ChoiceField(Fate.choices, help_text="What the gateway would do with the call.")
+    effect = effect_field(help_text="DENY also when the tool is refused before any rule is read.")
+    reason = serializers.CharField()
+    detail = serializers.CharField(help_text="What is wrong with the arguments, if they are invalid.")
+    policy_id = serializers.IntegerField(allow_null=True, help_text="The winning rule. Null for the default.")
+    approver_group_id = serializers.IntegerField(allow_null=True, help_text="The winning rule's group.")
+    approver_group_ids = serializers.ListField(child=serializers.IntegerField(), help_text="Each must approve.")
+    guarded = serializers.BooleanField(help_text="Whether a guardrail applies.")
+    grant = serializers.CharField(allow_null=True, help_text="The grant that lets the call run unasked.")
+    beaten_policy_ids = serializers.ListField(child=serializers.IntegerField())
+    rules = ExplainedRuleSerializer(many=True, help_text="Every rule that covers the tool: guardrails, then by rank.")

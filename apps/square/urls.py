@@ -1,0 +1,16 @@
+from django.contrib import admin
+from django.urls import path
+
+from apps.core.rest.viewsets import Router
+from apps.square import pages
+from apps.square.api import AgentOutlookViewSet, ExplainViewSet
+
+router = Router()
+router.register("agent", AgentOutlookViewSet, basename="api-agent-outlook")
+router.register("policy", ExplainViewSet, basename="api-policy-explain")
+
+urlpatterns = [
+    path("admin/square", admin.site.admin_view(pages.square), name="square"),
+    path("admin/assembly/<int:agent_id>", admin.site.admin_view(pages.assembly), name="agent-assembly"),
+    *router.urls,
+]

@@ -1,0 +1,163 @@
+"""One request to the model: streamed to the session as it comes, and stored before any of its calls run."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable
+from contextlib import aclosing
+from functools import partial
+from uuid import UUID, uuid4
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from apps.audit.reasons import translate_reason
+from apps.core import loop
+from apps.gateway import access, snapshot
+from apps.gateway.context import FenceLost
+from apps.providers import client, tokens
+from apps.providers.errors import ProviderError
+from apps.providers.models import ModelCard
+from apps.providers.vocabulary import BlockStart, Delta, Reply, Request, Text, ToolCall
+from apps.turns import model_context, plan_blocks, plans, usage
+from apps.turns.closing import close, finish
+from apps.turns.engine import summaries
+from apps.turns.engine.retries import with_retries
+from apps.turns.engine.run import Briefing, Run, TurnFailed
+from apps.turns.journal import Block, Journal
+from apps.turns.live_text import LiveText
+from apps.turns.models import Message, Turn
+from apps.turns.tool_blocks import Call, part_id
+
+
+async def ask_model(run: Run) -> None:
+    card = run.agent.model
+    if card is None:
+        raise TurnFailed(_("This agent has no model. An operator can add one in the admin, under Models."))
+    await _check_still_allowed(run)
+    briefing = await run.brief()
+    request, context_hash = _request(run, card, briefing)
+    if summaries.is_crowded(card, request) and await summaries.summarise(run, card):
+        request, context_hash = _request(run, card, briefing)
+    try:
+        await with_retries(partial(_stream_reply, run, card, briefing, request, context_hash))
+    except ProviderError as error:
+        # Our count of tokens is only an estimate; the provider's is the one that matters.
+        if not (error.context_exceeded and await summaries.summarise(run, card)):
+            raise
+        await with_retries(partial(_stream_reply, run, card, briefing, *_request(run, card, briefing)))
+
+
+async def _check_still_allowed(run: Run) -> None:
+    """Before each request, because a turn can outlast its user's rights or tokens."""
+    if reason := access.caller_refusal(await snapshot.current(), run.context, timezone.now()):
+        raise TurnFailed(translate_reason(reason))
+    if run.session.user.tokens_per_day is not None or run.agent.tokens_per_day is not None:
+        await loop.in_thread(usage.check_allowance, run.session.user, run.agent)
+
+
+def _request(run: Run, card: ModelCard, briefing: Briefing) -> tuple[Request, str]:
+    messages = model_context.window(run.messages)
+    # The first message changes when history is summarised.
+    context = (card.pk, card.provider, card.model, card.base_url, briefing.digest, messages[0].uid)
+    context_hash = hashlib.sha256(repr(context).encode()).hexdigest()
+    return Request(briefing.system, model_context.for_model(messages, context_hash), briefing.tools), context_hash
+
+
+async def _stream_reply(run: Run, card: ModelCard, briefing: Briefing, request: Request, context_hash: str) -> None:
+    uid = uuid4()
+    live: dict[int, LiveText] = {}
+    heard: list[str] = []
+    try:
+        async with aclosing(client.stream(card, request)) as events:
+            async for event in events:
+                match event:
+                    case Delta():
+                        heard.append(event.text)
+                        if event.index in live:
+                            await live[event.index].add(event.text)
+                    case BlockStart():
+                        block = _opening_block(uid, event, briefing)
+                        await run.append(partial(Journal.show, block=block))
+                        if event.kind != "tool_call":
+                            live[event.index] = LiveText(run.session.pk, block["id"])
+                    case Reply():
+                        reply = event
+    except ProviderError:
+        await run.append(Journal.discard_draft)
+        raise
+    except (asyncio.CancelledError, FenceLost):
+        # Providers report usage last. Uncounted, a Stop just before the end would get round the daily limit.
+        if heard:
+            spent = tokens.estimate(request) + tokens.estimate(Request("".join(heard), []))
+            await loop.in_thread(usage.add_to_day, run.session, spent)
+        raise
+    finally:
+        for text in live.values():
+            text.close()
+
+    def store(journal: Journal) -> None:
+        _store_reply(journal, reply, uid, context_hash, briefing)
+        usage.count(journal, run.session, reply.usage, card.cost(reply.usage))
+
+    def store_and_end(end: Callable[..., None], journal: Journal) -> None:
+        store(journal)
+        answer = "\n\n".join(part.text for part in reply.parts if isinstance(part, Text))
+        error = _failure(reply, card)
+        end(journal, Turn.Status.FAILED if error else Turn.Status.SUCCEEDED, answer=answer, error=error)
+
+    if reply.stop == "tool_calls":
+        await run.append(store)
+        return
+    try:
+        await run.append(partial(store_and_end, close))
+    except FenceLost:
+        # Either it is no longer ours, which this finds again, or there may be a next turn to wake.
+        await run.write(partial(store_and_end, finish))
+
+
+def _is_plan(name: str, briefing: Briefing) -> bool:
+    return briefing.plans and name == plans.SUBMIT_PLAN.name
+
+
+def _opening_block(uid: UUID, start: BlockStart, briefing: Briefing) -> Block:
+    block = {"id": str(part_id(uid, start.index))}
+    if start.kind != "tool_call":
+        return block | {"kind": start.kind}
+    if _is_plan(start.name, briefing):
+        return {**block, "kind": "plan", "steps": [], "status": "preparing"}
+    return block | {"kind": "tool", "name": start.name, "status": "preparing"}
+
+
+def _store_reply(journal: Journal, reply: Reply, uid: UUID, context_hash: str, briefing: Briefing) -> None:
+    # A reply that was cut short may hold half a call, so none of its calls is kept.
+    kept = {
+        part_id(uid, index): part
+        for index, part in enumerate(reply.parts)
+        if reply.stop == "tool_calls" or not isinstance(part, ToolCall)
+    }
+    if kept:
+        message = journal.store(Message.Role.ASSISTANT, list(kept.values()), uid=uid, context_hash=context_hash)
+    alone = sum(isinstance(part, ToolCall) for part in kept.values()) == 1
+    for block_id, part in kept.items():
+        if not isinstance(part, ToolCall):
+            journal.end({"id": str(block_id), "kind": part.kind, "text": part.text, "messageId": message.pk})
+        elif _is_plan(part.name, briefing):
+            journal.show(plan_blocks.checklist(Call(block_id, part), []))
+        else:
+            journal.show(Call(block_id, part).block("running" if alone else "queued"))
+    journal.discard_draft()
+    if reply.stop == "tool_calls":
+        journal.change(briefing=briefing.dump())
+
+
+def _failure(reply: Reply, card: ModelCard) -> str | None:
+    match reply.stop:
+        case "max_tokens":
+            return _("The reply was cut off at %(count)s tokens. Ask for less, or raise the limit on the model.") % {
+                "count": f"{card.reply_tokens:,}"
+            }
+        case "context_exceeded":
+            return _("The reply was cut off because the model's context window is full. Send a message to go on.")
+        case "refusal":
+            return _("The model declined to answer.")
+    return None

@@ -1,0 +1,153 @@
+"""One worker's hold on one turn."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from apps.agents.models import Agent
+from apps.core import jsontext, loop
+from apps.gateway.catalogue import offered_tools
+from apps.gateway.context import CallContext
+from apps.providers.vocabulary import ToolSpec
+from apps.turns import plans
+from apps.turns.journal import Block, Journal
+from apps.turns.leases import Lease
+from apps.turns.models import Message
+from apps.turns.tool_blocks import MAX_RESULT_CHARACTERS, Call
+
+Change = Callable[[Journal], object]
+
+
+class TurnFailed(Exception):
+    """Ends the turn with this sentence as its error."""
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What the model is told for the whole of one turn. The gateway still checks each call live."""
+
+    instruction: str
+    catalogue: list[ToolSpec]
+    plans: bool
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> "Briefing":
+        return cls(stored["instruction"], [ToolSpec(**tool) for tool in stored["catalogue"]], stored["plans"])
+
+    def dump(self) -> dict[str, Any]:
+        catalogue = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}
+            for tool in self.catalogue
+        ]
+        return {"instruction": self.instruction, "catalogue": catalogue, "plans": self.plans}
+
+    @cached_property
+    def system(self) -> str:
+        return f"{self.instruction}\n\n{plans.prompt(self.catalogue)}".strip() if self.plans else self.instruction
+
+    @property
+    def tools(self) -> list[ToolSpec]:
+        return [plans.SUBMIT_PLAN] if self.plans else self.catalogue
+
+    @cached_property
+    def digest(self) -> str:
+        told = [self.system, [(tool.name, tool.description, tool.input_schema) for tool in self.tools]]
+        return hashlib.sha256(jsontext.dumps(told).encode()).hexdigest()
+
+
+class Run:
+    def __init__(self, claim: Journal, messages: list[Message]) -> None:
+        self.turn = turn = claim.turn
+        assert turn.lease_token is not None
+        self.session = turn.session
+        self.lease = Lease(turn.session_id, turn.pk, turn.lease_token)
+        self.messages = messages
+        self.traceparent: str | None = turn.traceparent
+        self.briefing = Briefing.load(turn.briefing) if turn.briefing else None
+        self.calling_tools = False
+        self._saved = claim
+        # One write at a time, so that this copy of the history keeps the order of the stored one.
+        self._writing = asyncio.Lock()
+        self._began = time.monotonic()
+
+    @property
+    def status(self) -> str:
+        return self._saved.turn.status
+
+    @property
+    def held(self) -> bool:
+        """False once the turn has ended or paused."""
+        return self._saved.turn.lease_token == self.lease.token
+
+    @property
+    def agent(self) -> Agent:
+        if self.session.agent is None:
+            raise TurnFailed(_("This session's agent was deleted. Start a new session."))
+        return self.session.agent
+
+    @property
+    def own_messages(self) -> list[Message]:
+        return [message for message in self.messages if message.turn_id == self.turn.pk]
+
+    @property
+    def seconds_run(self) -> float:
+        """Time spent waiting for a person does not count."""
+        return self.turn.seconds_run + time.monotonic() - self._began
+
+    @property
+    def result_limit(self) -> int:
+        """Characters of one result that the model gets: at most about a quarter of its window."""
+        card = self.agent.model
+        return min(MAX_RESULT_CHARACTERS, card.context_tokens) if card else MAX_RESULT_CHARACTERS
+
+    @cached_property
+    def context(self) -> CallContext:
+        return CallContext(
+            user_id=self.session.user_id,
+            agent_id=self.agent.pk,
+            key_id=self.turn.key_id,
+            session_id=self.session.pk,
+            turn_id=self.turn.pk,
+            workspace_id=self.session.workspace_id,
+            traceparent=self.traceparent,
+            fence=self.lease.fence,
+        )
+
+    def open_block(self, call: Call) -> Block:
+        return self._saved.turn.open_blocks.get(str(call.id), {})
+
+    async def brief(self) -> Briefing:
+        if self.briefing is None:
+            offered = await offered_tools(self.context)
+            catalogue = [ToolSpec(tool.wire_name, tool.description, tool.input_schema) for tool in offered]
+            plan_first = self.agent.mode == Agent.Mode.PLAN and bool(catalogue)
+            self.briefing = Briefing(self.agent.instruction, catalogue, plan_first)
+        return self.briefing
+
+    async def write(self, change: Change) -> None:
+        """One fenced transaction, in which `change` may query. Raises FenceLost if the turn is no longer ours."""
+        async with self._writing:
+            self._adopt(await loop.in_thread(self.lease.write, partial(self._make, change)))
+
+    async def append(self, change: Change) -> None:
+        """Like `write` at a fraction of its cost, for a change that makes no query and stores one message at most."""
+        async with self._writing:
+            journal = self._make(change, Journal(copy(self._saved.turn), self._saved.spare_message_id))
+            await journal.save_if_unchanged(self._saved.turn)
+            self._adopt(journal)
+
+    def _make(self, change: Change, journal: Journal) -> Journal:
+        journal.change(seconds_run=self.seconds_run, writes=journal.turn.writes + 1)
+        change(journal)
+        return journal
+
+    def _adopt(self, journal: Journal) -> None:
+        self._saved = journal
+        self.messages += journal.messages

@@ -1,0 +1,74 @@
+"""Takes stored calls through the gateway, which knows each by its id and never runs one twice."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from apps.gateway.calls import call_tool, prepare_call
+from apps.gateway.context import CallContext, Outcome
+from apps.turns import tool_blocks, tries, waiting
+from apps.turns.engine.run import Run
+from apps.turns.journal import Journal
+from apps.turns.tool_blocks import Call
+
+HELD = ("pending_approval", "sign_in")
+MAX_CALLS_AT_ONCE = 16
+
+# Told a call's new status, in the transaction that announces it.
+Observer = Callable[[Journal, str], None]
+
+
+async def run_calls(run: Run, batch: list[Call], observe: Observer = lambda journal, status: None) -> None:
+    """Store the calls' results, or pause the turn. None runs until all their approvals are decided."""
+    held: dict[Call, Outcome] = {}
+    context = replace(run.context, already_ran=await tries.already_ran(run.turn))
+    if len(batch) > 1:
+        for call in batch:
+            outcome = await prepare_call(context, call.part.name, call.part.arguments, call_id=call.id)
+            if outcome and outcome.status in HELD:
+                held[call] = outcome
+    if not held:
+        held = await _call_all(run, context, batch[:MAX_CALLS_AT_ONCE], observe)
+    if not held:
+        return
+
+    def pause(journal: Journal) -> None:
+        for outcome in held.values():
+            observe(journal, outcome.status)
+        waiting.pause(journal, held, run.session.user_id)
+
+    await run.write(pause)
+
+
+async def _call_all(run: Run, context: CallContext, batch: list[Call], observe: Observer) -> dict[Call, Outcome]:
+    held: dict[Call, Outcome] = {}
+
+    def show_running(journal: Journal) -> None:
+        observe(journal, "running")
+        for call in batch:
+            journal.show(call.block("running", approvalId=run.open_block(call).get("approvalId")))
+
+    def store(call: Call, outcome: Outcome, journal: Journal) -> None:
+        tool_blocks.store_result(journal, call, outcome, run.result_limit)
+        observe(journal, outcome.status)
+
+    async def call_one(call: Call) -> None:
+        outcome = await call_tool(context, call.part.name, call.part.arguments, call_id=call.id)
+        if outcome.status in HELD:
+            held[call] = outcome
+        else:
+            await run.append(partial(store, call, outcome))
+
+    if any(run.open_block(call).get("status") != "running" for call in batch):
+        await run.append(show_running)
+    run.calling_tools = True
+    try:
+        # One call's trouble must not cut short the others, which may be half-way through an effect.
+        endings = await asyncio.gather(*map(call_one, batch), return_exceptions=True)
+    finally:
+        run.calling_tools = False
+    for ending in endings:
+        if isinstance(ending, BaseException):
+            raise ending
+    return held

@@ -1,0 +1,137 @@
+"""The turns that this process holds: their leases, their ends, and their handover when it stops."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from functools import cache
+from uuid import UUID
+
+import psycopg
+from django import db
+from django.conf import settings
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from apps.core import loop
+from apps.core.db.prepared import Param, Query
+from apps.core.errors import Overloaded
+from apps.core.observability import logs, tracing
+from apps.core.tasks import worker_stopping
+from apps.gateway.context import FenceLost
+from apps.gateway.database import Unavailable
+from apps.gateway.running import HANDOVER
+from apps.providers.errors import ProviderError
+from apps.turns import broadcast, leases
+from apps.turns.closing import finish
+from apps.turns.engine.run import Run, TurnFailed
+from apps.turns.engine.steps import take_step
+from apps.turns.journal import Journal
+from apps.turns.models import Message, Turn
+
+logger = logging.getLogger(__name__)
+
+# Any error of the database, such as its ending a transaction in which we froze. The lease then lapses and the turn
+# is claimed again, which is bounded if the error is no passing one.
+DATABASE_AWAY = (db.Error, psycopg.Error, Unavailable)
+TICK_SECONDS = 0.25
+# After SIGTERM a model may finish its reply for this long. Tool calls are always awaited.
+HANDOVER_GRACE_SECONDS = 4
+
+_history = Query(lambda: Message.objects.filter(session=Param("session")).history())
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._running: dict[Run, asyncio.Task[str | None]] = {}
+        loop.spawn(self._keep_leases())
+        loop.spawn(self._hand_over_when_stopping())
+
+    async def work_on(self, run: Run) -> None:
+        self._running[run] = task = asyncio.create_task(_drive(run))
+        listener = asyncio.create_task(_cancel_when_stopped(run, task))
+        try:
+            await asyncio.wait([task])
+            error = None if task.cancelled() else task.result()
+            if error:
+                await run.write(lambda journal: finish(journal, Turn.Status.FAILED, error=error))
+            elif run.held:
+                await run.write(_release)
+        except FenceLost:
+            pass
+        except DATABASE_AWAY as trouble:
+            logger.warning("Turn %s goes on when its lease lapses: %s", run.turn.pk, trouble)
+        finally:
+            del self._running[run]
+            listener.cancel()
+
+    async def _keep_leases(self) -> None:
+        while True:
+            await asyncio.sleep(settings.INTERLOCK_LEASE_SECONDS / 4)
+            if running := dict(self._running):
+                with suppress(*DATABASE_AWAY):
+                    kept = await loop.in_thread(leases.renew, [run.lease for run in running])
+                    for run, task in running.items():
+                        if run.lease.token not in kept:
+                            task.cancel(HANDOVER)
+            await broadcast.stops().join()
+
+    async def _hand_over_when_stopping(self) -> None:
+        # Polled, because a signal handler sets the flag and may not touch the loop.
+        while not worker_stopping.is_set():  # noqa: ASYNC110
+            await asyncio.sleep(TICK_SECONDS)
+        await asyncio.sleep(HANDOVER_GRACE_SECONDS)
+        while True:
+            for run, task in self._running.items():
+                if not run.calling_tools:
+                    task.cancel(HANDOVER)
+            await asyncio.sleep(TICK_SECONDS)
+
+
+@cache
+def _worker() -> Worker:
+    return Worker()
+
+
+def claim(session_id: UUID, turn_id: UUID) -> Run | None:
+    claimed = leases.claim(session_id, turn_id)
+    return Run(claimed, _history(session=session_id)) if claimed else None
+
+
+async def work_on(session_id: UUID, turn_id: UUID) -> None:
+    worker = _worker()
+    if run := await loop.in_thread(claim, session_id, turn_id):
+        ids = {"turn_id": str(turn_id), "session_id": str(session_id)}
+        with translation.override(run.turn.language), tracing.span("turn", run.traceparent, **ids) as facts:
+            run.traceparent = tracing.current.get()
+            await worker.work_on(run)
+            facts["status"] = str(run.status)
+            logs.activity("turn", facts)
+
+
+async def _drive(run: Run) -> str | None:
+    """Take steps while the turn is ours. Returns the error that ends it, if one does."""
+    try:
+        async with asyncio.timeout(run.agent.max_seconds - run.seconds_run) as limit:
+            while run.held and not worker_stopping.is_set():
+                await take_step(run)
+    except (TurnFailed, ProviderError, Overloaded) as error:
+        return str(error)
+    except (FenceLost, *DATABASE_AWAY):
+        raise
+    except Exception:
+        if limit.expired():
+            return _("The turn reached this agent's limit of %(count)d seconds.") % {"count": run.agent.max_seconds}
+        logger.exception("Turn %s failed", run.turn.pk)
+        return _("Interlock itself failed during this turn. The worker's log has the details.")
+    return None
+
+
+async def _cancel_when_stopped(run: Run, task: asyncio.Task[str | None]) -> None:
+    async with broadcast.stops().subscribe(run.turn.pk) as inbox:
+        await inbox.get()
+    task.cancel()
+
+
+def _release(journal: Journal) -> None:
+    journal.change(lease_token=None)
+    journal.wake()
