@@ -16,13 +16,13 @@ from django.utils.translation import gettext as _
 
 from apps.accounts import notifications
 from apps.accounts.models import User
+from apps.audit.endings import Ending, Status
 from apps.audit.models import CallRecord
 from apps.core import jsontext
 from apps.core.errors import Conflict
 from apps.gateway import outcomes
 from apps.gateway.context import Outcome
 from apps.gateway.models import Approval, Grant, SignOff, approval_url
-from apps.gateway.outcomes import Ending, Status
 from apps.gateway.signals import approval_closed, approval_closing
 from apps.pauses.models import Pause
 from apps.servers.models import Tool

@@ -14,6 +14,7 @@ from rest_framework.response import Response
 
 from apps.accounts.models import Key
 from apps.agents.models import Agent
+from apps.audit.endings import Status
 from apps.audit.models import CallRecord
 from apps.audit.serializers import CallRecordSerializer
 from apps.core import bulk, jsontext, loop
@@ -25,7 +26,7 @@ from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import ViewSet
 from apps.gateway import catalogue, database, outside, serializers
 from apps.gateway.context import CallContext, Outcome
-from apps.gateway.outcomes import UNFINISHED, Status
+from apps.gateway.outcomes import UNFINISHED
 from apps.gateway.seats import TurnedAway
 from apps.workspaces.models import Workspace
 

@@ -60,3 +60,5 @@ class Outcome:
     call_id: UUID | None = None
     # Seconds until a call that a limit refused may be made again.
     retry_after: int | None = None
+    # The kind of wait that must end before the call can go on.
+    waits_for: str | None = None

@@ -1,54 +1,19 @@
-"""How a call ends, and what its caller is told."""
+"""What a caller is told of a record."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from apps.audit.models import CallRecord
-from apps.core import jsontext
+from apps.audit.endings import UNKNOWN_ADVICE, Ending, Status
+from apps.core.results import error_result
 from apps.gateway.context import Outcome
 from apps.gateway.models import approval_url
 
-Status = CallRecord.Status
-
 UNFINISHED = (Status.PENDING_APPROVAL, Status.STARTED)
-MAX_RESULT_LENGTH = 16 * 1024 * 1024
 # The columns of a record that `outcome_of` reads.
 COLUMNS = ("id", "call_id", "status", "result", "approval_id", "effect", "reason", "duration_ms", "server_id")
 
 SIGN_IN_FIRST = "The user must sign in to this tool's server first."
-UNKNOWN_ADVICE = "It may or may not have had its effect. Do not repeat it: check what happened, or ask the user to."
-
-
-@dataclass(frozen=True, slots=True)
-class Ending:
-    status: str
-    reason: str
-    result: dict[str, Any]
-    sign_in_url: str | None = None
-
-    @classmethod
-    def error(cls, status: str, reason: str, detail: str = "") -> "Ending":
-        return cls(status, jsontext.storable(reason), error_result(f"{reason} {detail}".strip()))
-
-    @classmethod
-    def interrupted(cls, reason: str, detail: str = "", *, harmless: bool, status: str = Status.CANCELLED) -> "Ending":
-        """A call that was cut short is `unknown`, unless it was never sent or its tool is read-only."""
-        if harmless:
-            return cls.error(status, reason, detail)
-        return cls.error(Status.UNKNOWN, reason, f"{detail} {UNKNOWN_ADVICE}".strip())
-
-    def columns(self) -> dict[str, Any]:
-        text = jsontext.dumps(self.result)
-        if len(text) > MAX_RESULT_LENGTH:
-            kept = f"{text[: MAX_RESULT_LENGTH // 2]}\n[The record keeps only the start of {len(text):,} characters.]"
-            text = jsontext.dumps(error_result(kept) | {"isError": self.status != Status.SUCCEEDED})
-        return {"status": str(self.status), "reason": self.reason, "result": text}
-
-
-def error_result(text: str) -> dict[str, Any]:
-    return {"content": [{"type": "text", "text": text}], "isError": True}
 
 
 def outcome_of(record: Mapping[str, Any], result: dict[str, Any] | None = None, **more: Any) -> Outcome:
@@ -63,6 +28,7 @@ def outcome_of(record: Mapping[str, Any], result: dict[str, Any] | None = None, 
         reason=record["reason"],
         duration_ms=record["duration_ms"],
         server_id=record["server_id"],
+        waits_for="approval" if record["status"] == Status.PENDING_APPROVAL else None,
         **more,
     )
 

@@ -5,10 +5,11 @@ import time
 from collections.abc import Awaitable, Callable
 from uuid import UUID, uuid5
 
+from apps.audit.endings import Status
 from apps.core import loop
-from apps.gateway import calls, receipts, waiting
+from apps.gateway import pipeline, receipts, waiting
 from apps.gateway.context import CallContext, Outcome
-from apps.gateway.outcomes import UNFINISHED, Status
+from apps.gateway.outcomes import UNFINISHED
 from apps.gateway.receipts import Claim
 from apps.gateway.seats import Seat
 
@@ -101,7 +102,7 @@ class Request:
         self._final_answer_to = None if outcome.status in UNFINISHED else outcome.call_id
 
     async def _call(self, arguments: str, call_id: UUID | None) -> Outcome:
-        return await calls.call_tool(
+        return await pipeline.call_tool(
             self.context, self.wire_name, arguments, call_id=call_id, claim=self.claim, on_effects=self._note_effects
         )
 

@@ -9,12 +9,12 @@ from typing import Any
 import psycopg
 from django.utils import timezone
 
+from apps.audit.endings import Ending, Status
 from apps.core import bulk, jsontext, loop
 from apps.core.observability import traceparent
 from apps.gateway import database, outcomes
 from apps.gateway.context import FenceLost
 from apps.gateway.judging import Call
-from apps.gateway.outcomes import Ending, Status
 
 Row = dict[str, Any]
 

@@ -4,10 +4,11 @@ import hashlib
 from dataclasses import dataclass, replace
 from uuid import uuid4, uuid5
 
+from apps.audit.endings import Ending, Status
+from apps.core.results import error_result
 from apps.gateway import database, limits, outcomes, records
 from apps.gateway.context import Outcome
 from apps.gateway.judging import Call, Refusal
-from apps.gateway.outcomes import Ending, Status
 from apps.gateway.records import Row
 from apps.servers import tool_call as upstream
 
@@ -28,7 +29,7 @@ class SignInNeeded(Refusal):
 def ending_of(refusal: Refusal) -> Ending:
     prefix = "The call was denied and did not run." if refusal.status == Status.DENIED else "The call did not run."
     text = f"{prefix} {refusal.reason} {refusal.detail[:MAX_DETAIL_LENGTH]}".strip()
-    return replace(Ending.error(refusal.status, refusal.reason), result=outcomes.error_result(text))
+    return replace(Ending.error(refusal.status, refusal.reason), result=error_result(text))
 
 
 async def missing_sign_in(call: Call) -> SignInNeeded | None:
@@ -47,7 +48,14 @@ async def refuse(call: Call, refusal: Refusal) -> Outcome:
         call.id = uuid5(call.id, "sign-in") if call.context.in_turn else uuid4()
         ending = replace(outcomes.sign_in_needed(refusal.url), status=refusal.status)
         server_id = (await _record(call, ending))["server_id"]
-        return Outcome("sign_in", ending.result, reason=ending.reason, server_id=server_id, sign_in_url=refusal.url)
+        return Outcome(
+            "sign_in",
+            ending.result,
+            reason=ending.reason,
+            server_id=server_id,
+            sign_in_url=refusal.url,
+            waits_for="sign_in",
+        )
     if (refusal.retry_after or refusal.until_resumed) and not call.context.in_turn:
         call.id = uuid4()
     ending = ending_of(refusal)

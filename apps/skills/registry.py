@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from apps.core import jsontext
+from apps.core.results import error_result, text_result
 from apps.skills.definitions import SkillContext, SkillError, SkillSet
 from apps.skills.samples import samples
 from apps.skills.signatures import Skill
@@ -56,22 +57,24 @@ async def run(server_code: str, name: str, arguments: dict[str, Any], context: S
     """An MCP CallToolResult in wire form. Whatever the skill raises becomes an error result."""
     skill_set = installed().get(server_code)
     if skill_set is None or (skill := skill_set.skills.get(name)) is None:
-        return _failure(f"The skill {name} is not installed in this process.")
+        return error_result(f"The skill {name} is not installed in this process.")
     try:
         keywords = skill.keywords(arguments, context)
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:10])
-        return _failure(f"The arguments are not valid. {'; '.join(problems)}")
+        return error_result(f"The arguments are not valid. {'; '.join(problems)}")
     try:
         if skill.is_async:
             return _success(await skill.function(**keywords))
         return await asyncio.wrap_future(_threads.submit(context.user_id, partial(_run_blocking, skill, keywords)))
     except SkillError as error:
-        return _failure(str(error))
+        return error_result(str(error))
     except Exception as error:
         # The message could hold anything that the skill has read, so only the log gets it.
         logger.exception("The skill %s failed.", name)
-        return _failure(f"The tool failed with an internal error ({type(error).__name__}). Interlock's log has more.")
+        return error_result(
+            f"The tool failed with an internal error ({type(error).__name__}). Interlock's log has more."
+        )
 
 
 def _run_blocking(skill: Skill, keywords: dict[str, Any]) -> dict[str, Any]:
@@ -83,14 +86,10 @@ def _run_blocking(skill: Skill, keywords: dict[str, Any]) -> dict[str, Any]:
 
 def _success(value: Any) -> dict[str, Any]:
     if isinstance(value, str):
-        return {"content": [{"type": "text", "text": value}], "isError": False}
+        return text_result(value)
     plain = to_jsonable_python(value)
-    result = {"content": [{"type": "text", "text": jsontext.dumps(plain)}], "isError": False}
+    result = text_result(jsontext.dumps(plain))
     return result | {"structuredContent": plain} if isinstance(plain, dict) else result
-
-
-def _failure(message: str) -> dict[str, Any]:
-    return {"content": [{"type": "text", "text": message}], "isError": True}
 
 
 def _declared_sets() -> Iterator[SkillSet]:

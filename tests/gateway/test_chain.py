@@ -5,8 +5,8 @@ import pytest
 from mcp.shared.exceptions import MCPError
 
 from apps.agents import actions as bindings
+from apps.audit import endings
 from apps.audit.models import CallRecord
-from apps.gateway import outcomes
 from apps.knowledge.models import KnowledgeBase
 from apps.servers.models import McpServer, Tool
 from apps.skills.actions import synchronise
@@ -119,7 +119,7 @@ def test_the_record_keeps_a_large_result_up_to_its_limit(world, upstream, monkey
     world.call("look")
     assert len(text_of(json.loads(CallRecord.objects.get().result))) == 5_000_000
 
-    monkeypatch.setattr(outcomes, "MAX_RESULT_LENGTH", 1000)
+    monkeypatch.setattr(endings, "MAX_RESULT_LENGTH", 1000)
     outcome = world.call("look")
     kept = json.loads(CallRecord.objects.get(pk=outcome.record_id).result)
     assert len(text_of(outcome)) == 5_000_000

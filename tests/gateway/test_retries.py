@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from apps.accounts.models import Key
 from apps.audit.models import CallRecord, Receipt
-from apps.gateway import asking, database, outside, receipts, records, refusals, running, seats, waiting
+from apps.gateway import asking, database, execution, outside, receipts, records, refusals, seats, waiting
 from apps.gateway.models import Approval
 from apps.pauses.models import Pause
 from apps.servers.errors import SignInRequired
@@ -223,7 +223,7 @@ def test_neither_a_pause_nor_a_sign_in_that_the_server_ended_uses_up_an_id(world
     assert "Drill." in pay(rpc, 1, named)
     pause.delete()
     with monkeypatch.context() as patch:
-        patch.setattr(running.upstream, "call", refuse_the_token)
+        patch.setattr(execution.upstream, "call", refuse_the_token)
         assert "must sign in" in pay(rpc, 1, named)
     assert [pay(rpc, 1, named), pay(rpc, 1, named)] == ["payment 1"] * 2
     assert world.statuses == ["denied", "failed", "succeeded"]

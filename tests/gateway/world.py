@@ -10,7 +10,7 @@ from apps.agents import actions as bindings
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
 from apps.core import loop
-from apps.gateway import actions, calls, catalogue
+from apps.gateway import actions, catalogue, pipeline
 from apps.gateway.context import CallContext
 from apps.gateway.models import Approval
 from apps.policies.models import Policy
@@ -53,7 +53,7 @@ class World:
         key = Key(**{"name": "test", "user": self.user, "agent": self.agent} | fields)
         return key, issue_key(key)
 
-    def calling(self, tool="pay", arguments=None, *, call_id=None, function=calls.call_tool, **context):
+    def calling(self, tool="pay", arguments=None, *, call_id=None, function=pipeline.call_tool, **context):
         arguments = {"amount": 5} if arguments is None else arguments
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
         name = tool if "__" in tool or not self.server.tools.filter(name=tool).exists() else f"bank__{tool}"
@@ -63,7 +63,7 @@ class World:
         return loop.run(self.calling(*args, **kwargs))
 
     def prepare(self, *args, **kwargs):
-        return self.call(*args, function=calls.prepare_call, **kwargs)
+        return self.call(*args, function=pipeline.prepare_call, **kwargs)
 
     def begin(self, *args, **kwargs):
         return Running(self.calling(*args, **kwargs))

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from apps.gateway.calls import call_tool, prepare_call
 from apps.gateway.context import CallContext, Outcome
+from apps.gateway.pipeline import call_tool, prepare_call
 from apps.turns import tool_blocks, tries, waiting
 from apps.turns.engine.run import Run
 from apps.turns.journal import Journal

@@ -19,7 +19,7 @@ from apps.core.observability import logs, tracing
 from apps.core.tasks import worker_stopping
 from apps.gateway.context import FenceLost
 from apps.gateway.database import Unavailable
-from apps.gateway.running import HANDOVER
+from apps.gateway.execution import HANDOVER
 from apps.providers.errors import ProviderError
 from apps.turns import broadcast, leases
 from apps.turns.closing import finish

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 from django.utils import timezone
 
+from apps.audit.endings import Ending, Status
 from apps.core import bulk, loop
 from apps.gateway import database, outcomes, records, refusals, snapshot
 from apps.gateway.context import Outcome
 from apps.gateway.judging import Call, Refusal, judge
-from apps.gateway.outcomes import Ending, Status
 from apps.gateway.records import Row
 from apps.servers import tool_call as upstream
 from apps.servers.errors import CallRejected, NotSent, OutcomeUnknown, SignInRequired

@@ -8,6 +8,7 @@ from uuid import UUID, uuid4, uuid5
 
 from django.utils import timezone
 
+from apps.audit.endings import Ending, Status
 from apps.core import bulk, loop
 from apps.core.errors import Conflict
 from apps.core.observability import logs, tracing
@@ -16,11 +17,11 @@ from apps.gateway import (
     actions,
     asking,
     database,
+    execution,
     limits,
     receipts,
     records,
     refusals,
-    running,
     snapshot,
     waiting,
 )
@@ -28,7 +29,7 @@ from apps.gateway.context import CallContext, Outcome
 from apps.gateway.database import patiently
 from apps.gateway.judging import Call, Refusal, judge
 from apps.gateway.models import Approval
-from apps.gateway.outcomes import SIGN_IN_FIRST, UNFINISHED, Ending, Status, outcome_of
+from apps.gateway.outcomes import SIGN_IN_FIRST, UNFINISHED, outcome_of
 from apps.gateway.receipts import Claim
 from apps.gateway.records import Overtaken, Row
 
@@ -130,7 +131,7 @@ class Passage:
 
         assert call.tool is not None
         has_effects = not call.tool.read_only
-        if has_effects and (running.is_being_cancelled(call) or (self.claim and self.claim.found_abandoned)):
+        if has_effects and (execution.is_being_cancelled(call) or (self.claim and self.claim.found_abandoned)):
             call.cause = Approval.Cause.IN_DOUBT
         if call.cause:
             return await self._ask(call)
@@ -236,10 +237,10 @@ class Passage:
         if self.claim and row["receipt"]:
             self.claim.hold(call, call.id, call.time)
         if row["read_only"] or self.on_effects is None:
-            return await running.Attempt(call, row).start(statement)
+            return await execution.Attempt(call, row).start(statement)
         self.on_effects(True)
         try:
-            ended = await running.Attempt(call, row).start(statement)
+            ended = await execution.Attempt(call, row).start(statement)
         finally:
             self.on_effects(False)
         if self.claim and isinstance(ended, Outcome):

@@ -1,0 +1,39 @@
+"""How a call ends: what its record says, and what its caller is told."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from apps.audit.models import CallRecord
+from apps.core import jsontext
+from apps.core.results import Result, error_result, text_result
+
+Status = CallRecord.Status
+
+MAX_RESULT_LENGTH = 16 * 1024 * 1024
+UNKNOWN_ADVICE = "It may or may not have had its effect. Do not repeat it: check what happened, or ask the user to."
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    status: str
+    reason: str
+    result: Result
+    sign_in_url: str | None = None
+
+    @classmethod
+    def error(cls, status: str, reason: str, detail: str = "") -> "Ending":
+        return cls(status, reason, error_result(f"{reason} {detail}".strip()))
+
+    @classmethod
+    def interrupted(cls, reason: str, detail: str = "", *, harmless: bool, status: str = Status.CANCELLED) -> "Ending":
+        """A call that was cut short is `unknown`, unless it was never sent or its tool is read-only."""
+        if harmless:
+            return cls.error(status, reason, detail)
+        return cls.error(Status.UNKNOWN, reason, f"{detail} {UNKNOWN_ADVICE}".strip())
+
+    def columns(self) -> dict[str, Any]:
+        text = jsontext.dumps(self.result)
+        if len(text) > MAX_RESULT_LENGTH:
+            kept = f"{text[: MAX_RESULT_LENGTH // 2]}\n[The record keeps only the start of {len(text):,} characters.]"
+            text = jsontext.dumps(text_result(kept, is_error=self.status != Status.SUCCEEDED))
+        return {"status": str(self.status), "reason": jsontext.storable(self.reason), "result": text}

@@ -1,0 +1,13 @@
+"""What a tool answers: an MCP CallToolResult, in wire form."""
+
+from typing import Any
+
+Result = dict[str, Any]
+
+
+def text_result(text: str, *, is_error: bool = False) -> Result:
+    return {"content": [{"type": "text", "text": text}], "isError": is_error}
+
+
+def error_result(text: str) -> Result:
+    return text_result(text, is_error=True)
