@@ -24,7 +24,7 @@ from apps.core.rest.filters import IdFilter
 from apps.core.rest.json_formats import AnyAccept
 from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import CreateMixin, ReadOnlyViewSet
-from apps.turns import actions, exports, paging, transcripts
+from apps.turns import actions, exports, page_sizes, transcripts
 from apps.turns.forks import fork_session
 from apps.turns.models import Session, Turn
 
@@ -127,7 +127,7 @@ class SessionViewSet(CreateMixin, mixins.UpdateModelMixin, mixins.DestroyModelMi
         """The history, oldest first."""
         history = self.get_object().history().defer("data")
         start = valid(serializers.MessagesQuery, request.query_params)["start"]
-        items, more = paging.first_page(history[start:], "content")
+        items, more = page_sizes.first_page(history[start:], "content")
         following = f"{request.path}?start={start + len(items)}" if more else None
         return Response(
             serializers.MessagesSerializer({"items": items, "total": history.count(), "next": following}).data

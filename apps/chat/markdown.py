@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from apps.chat.highlighting import highlighted
+from apps.chat.code_highlights import highlighted
 from apps.core import jsontext
 
 # For all the code blocks of one text. Those that are left stay plain.

@@ -14,7 +14,7 @@ from uuid import UUID
 from apps.chat import markdown
 from apps.chat.viewers import Dismissed, Viewer, Watch, watching
 from apps.core import loop
-from apps.turns import broadcast, live_text, paging
+from apps.turns import broadcast, live_text, page_sizes
 from apps.turns.journal import STREAMED_KINDS
 from apps.turns.models import Event, Session, Turn
 
@@ -154,4 +154,4 @@ def _present_state(session_id: UUID) -> tuple[int, dict[str, OpenText]]:
 
 def _read_events(session_id: UUID, after: int, up_to: int) -> list[PublicEvent]:
     events = Event.objects.filter(session_id=session_id, seq__range=(after + 1, min(up_to, after + REPLAY_PAGE)))
-    return [event.public() for event in paging.first_page(events.order_by("seq"), "body")[0]]
+    return [event.public() for event in page_sizes.first_page(events.order_by("seq"), "body")[0]]

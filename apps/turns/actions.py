@@ -19,7 +19,7 @@ from apps.core.db import prepared
 from apps.core.errors import Conflict
 from apps.core.observability import traceparent, tracing
 from apps.providers.vocabulary import Text
-from apps.turns import admission, budgets, closing, tries, usage
+from apps.turns import admission, budgets, endings, tries, usage
 from apps.turns.journal import Block, journal_of
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn
@@ -163,7 +163,7 @@ def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[
 def cancel_session(session: Session) -> list[UUID]:
     """End the running turn and the queued ones."""
     lock_session(session.pk)
-    return closing.stop(session.turns.all())
+    return endings.stop(session.turns.all())
 
 
 @transaction.atomic

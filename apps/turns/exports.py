@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from apps.core import jsontext
-from apps.turns.emptying import NOT_KEPT
 from apps.turns.journal import Block
 from apps.turns.models import Session
+from apps.turns.payload_removal import NOT_KEPT
 from apps.turns.transcripts import all_folded
 
 FORMAT_VERSION = 1

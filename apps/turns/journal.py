@@ -17,7 +17,7 @@ from apps.core.tasks import send_after_commit
 from apps.gateway import database
 from apps.gateway.context import FenceLost
 from apps.providers.vocabulary import Part, Text, dump_parts
-from apps.turns import broadcast, live_text, saving
+from apps.turns import broadcast, journal_sql, live_text
 from apps.turns.locks import lock_session
 from apps.turns.models import Event, Message, Turn
 
@@ -66,7 +66,7 @@ class Journal:
         said = "\n\n".join(part.text for part in parts if isinstance(part, Text))
         message_id, self.spare_message_id = self.spare_message_id, None
         message = Message(
-            id=message_id or prepared.rows(f"SELECT {saving.NEXT_MESSAGE_ID}")[0][0],
+            id=message_id or prepared.rows(f"SELECT {journal_sql.NEXT_MESSAGE_ID}")[0][0],
             created_at=timezone.now(),
             session_id=self.turn.session_id,
             turn_id=self.turn.pk,
@@ -122,7 +122,7 @@ class Journal:
         self._announce(row["before"])
 
     def _statement(self, held: Turn | None = None) -> tuple[str, dict[str, Any]]:
-        return saving.statement(self.turn, self._changes, self.messages, self._events, self.spending, held=held)
+        return journal_sql.statement(self.turn, self._changes, self.messages, self._events, self.spending, held=held)
 
     def _announce(self, seq_before: int) -> None:
         turn = self.turn

@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from apps.core.db.prepared import Param, Query, rows
 from apps.gateway.context import Fence, FenceLost
-from apps.turns.closing import finish, stop_halted
+from apps.turns.endings import finish, stop_halted
 from apps.turns.journal import Journal, journal_of, writing
 from apps.turns.locks import lock_session
 from apps.turns.models import Turn

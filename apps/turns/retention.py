@@ -15,9 +15,9 @@ from django.dispatch import receiver
 from apps.audit.models import CallRecord
 from apps.audit.signals import payloads_dropped
 from apps.core.tasks import worker_stopping
-from apps.turns.emptying import empty_turn
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, StaleCopy, Turn
+from apps.turns.payload_removal import empty_turn
 
 # Less than the time between two sweeps.
 SWEEP_SECONDS = 50

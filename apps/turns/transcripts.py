@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import QuerySet, Sum
 
 from apps.core.db.excerpts import stored_bytes
-from apps.turns import paging
+from apps.turns import page_sizes
 from apps.turns.journal import Block
 from apps.turns.models import Event, Message, Session, Turn, TurnQuerySet
 
@@ -28,7 +28,7 @@ def page(session: Session, *, before: int | None, limit: int, start: int | None 
     """The events, from `start` on, of the last `limit` turns that began before the event `before`."""
     turns = latest_turns(session, before=before, limit=limit, fit=start is None)
     stored = _events_of(session, turns).filter(seq__range=(start or 0, session.last_seq))
-    events, more = paging.first_page(stored.order_by("seq"), "body")
+    events, more = page_sizes.first_page(stored.order_by("seq"), "body")
     rest = {"before": turns[-1].position + 1, "limit": len(turns), "start": events[-1].seq + 1} if more else None
     return Page([event.public() for event in events], session.last_seq, page_before(turns), rest)
 
@@ -40,7 +40,7 @@ def latest_turns(session: Session, *, before: int | None, limit: int, fit: bool 
     turns = list(found.filter(position__lt=before or session.last_seq + 1)[: max(limit, unfinished)])
     if fit:
         sizes = _sizes(session, turns)
-        turns = turns[: max(unfinished, paging.fitting(sizes.get(turn.pk, 0) for turn in turns))]
+        turns = turns[: max(unfinished, page_sizes.fitting(sizes.get(turn.pk, 0) for turn in turns))]
     return turns[::-1]
 
 
@@ -84,7 +84,7 @@ def all_folded(session: Session) -> Iterator[dict[str, Any]]:
     turns = list(_turns(session).filter(position__lte=session.last_seq).order_by("position"))
     sizes = _sizes(session, turns)
     while turns:
-        count = paging.fitting(sizes.get(turn.pk, 0) for turn in turns)
+        count = page_sizes.fitting(sizes.get(turn.pk, 0) for turn in turns)
         yield from folded(session, turns[:count])
         del turns[:count]
 

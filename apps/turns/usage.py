@@ -13,8 +13,8 @@ from apps.agents.models import Agent
 from apps.core.errors import Overloaded
 from apps.providers.vocabulary import Usage
 from apps.turns.journal import Journal
+from apps.turns.journal_sql import ADD_TO_DAY
 from apps.turns.models import DailyUsage, Session
-from apps.turns.saving import ADD_TO_DAY
 
 
 def count(journal: Journal, session: Session, usage: Usage, cost: Decimal | None) -> None:

@@ -1,7 +1,7 @@
 import pytest
 
 from apps.agents.models import Agent
-from apps.chat import highlighting, markdown
+from apps.chat import code_highlights, markdown
 from apps.chat.markdown import render
 from apps.turns import actions
 from apps.turns.models import Session
@@ -34,7 +34,7 @@ def test_tables_and_links_are_rendered():
 
 def test_a_block_that_stalls_its_lexer_stays_plain_and_the_next_is_highlighted(monkeypatch):
     stalling = "x" + " " * 19_000
-    monkeypatch.setattr(highlighting, "BLOCK_SECONDS", 0.05)
+    monkeypatch.setattr(code_highlights, "BLOCK_SECONDS", 0.05)
     assert f"<code>{stalling}&lt;\n</code>" in render(f"```c\n{stalling}<\n```")
     monkeypatch.undo()
     assert '<span class="k">return</span>' in render("```c\nreturn 0;\n```")

@@ -14,7 +14,7 @@ from apps.pauses import actions as pauses
 from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.servers.models import McpServer
-from apps.turns import actions, halting
+from apps.turns import actions, halts
 from apps.turns.actions import Prompt
 from apps.turns.engine import worker
 from apps.turns.models import Session, Turn
@@ -113,12 +113,12 @@ def test_a_turn_that_comes_while_the_halt_is_being_made_is_refused(session, halt
 
 def test_halted_turns_stay_stopped_if_their_halter_dies_and_the_user_comes_back(session, work, monkeypatch):
     turns = [actions.accept_turn(session, Prompt(words)) for words in ("One", "Two")]
-    monkeypatch.setattr(halting, "stop_halted", lambda session_id: None)
+    monkeypatch.setattr(halts, "stop_halted", lambda session_id: None)
     deactivate(session.user)
     User.objects.update(is_active=True)
     later = actions.accept_turn(session, Prompt("Three"))
     work(turns[1])
-    assert [result_of(turn)["error"] for turn in turns] == [halting.ACCESS_ENDED] * 2
+    assert [result_of(turn)["error"] for turn in turns] == [halts.ACCESS_ENDED] * 2
     assert list(Turn.objects.unfinished().filter(due_at__isnull=False)) == [later]
 
 

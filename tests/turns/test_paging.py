@@ -5,7 +5,7 @@ import json
 import pytest
 
 from apps.chat import streams
-from apps.turns import exports, paging
+from apps.turns import exports, page_sizes
 from apps.turns.models import Session
 
 PAGE_BYTES = 20_000
@@ -13,7 +13,7 @@ PAGE_BYTES = 20_000
 
 @pytest.fixture
 def pages(session, say, api_as, monkeypatch):
-    monkeypatch.setattr(paging, "PAGE_BYTES", PAGE_BYTES)
+    monkeypatch.setattr(page_sizes, "PAGE_BYTES", PAGE_BYTES)
     for length in (1000, 1000, 8000, 1000):
         say(session, call={"tool": "bank__echo", "arguments": {"text": "x" * length}})
 

@@ -19,10 +19,10 @@ from apps.providers.errors import ProviderError
 from apps.providers.models import ModelCard
 from apps.providers.vocabulary import BlockStart, Delta, Reply, Request, Text, ToolCall
 from apps.turns import model_context, plan_blocks, plans, usage
-from apps.turns.closing import close, finish
+from apps.turns.endings import close, finish
 from apps.turns.engine import summaries
-from apps.turns.engine.retries import with_retries
-from apps.turns.engine.run import Briefing, Run, TurnFailed
+from apps.turns.engine.backoff import with_retries
+from apps.turns.engine.turn_run import Briefing, Run, TurnFailed
 from apps.turns.journal import Block, Journal
 from apps.turns.live_text import LiveText
 from apps.turns.models import Message, Turn

@@ -5,8 +5,8 @@ from django.utils.translation import gettext as _
 from apps.core import jsontext
 from apps.providers.vocabulary import ToolCall
 from apps.turns import plan_blocks, plans, tool_blocks
-from apps.turns.engine.run import Run, TurnFailed
 from apps.turns.engine.tool_step import run_calls
+from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.models import Message
 from apps.turns.tool_blocks import Call
 

@@ -10,8 +10,8 @@ from apps.providers import client, tokens, vocabulary
 from apps.providers.models import ModelCard
 from apps.providers.vocabulary import Request, Text, Usage
 from apps.turns import model_context, usage
-from apps.turns.engine.retries import with_retries
-from apps.turns.engine.run import Run, TurnFailed
+from apps.turns.engine.backoff import with_retries
+from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.journal import Journal
 from apps.turns.models import Message
 

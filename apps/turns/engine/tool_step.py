@@ -8,7 +8,7 @@ from functools import partial
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.pipeline import call_tool, prepare_call
 from apps.turns import tool_blocks, tries, waiting
-from apps.turns.engine.run import Run
+from apps.turns.engine.turn_run import Run
 from apps.turns.journal import Journal
 from apps.turns.tool_blocks import Call
 

@@ -22,9 +22,9 @@ from apps.gateway.database import Unavailable
 from apps.gateway.execution import HANDOVER
 from apps.providers.errors import ProviderError
 from apps.turns import broadcast, leases
-from apps.turns.closing import finish
-from apps.turns.engine.run import Run, TurnFailed
-from apps.turns.engine.steps import take_step
+from apps.turns.endings import finish
+from apps.turns.engine.turn_loop import take_step
+from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.journal import Journal
 from apps.turns.models import Message, Turn
 

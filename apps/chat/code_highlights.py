@@ -40,7 +40,7 @@ class _Child:
     def _start(self) -> None:
         self.stop()
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "apps.chat.highlighter"],
+            [sys.executable, "-m", "apps.chat.highlight_process"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -16,7 +16,7 @@ from apps.accounts.signals import access_ended
 from apps.core.db.transactions import hold_lock
 from apps.pauses.models import Pause
 from apps.pauses.signals import paused
-from apps.turns.closing import stop_halted
+from apps.turns.endings import stop_halted
 from apps.turns.locks import PAUSES_GATE, gate_of
 from apps.turns.models import Session, Turn
 

@@ -5,11 +5,11 @@ from django.utils.translation import gettext as _
 from apps.core import jsontext
 from apps.providers.vocabulary import Text, ToolCall, ToolResult
 from apps.turns import tool_blocks
-from apps.turns.closing import finish
+from apps.turns.endings import finish
 from apps.turns.engine.model_step import ask_model
 from apps.turns.engine.plan_step import run_plan
-from apps.turns.engine.run import Run, TurnFailed
 from apps.turns.engine.tool_step import run_calls
+from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.journal import Journal
 from apps.turns.models import Message, Turn
 

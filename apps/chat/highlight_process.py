@@ -1,4 +1,4 @@
-"""The program behind `highlighting`: for each line of JSON on stdin it writes one to stdout, until stdin closes."""
+"""The program behind `code_highlights`: for each line of JSON on stdin it writes one to stdout, until stdin closes."""
 
 import json
 import signal
