@@ -10,6 +10,7 @@ from typing import Any
 from django.db import connection, transaction
 
 from apps.audit import statistics
+from apps.audit.formats import CURRENT, VERSION
 from apps.audit.models import ChainKey, Entry
 from apps.audit.signals import records_sealed
 
@@ -17,23 +18,12 @@ BATCH = 1000
 # A batch also ends once it has this much to hash, because it holds the chain's lock meanwhile.
 BATCH_BYTES = 64 * 1024 * 1024
 
-# Sealed rows are checked against these lists for ever: never add to them or reorder them.
-ENTRY_COLUMNS = (
-    *("sequence", "kind", "created_at", "record_id", "author_id", "author_name"),
-    *("outcome", "text", "record_digest", "payload_digest"),
-)
-RECORD_COLUMNS = (
-    *("id", "call_id", "created_at", "status", "caller_id", "caller_name", "caller_groups", "key_id"),
-    *("agent_id", "agent_code", "session_id", "turn_id", "trace_id", "server_id", "server_code"),
-    *("tool_id", "tool_name", "tool_hash", "read_only", "effect", "policy_id", "policy_text"),
-    *("approval_id", "approver_id", "approver_name", "reason", "deadline", "finished_at", "duration_ms"),
-)
 # PostgreSQL hashes the payloads, so that megabytes of results never travel here.
 PAYLOAD_SQL = """
     sha256(convert_to(record.arguments, 'UTF8')) || sha256(convert_to(record.result, 'UTF8'))
     || convert_to(record.fingerprint, 'UTF8')
 """
-RECORD_SQL = ", ".join(f"record.{column}" for column in RECORD_COLUMNS)
+RECORD_SQL = ", ".join(f"record.{column}" for column in CURRENT.record_columns)
 
 
 def time_text(moment: datetime) -> str:
@@ -78,7 +68,8 @@ class Chain:
 
 @transaction.atomic
 def append(entry: Entry) -> Entry:
-    entry.sequence, *_, entry.hash = Chain().extend(tuple(getattr(entry, name) for name in ENTRY_COLUMNS[1:]))
+    entry.version = VERSION
+    entry.sequence, *_, entry.hash = Chain().extend(tuple(getattr(entry, name) for name in CURRENT.entry_columns[1:]))
     entry.save(force_insert=True)
     return entry
 
@@ -105,10 +96,12 @@ def seal_batch() -> int:
         if not records:
             return 0
         first = chain.sequence + 1
-        with cursor.copy(f"COPY audit_entry ({', '.join(ENTRY_COLUMNS)}, hash) FROM STDIN") as copy:
+        with cursor.copy(f"COPY audit_entry ({', '.join(CURRENT.entry_columns)}, hash) FROM STDIN") as copy:
             for hashes, *values in records:
                 digests = record_digest(values), payload_digest(chain.key, values[0], hashes)
-                copy.write_row(chain.extend((Entry.Kind.CALL.value, now, values[0], None, "", "", "", *digests)))
+                copy.write_row(
+                    chain.extend((Entry.Kind.CALL.value, now, values[0], None, "", "", "", *digests, VERSION))
+                )
         record_ids = [record[1] for record in records]
         cursor.execute(
             """

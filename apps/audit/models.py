@@ -25,6 +25,11 @@ class CallRecordQuerySet(models.QuerySet["CallRecord"]):
 class CallRecord(models.Model):
     """One tool call. It copies names and holds no foreign keys, so it outlives all that it names."""
 
+    class Kind(models.TextChoices):
+        TOOL = "tool", _("Tool")
+        RESOURCE = "resource", _("Resource")
+        PROMPT = "prompt", _("Prompt")
+
     class Status(models.TextChoices):
         PENDING_APPROVAL = "pending_approval", _("Waiting for approval")
         STARTED = "started", _("Running")
@@ -38,6 +43,7 @@ class CallRecord(models.Model):
 
     call_id = models.UUIDField(_("call id"), unique=True, default=uuid.uuid4)
     created_at = models.DateTimeField(_("time"), default=timezone.now)
+    kind = models.CharField(_("kind"), max_length=10, choices=Kind, default=Kind.TOOL, db_default=Kind.TOOL)
     status = models.CharField(_("status"), max_length=20, choices=Status)
 
     caller_id = models.BigIntegerField(null=True)
@@ -66,6 +72,7 @@ class CallRecord(models.Model):
     approver_name = models.TextField(_("approver"), blank=True)
     # Why the call did not succeed. Operators see it, so it never quotes arguments or results.
     reason = models.TextField(_("reason"), blank=True)
+    reason_parts = models.JSONField(default=list, db_default=[], blank=True)
 
     # Payloads, as exact JSON text. Arguments that were not JSON are kept as they came.
     arguments = models.TextField(_("arguments"), blank=True)
@@ -177,6 +184,8 @@ class Entry(models.Model):
     # The payloads have a digest of their own, so that they can go while the rest still verifies.
     record_digest = models.CharField(max_length=64, blank=True)
     payload_digest = models.CharField(max_length=64, blank=True)
+    # Which of `formats.FORMATS` it was sealed in.
+    version = models.SmallIntegerField()
     hash = models.CharField(max_length=64)
 
     class Meta:

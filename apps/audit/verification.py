@@ -10,6 +10,7 @@ from cryptography.fernet import InvalidToken
 from django.db import connection
 
 from apps.audit import chain
+from apps.audit.formats import CURRENT, FORMATS
 from apps.audit.models import CallRecord, ChainKey, Entry
 from apps.core.db.transactions import one_snapshot
 
@@ -63,7 +64,7 @@ def is_intact(record: CallRecord) -> bool:
 
 
 def _rows(*, after: int, limit: int) -> Iterator[tuple[Row, Row]]:
-    entry_columns = (*chain.ENTRY_COLUMNS, "hash")
+    entry_columns = (*CURRENT.entry_columns, "hash")
     with connection.cursor() as cursor:
         cursor.execute(
             f"""
@@ -77,7 +78,7 @@ def _rows(*, after: int, limit: int) -> Iterator[tuple[Row, Row]]:
         for row in cursor.fetchall():
             yield (
                 dict(zip(entry_columns, row, strict=False)),
-                dict(zip(chain.RECORD_COLUMNS + EXTRA_COLUMNS, row[len(entry_columns) :], strict=True)),
+                dict(zip(CURRENT.record_columns + EXTRA_COLUMNS, row[len(entry_columns) :], strict=True)),
             )
 
 
@@ -97,7 +98,10 @@ class _Checker:
             raise Broken("The chain's key was removed.")
         if sequence != previous.sequence + 1:
             raise Broken(f"Entry {previous.sequence + 1} was removed{_what_it_sealed(previous.sequence + 1)}.")
-        if entry["hash"] != chain.link(self.key, previous.hash, [entry[name] for name in chain.ENTRY_COLUMNS]):
+        seal = FORMATS.get(entry["version"])
+        if not seal or entry["hash"] != chain.link(
+            self.key, previous.hash, [entry[name] for name in seal.entry_columns]
+        ):
             about = f" (about record {entry['record_id']})" if entry["record_id"] else ""
             raise Broken(f"Entry {sequence}{about} was changed.")
         if kind == Entry.Kind.RETENTION:
@@ -109,8 +113,9 @@ class _Checker:
             raise Broken(f"{name} was changed: it no longer shows its settlement.")
         if kind != Entry.Kind.CALL:
             return
-        digest = chain.record_digest([record[column] for column in chain.RECORD_COLUMNS])
-        if digest != entry["record_digest"] or record["sealed_as"] != sequence:
+        digest = chain.record_digest([record[column] for column in seal.record_columns])
+        added_since = any(record[column] != default for column, default in seal.defaults.items())
+        if digest != entry["record_digest"] or added_since or record["sealed_as"] != sequence:
             raise Broken(f"{name} was changed.")
         if record["payloads_dropped"]:
             if record["payloads"] != NO_PAYLOADS or not self.retention_covers(record["created_at"]):

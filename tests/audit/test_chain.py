@@ -7,6 +7,7 @@ from django.db import connection, models
 from django.utils import timezone
 
 from apps.audit import actions, chain, tasks
+from apps.audit.formats import FIRST
 from apps.audit.models import CallRecord, ChainKey, Entry, Tally
 from apps.audit.verification import Broken, verify
 from apps.core.signals import starting
@@ -53,6 +54,37 @@ def test_records_are_sealed_in_the_order_in_which_they_finish():
 def test_a_change_to_any_column_names_the_record(sealed, field):
     change(sealed[1], **{field.name: another_value(field)})
     with pytest.raises(Broken, match=f"^Record {sealed[1].pk} "):
+        verify()
+
+
+@pytest.fixture
+def sealed_in_the_first_format(sealed):
+    chain_key, previous = ChainKey.objects.get().key.encode(), ""
+    with connection.cursor() as cursor:
+        for entry in Entry.objects.order_by("pk"):
+            columns = ", ".join(FIRST.record_columns)
+            cursor.execute(f"SELECT {columns} FROM audit_callrecord WHERE id = %s", [entry.record_id])
+            entry.version, entry.record_digest = 1, chain.record_digest(cursor.fetchone())
+            entry.hash = previous = chain.link(chain_key, previous, [getattr(entry, c) for c in FIRST.entry_columns])
+            entry.save()
+    return sealed
+
+
+@pytest.mark.parametrize("planted", [{"kind": "prompt"}, {"reason_parts": [{"text": "Approved."}]}], ids=str)
+def test_an_old_seal_verifies_until_a_column_that_it_does_not_cover_is_filled(sealed_in_the_first_format, planted):
+    record(kind="resource", reason_parts=[{"text": "为什么"}])
+    seal_all()
+    assert verify().sequence == 4
+    old = sealed_in_the_first_format[1]
+    change(old, **planted)
+    with pytest.raises(Broken, match=f"^Record {old.pk} "):
+        verify()
+
+
+@pytest.mark.parametrize("version", [1, 99])
+def test_an_entry_cannot_be_passed_off_as_another_version(sealed, version):
+    Entry.objects.filter(pk=2).update(version=version)
+    with pytest.raises(Broken, match=r"^Entry 2 .* was changed"):
         verify()
 
 
