@@ -5,17 +5,18 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import psycopg
 from django.db import connection as django_connection
-from psycopg.errors import ReadOnlySqlTransaction
+from psycopg.errors import LockNotAvailable, ReadOnlySqlTransaction
 from psycopg.rows import DictRow, dict_row
 from psycopg_pool import AsyncConnectionPool
 
 from apps.core import bulk, loop
+from apps.core.batching import Batcher
 
 MAX_CONNECTIONS = 8
 # For statements that carry large payloads, so that the rest always find a connection.
@@ -26,11 +27,15 @@ RETRY_SECONDS = 0.2
 # For a statement that got its connection at the last moment.
 LEAST_STATEMENT_SECONDS = 0.5
 CONNECT_SECONDS = 5
+MAX_BATCH = 64
+# After this long, the next batch no longer waits for the one before.
+STUCK_SECONDS = 0.05
 
 # Names this process in pg_stat_activity and on the calls it starts, so that others can tell when it is gone.
 RUNNER = f"interlock-{os.getpid()}-{secrets.token_hex(8)}"
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 Connection = psycopg.AsyncConnection[DictRow]
 
 _pool: AsyncConnectionPool[Connection] | None = None
@@ -47,19 +52,28 @@ class Unavailable(Exception):
         self.backends: list[int] = []
 
 
-async def fetch(
-    sql: str, params: dict[str, Any], *, patience: float | None = None, large: bool = False
-) -> DictRow | None:
+def batcher(work: Callable[[list[Item]], Awaitable[Sequence[T] | None]]) -> Batcher[Item, T]:
+    """For `work` that makes one statement of many callers' items."""
+    return Batcher(work, most=MAX_BATCH, overtake_after=STUCK_SECONDS, outage=Unavailable)
+
+
+async def fetch(sql: str, params: dict[str, Any], *, patience: float | None = None, size: int = 0) -> DictRow | None:
+    """The first row of `fetch_all`."""
+    rows = await fetch_all(sql, params, patience=patience, size=size)
+    return rows[0] if rows else None
+
+
+async def fetch_all(sql: str, params: dict[str, Any], *, patience: float | None = None, size: int = 0) -> list[DictRow]:
     """Run one statement in its own transaction. It may run twice if the connection breaks, so it must be safe to.
 
-    `large` says that the answer is. Large parameters are noticed here.
+    `size` is that of the payloads, sent or fetched. Parameters that are plain text are counted here.
     """
 
-    async def execute(connection: Connection) -> DictRow | None:
-        return await (await connection.execute(sql, params)).fetchone()
+    async def execute(connection: Connection) -> list[DictRow]:
+        return await (await connection.execute(sql, params)).fetchall()
 
-    size = sum(len(value) for value in params.values() if isinstance(value, str))
-    if size < bulk.LARGE_BYTES and not large:
+    size += sum(len(value) for value in params.values() if isinstance(value, str))
+    if size < bulk.LARGE_BYTES:
         return await run(execute, patience)
     give_up_at = time.monotonic() + (patience or PATIENCE_SECONDS)
     with bulk.holding(size):
@@ -96,6 +110,9 @@ async def run(work: Callable[[Connection], Awaitable[T]], patience: float | None
             finally:
                 alarm.cancel()
                 await pool.putconn(connection)
+        except LockNotAvailable:
+            # Only a statement that sets its own time limit gets this.
+            raise
         except (psycopg.OperationalError, ReadOnlySqlTransaction) as error:
             if broken := connection is not None and connection.broken:
                 silent_backends.append(backend)
@@ -180,4 +197,5 @@ async def _open() -> AsyncConnectionPool[Connection]:
 
 async def _configure(connection: Connection) -> None:
     # Prepared statements keep their plan, and one made while the call log was small would go on scanning it.
-    await connection.execute("SET enable_seqscan = off; SET jit = off", prepare=False)
+    plans = "SET enable_seqscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan"
+    await connection.execute(f"{plans}; SET lock_timeout = 0", prepare=False)

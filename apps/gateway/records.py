@@ -231,7 +231,7 @@ async def finish(row: Row, patience: float = FINISH_PATIENCE_SECONDS) -> bool:
 async def find(call_id: Any) -> Row | None:
     stored = await database.fetch(FIND, {"call_id": call_id, "longest": bulk.LARGE_BYTES})
     if stored and stored["too_long"]:
-        return await database.fetch(FIND, {"call_id": call_id, "longest": None}, large=True)
+        return await database.fetch(FIND, {"call_id": call_id, "longest": None}, size=bulk.LARGE_BYTES)
     return stored
 
 
