@@ -3,7 +3,16 @@
 import sys
 from importlib import import_module
 
-MAIN_TABLE = ["gateway", "first_token", "many_turns", "idle_load", "long_history", "memory", "fairness"]
+MAIN_TABLE = [
+    "gateway",
+    "first_token",
+    "many_turns",
+    "one_shot_chat",
+    "idle_load",
+    "long_history",
+    "memory",
+    "fairness",
+]
 
 for name in sys.argv[1:2] or MAIN_TABLE:
     benchmark = import_module(f"benchmarks.{name}")

@@ -1,3 +1,4 @@
+import time
 from contextlib import suppress
 
 import psutil
@@ -13,6 +14,24 @@ def cpu_seconds(pids):
             with suppress(psutil.NoSuchProcess):
                 total += sum(process.cpu_times()[:4])
     return total
+
+
+class CpuMeter:
+    """What a site's roles, some other processes, and this one as the load have used since it was made."""
+
+    def __init__(self, site, **others):
+        self._pids = {role: site.pids(role) for role in ("web", "worker", "postgres", "valkey")}
+        self._pids |= {name: [pid] for name, pid in others.items()}
+        self._before = self._used()
+
+    def _used(self):
+        return {name: cpu_seconds(pids) for name, pids in self._pids.items()} | {"load": time.process_time()}
+
+    def per(self, count):
+        """In milliseconds, as text."""
+        return ", ".join(
+            f"{name} {(now - self._before[name]) * 1000 / count:.1f}" for name, now in self._used().items()
+        )
 
 
 def megabytes(pid):
