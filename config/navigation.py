@@ -35,8 +35,8 @@ BUILD: list[dict[str, Any]] = [
 
 GOVERN: list[dict[str, Any]] = [
     model_link(_("Rules"), "gavel", "policies.policy"),
-    model_link(_("Approvals"), "approval", "gateway.approval", approval_count=True),
-    model_link(_("Grants"), "done_all", "gateway.grant"),
+    model_link(_("Approvals"), "approval", "approvals.approval", approval_count=True),
+    model_link(_("Grants"), "done_all", "approvals.grant"),
     model_link(_("Pauses"), "pause_circle", "pauses.pause"),
     model_link(_("Call log"), "receipt_long", "audit.callrecord"),
     model_link(_("History"), "history", "audit.change"),

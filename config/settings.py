@@ -61,6 +61,7 @@ INSTALLED_APPS = [
     "apps.workspaces",
     "apps.agents",
     "apps.policies",
+    "apps.approvals",
     "apps.gateway",
     "apps.square",
     "apps.turns",
@@ -323,7 +324,7 @@ SPECTACULAR_SETTINGS = {
         "Effect": "apps.policies.models.Policy.Effect",
         "DocumentStatus": "apps.knowledge.models.Document.Status",
         "ModelStatus": "apps.providers.models.ModelCard.Status",
-        "ApprovalStatus": "apps.gateway.models.Approval.Status",
+        "ApprovalStatus": "apps.approvals.models.Approval.Status",
         "CallStatus": "apps.audit.models.CallRecord.Status",
     },
 }

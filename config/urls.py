@@ -18,6 +18,7 @@ APPS_WITH_URLS = [
     "agents",
     "policies",
     "pauses",
+    "approvals",
     "gateway",
     "square",
     "chat",

@@ -2,8 +2,8 @@
 
 FLAGS = {"Operator": "is_operator", "Approver": "is_approver", "Auditor": "is_auditor"}
 
-OPERATORS_MANAGE = {"providers", "servers", "agents", "policies", "pauses", "knowledge", "gateway.grant"}
-OPERATORS_SEE = OPERATORS_MANAGE | {"audit", "gateway", "accounts.group", "workspaces", "turns.dailyusage"}
+OPERATORS_MANAGE = {"providers", "servers", "agents", "policies", "pauses", "knowledge", "approvals.grant"}
+OPERATORS_SEE = OPERATORS_MANAGE | {"audit", "approvals", "accounts.group", "workspaces", "turns.dailyusage"}
 
 
 def grants(permission: str, *, operator: bool, auditor: bool) -> bool:

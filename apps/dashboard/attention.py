@@ -6,10 +6,10 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from apps.approvals.models import Approval
 from apps.audit.models import CallRecord
 from apps.core.observability import heartbeats
 from apps.dashboard.links import rows_of
-from apps.gateway.models import Approval
 from apps.servers.models import McpServer, Tool
 
 
@@ -50,7 +50,7 @@ def concerns() -> list[Concern]:
             _("Nothing runs until someone decides."),
             "approval",
             "warning",
-            rows_of("gateway_approval", status__exact="pending", expires_at__gt=timezone.now().isoformat()),
+            rows_of("approvals_approval", status__exact="pending", expires_at__gt=timezone.now().isoformat()),
         ),
         Concern(
             servers,

@@ -6,8 +6,8 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from apps.agents.models import ServerBinding
+from apps.approvals.models import Approval
 from apps.audit.models import CallRecord, ToolTally
-from apps.gateway.models import Approval
 from apps.providers.models import ModelCard
 from apps.servers.models import McpServer, Tool
 

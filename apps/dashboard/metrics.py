@@ -16,11 +16,11 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from apps.agents.models import Agent
+from apps.approvals.models import Approval
 from apps.audit.models import UNFINISHED, CallRecord
 from apps.core.observability.heartbeats import live_workers
 from apps.core.rest.json_formats import AnyAccept
 from apps.dashboard import attention, tallies
-from apps.gateway.models import Approval
 from apps.turns.models import DailyUsage, Turn
 
 

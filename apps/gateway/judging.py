@@ -11,12 +11,12 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from apps.approvals.models import Approval
 from apps.audit.models import CallRecord
 from apps.core import jsontext, schemas
 from apps.core.observability import traceparent
 from apps.gateway import access
 from apps.gateway.context import CallContext
-from apps.gateway.models import Approval
 from apps.gateway.snapshot import AgentEntry, Person, Snapshot, ToolEntry
 from apps.policies.models import Policy
 from apps.policies.rules import DEFAULT_ALLOW, Decision, decide

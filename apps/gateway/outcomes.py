@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from apps.approvals.models import approval_url
 from apps.audit.endings import UNKNOWN_ADVICE, Ending, Status
 from apps.core.results import error_result
 from apps.gateway.context import Outcome
-from apps.gateway.models import approval_url
 
 UNFINISHED = (Status.PENDING_APPROVAL, Status.STARTED)
 # The columns of a record that `outcome_of` reads.

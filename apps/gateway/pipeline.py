@@ -8,27 +8,17 @@ from uuid import UUID, uuid4, uuid5
 
 from django.utils import timezone
 
+from apps.approvals import actions
+from apps.approvals.models import Approval
+from apps.approvals.petitions import TooManyPending
 from apps.audit.endings import Ending, Status
 from apps.core import bulk, loop
 from apps.core.errors import Conflict
 from apps.core.observability import logs, tracing
-from apps.gateway import (
-    access,
-    actions,
-    asking,
-    database,
-    execution,
-    limits,
-    receipts,
-    records,
-    refusals,
-    snapshot,
-    waiting,
-)
+from apps.gateway import access, asking, database, execution, limits, receipts, records, refusals, snapshot, waiting
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.database import patiently
 from apps.gateway.judging import Call, Refusal, judge
-from apps.gateway.models import Approval
 from apps.gateway.outcomes import SIGN_IN_FIRST, UNFINISHED, outcome_of
 from apps.gateway.receipts import Claim
 from apps.gateway.records import Overtaken, Row
@@ -166,7 +156,7 @@ class Passage:
         except records.Stale:
             await refusals.refund_hold(call)
             raise
-        except asking.TooManyPending:
+        except TooManyPending:
             await refusals.refund_hold(call)
             return await refusals.refuse(call, replace(asking.TOO_MANY, retry_after=limits.MINUTE))
         if held["id"] is None:

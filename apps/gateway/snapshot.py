@@ -17,11 +17,11 @@ from django.db.models import QuerySet
 
 from apps.accounts.models import Group, Key, User
 from apps.agents.models import Agent, ServerBinding, ToolBinding
+from apps.approvals.models import Grant
 from apps.core import loop
 from apps.core.batching import Batcher
 from apps.core.schemas import Schema
 from apps.gateway import database
-from apps.gateway.models import Grant
 from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.policies.rules import Rule, rules_for

@@ -1,10 +1,11 @@
 from celery import shared_task
 
+from apps.approvals.actions import expire_approvals
 from apps.gateway import actions, receipts
 
 
 @shared_task
 def sweep() -> None:
-    actions.expire_approvals()
+    expire_approvals()
     actions.end_overdue_calls()
     receipts.forget_old()

@@ -9,13 +9,13 @@ from django.conf import settings
 from mcp.shared import inbound
 from mcp_types import INVALID_PARAMS
 
+from apps.approvals.models import approval_url
 from apps.audit.endings import Status
 from apps.core import loop
 from apps.core.errors import Conflict
 from apps.core.schemas import Schema
 from apps.gateway import outside, snapshot
 from apps.gateway.context import CallContext, Outcome
-from apps.gateway.models import approval_url
 from apps.gateway.snapshot import KeyEntry
 from apps.mcp_endpoint import cancellations, guards, protocol
 from apps.mcp_endpoint.exchange import ClientGone, Exchange, RpcError

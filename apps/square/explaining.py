@@ -9,10 +9,10 @@ from django.db import connection, models
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
+from apps.approvals.models import Approval
 from apps.core import jsontext, loop
 from apps.gateway import access, judging, snapshot
 from apps.gateway.context import CallContext
-from apps.gateway.models import Approval
 from apps.policies.explain import Part, Step, trace
 from apps.policies.rules import APPROVAL, DENY
 from apps.square.outlook import is_bound

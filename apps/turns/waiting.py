@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
+from apps.approvals.models import Approval
+from apps.approvals.signals import approval_closed, approval_closing
 from apps.gateway.context import Outcome
-from apps.gateway.models import Approval
-from apps.gateway.signals import approval_closed, approval_closing
 from apps.servers.oauth.state import connect_url, is_signed_in
 from apps.servers.signals import definition_changed, user_signed_in
 from apps.turns.actions import cancel_session

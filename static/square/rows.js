@@ -41,7 +41,7 @@ function decision(tool) {
   if (tool.bound && tool.refusal) return [badge(gettext("Refused"), "danger"), el("span", { class: "muted" }, gettext(tool.refusal))];
   const effects = tool.effects.flatMap((effect, index) => [index > 0 && gettext("or"), effectBadge(effect)]);
   const rules = tool.policyIds.map((id) => link(`/admin/policies/policy/${id}/change/`, `#${id}`));
-  const sources = [...(rules.length ? [gettext("By rule"), ...rules] : []), ...(tool.granted ? [link("/admin/gateway/grant/", gettext("By a grant"))] : [])];
+  const sources = [...(rules.length ? [gettext("By rule"), ...rules] : []), ...(tool.granted ? [link("/admin/approvals/grant/", gettext("By a grant"))] : [])];
   return [el("span", { class: "badges muted" }, effects), el("span", { class: "badges muted" }, sources.length ? sources : gettext("By default"))];
 }
 

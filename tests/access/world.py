@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from apps.accounts.models import Delivery, Group, GroupMapping, Key, User, Webhook
 from apps.agents.models import Agent
+from apps.approvals.models import Approval, Grant
 from apps.audit.models import Change
-from apps.gateway.models import Approval, Grant
 from apps.knowledge.models import Document, KnowledgeBase, Upload
 from apps.pauses.models import Pause
 from apps.policies.models import Policy

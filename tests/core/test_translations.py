@@ -11,10 +11,10 @@ from django.test import override_settings
 from django.utils import translation
 
 from apps.agents.models import Agent
+from apps.approvals.models import Approval
 from apps.audit.models import Change
 from apps.audit.reasons import SENTENCES, translate_reason
 from apps.core.stored_text import translate_stored
-from apps.gateway.models import Approval
 from apps.policies.rules import VERBS
 
 ROOT = Path(__file__).parents[2]
@@ -145,9 +145,9 @@ def test_what_a_worker_stored_in_english_is_read_in_chinese_with_its_values(stor
 
 
 def test_the_sentences_that_are_recognised_are_still_the_ones_that_are_written():
-    writers = ("gateway", "pauses", "policies", "servers", "turns")
+    writers = ("approvals", "gateway", "pauses", "policies", "servers", "turns")
     files = [file for app in writers for file in (ROOT / "apps" / app).rglob("*.py")]
-    source = "".join(re.sub(r"\{[^{}\n]*\}", "%s", file.read_text()) for file in files)
+    source = "".join(re.sub(r"\{[^{}\n]*\}|%\(\w+\)s", "%s", file.read_text()) for file in files)
     composed = [
         *(f"Rule %s {verb} this call." for verb in VERBS.values()),
         *(f"{label}." for label in Approval.Cause.labels),

@@ -7,9 +7,9 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from apps.agents.models import Agent
+from apps.approvals.models import Approval
 from apps.audit import chain
 from apps.audit.models import CallRecord
-from apps.gateway.models import Approval
 from apps.servers.models import McpServer, Tool
 from apps.turns.models import DailyUsage
 

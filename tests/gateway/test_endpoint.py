@@ -8,10 +8,10 @@ import pytest
 from django.utils import timezone
 
 from apps.accounts.models import Key, User
+from apps.approvals.models import Approval
 from apps.audit.models import CallRecord
 from apps.core.net import redis
 from apps.gateway import database, seats, waiting
-from apps.gateway.models import Approval
 from apps.mcp_endpoint import cancellations, tool_request
 from apps.servers.models import McpServer, Tool
 from apps.servers.oauth.state import connect_url

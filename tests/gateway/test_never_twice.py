@@ -5,11 +5,11 @@ from uuid import uuid4
 import pytest
 from django.utils import timezone
 
+from apps.approvals.models import Approval
 from apps.audit.models import CallRecord
 from apps.core import loop
 from apps.core.errors import Conflict
 from apps.gateway import actions, database, records, tasks
-from apps.gateway.models import Approval
 from apps.servers.models import McpServer
 from tests.gateway.world import text_of
 

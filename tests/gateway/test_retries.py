@@ -10,9 +10,9 @@ from django.db.models import F
 from django.utils import timezone
 
 from apps.accounts.models import Key
+from apps.approvals.models import Approval
 from apps.audit.models import CallRecord, Receipt
 from apps.gateway import asking, database, execution, outside, receipts, records, refusals, seats, waiting
-from apps.gateway.models import Approval
 from apps.pauses.models import Pause
 from apps.servers.errors import SignInRequired
 from tests.gateway.client import RpcClient, tool_call

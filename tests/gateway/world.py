@@ -8,11 +8,12 @@ from apps.accounts.actions import issue_key
 from apps.accounts.models import Group, Key
 from apps.agents import actions as bindings
 from apps.agents.models import Agent
+from apps.approvals import actions
+from apps.approvals.models import Approval
 from apps.audit.models import CallRecord
 from apps.core import loop
-from apps.gateway import actions, catalogue, pipeline
+from apps.gateway import catalogue, pipeline
 from apps.gateway.context import CallContext
-from apps.gateway.models import Approval
 from apps.policies.models import Policy
 from apps.servers.models import McpServer, Tool
 

@@ -5,9 +5,9 @@ from starlette.responses import JSONResponse, Response
 
 from apps.agents.actions import bind_server
 from apps.agents.models import Agent
+from apps.approvals.models import Approval
 from apps.core import loop
 from apps.gateway.context import CallContext
-from apps.gateway.models import Approval
 from apps.gateway.pipeline import call_tool
 from apps.policies.models import Policy
 from apps.servers import actions, discovery, lookout

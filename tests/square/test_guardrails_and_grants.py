@@ -1,6 +1,6 @@
 from apps.accounts.models import Group
+from apps.approvals.models import Grant
 from apps.audit.models import CallRecord
-from apps.gateway.models import Grant
 from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from tests.agents.support import tool

@@ -6,10 +6,10 @@ from django.db import transaction
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
+from apps.approvals.models import Approval
 from apps.chat.viewers import Dismissed, Viewer, Watch, review
 from apps.core import loop
 from apps.core.errors import Conflict
-from apps.gateway.models import Approval
 from apps.pauses import actions as pauses
 from apps.pauses.models import Pause
 from apps.policies.models import Policy

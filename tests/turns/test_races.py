@@ -8,6 +8,8 @@ from django.db import connection, transaction
 
 from apps.accounts.actions import delete_user
 from apps.agents.models import Agent
+from apps.approvals.models import Approval
+from apps.approvals.receivers import cancel_approvals_of_tools
 from apps.audit.models import CallRecord
 from apps.chat.streams import Stream
 from apps.chat.viewers import Viewer
@@ -15,8 +17,6 @@ from apps.core import loop
 from apps.core.net.redis import sync_client
 from apps.gateway import database
 from apps.gateway.context import FenceLost
-from apps.gateway.models import Approval
-from apps.gateway.receivers import cancel_approvals_of_tools
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.turns import actions, broadcast, live_text, waiting

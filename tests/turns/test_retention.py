@@ -9,13 +9,13 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.agents.models import Agent
+from apps.approvals import actions as approvals
+from apps.approvals.models import Approval
 from apps.audit import chain
 from apps.audit.actions import drop_earlier_copies, drop_payloads
 from apps.audit.models import CallRecord
 from apps.core import loop
 from apps.core.errors import Conflict
-from apps.gateway import actions as approvals
-from apps.gateway.models import Approval
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.turns import actions, exports, retention

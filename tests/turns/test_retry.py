@@ -5,11 +5,11 @@ from django.db import transaction
 
 from apps.agents import actions as bindings
 from apps.agents.models import Agent
+from apps.approvals import actions as approvals
+from apps.approvals.models import Approval
 from apps.audit.actions import settle
 from apps.audit.models import CallRecord
 from apps.core import loop
-from apps.gateway import actions as approvals
-from apps.gateway.models import Approval
 from apps.policies.models import Policy
 from apps.turns import actions, tries
 from apps.turns.actions import Prompt

@@ -9,10 +9,10 @@ from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
 from apps.accounts.models import User
+from apps.approvals import actions
+from apps.approvals.models import Approval, SignOff
 from apps.core import jsontext
 from apps.core.db.excerpts import Cut, cuts_of
-from apps.gateway import actions
-from apps.gateway.models import Approval, SignOff
 
 TONES = {"pending": "warning", "approved": "success", "rejected": "danger"}
 # Past either, a value gets a scroll bar and a note of its length, so that nothing hides below its edge.

@@ -5,8 +5,8 @@ from django.core.exceptions import PermissionDenied
 
 from apps.agents import actions as bindings
 from apps.agents.models import Agent
+from apps.approvals.models import Approval, Grant
 from apps.audit.models import CallRecord
-from apps.gateway.models import Approval, Grant
 from apps.policies.models import Policy
 from apps.servers.models import Tool
 

@@ -7,11 +7,11 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.approvals import actions, serializers
+from apps.approvals.models import LONG_COLUMNS, Approval, Grant
 from apps.core.rest.filters import IdFilter
 from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import DestroyMixin, ReadOnlyViewSet
-from apps.gateway import actions, serializers
-from apps.gateway.models import LONG_COLUMNS, Approval, Grant
 
 
 class ApprovalFilter(filters.FilterSet):

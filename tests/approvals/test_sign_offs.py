@@ -8,12 +8,12 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.accounts.models import Delivery, Group, User
+from apps.approvals import actions
+from apps.approvals.models import Approval, SignOff
 from apps.audit import chain
 from apps.audit.actions import drop_payloads
 from apps.audit.models import CallRecord
 from apps.core.errors import Conflict
-from apps.gateway import actions
-from apps.gateway.models import Approval, SignOff
 from apps.servers.models import Tool
 
 LARGE = {"amount": 90_000}

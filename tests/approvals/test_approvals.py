@@ -9,12 +9,13 @@ from django.utils import timezone
 
 from apps.accounts.models import Delivery, Group, Webhook
 from apps.agents import actions as bindings
+from apps.approvals import petitions, signals
+from apps.approvals.models import Approval
 from apps.audit import chain
 from apps.audit.actions import drop_payloads
 from apps.audit.models import CallRecord
 from apps.core.errors import Conflict
-from apps.gateway import asking, signals, tasks
-from apps.gateway.models import Approval
+from apps.gateway import tasks
 from apps.servers.models import McpServer, Tool
 from apps.servers.signals import definition_changed
 from tests.gateway.world import text_of
@@ -77,7 +78,7 @@ def test_identical_retries_share_one_approval_which_serves_no_other_call(world, 
 
 
 def test_an_outside_agent_cannot_bury_the_approvers(world, monkeypatch):
-    monkeypatch.setattr(asking, "MAX_PENDING", 2)
+    monkeypatch.setattr(petitions, "MAX_PENDING", 2)
     for amount in (1, 2, 3, 1):
         world.call("pay", {"amount": amount})
     world.call(**in_turn())

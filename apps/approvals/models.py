@@ -55,7 +55,7 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
 
     def visible_to(self, user: User) -> "ApprovalQuerySet":
         """Each row also says whether `user` is among its deciders, and may read its arguments and comment."""
-        rows = self if user.has_perm("gateway.view_approval") else self.concerning(user)
+        rows = self if user.has_perm("approvals.view_approval") else self.concerning(user)
         reads = models.Value(True) if user.sees_all_payloads else _as_column(_theirs_to_read(user))
         about_viewer = {
             "viewer_decides": _as_column(_theirs_to_decide(user)),
@@ -115,6 +115,7 @@ class Approval(models.Model):
     viewer_reads: bool
 
     class Meta:
+        db_table = "gateway_approval"
         verbose_name = _("approval")
         verbose_name_plural = _("approvals")
         indexes = [
@@ -182,6 +183,7 @@ class SignOff(models.Model):
     objects = SignOffQuerySet.as_manager()
 
     class Meta:
+        db_table = "gateway_signoff"
         ordering = ["party", "group_name"]
 
     def __str__(self) -> str:
@@ -210,6 +212,7 @@ class Grant(models.Model):
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
     class Meta:
+        db_table = "gateway_grant"
         verbose_name = _("grant")
         verbose_name_plural = _("grants")
         constraints = [models.UniqueConstraint(fields=["agent", "tool"], name="one_grant")]

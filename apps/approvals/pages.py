@@ -12,10 +12,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import User
+from apps.approvals.cards import Card, cards
+from apps.approvals.models import LONG_COLUMNS, Approval
 from apps.core.db.excerpts import fill_in, short_only
 from apps.core.rest.queries import BadQuery, takes
-from apps.gateway.cards import Card, cards
-from apps.gateway.models import LONG_COLUMNS, Approval
 
 PAGE_SIZE = 20
 MAX_WATCHED = 100
@@ -34,7 +34,7 @@ def inbox(request: Any) -> HttpResponse:
     page = Paginator(short_only(views[view], LONG_COLUMNS), PAGE_SIZE).get_page(request.GET.get("page"))
     fill_in(page, LONG_COLUMNS)
     context = {"view": view, "page": page, "cards": cards(page, request.user), "waiting": views["waiting"].count()}
-    return render(request, "gateway/inbox.html", context)
+    return render(request, "approvals/inbox.html", context)
 
 
 @login_required
@@ -48,7 +48,7 @@ def changes(request: Any) -> HttpResponse:
     shown = {int(pk): state for pk, state in WATCHED.findall(request.GET.get("shown", ""))[:MAX_WATCHED]}
     visible = Approval.objects.visible_to(request.user)
     if whole := ID.fullmatch(request.GET.get("whole", "")):
-        return render(request, "gateway/cards.html", {"cards": cards(visible.filter(pk=int(whole[0])), request.user)})
+        return render(request, "approvals/cards.html", {"cards": cards(visible.filter(pk=int(whole[0])), request.user)})
     wanted = [
         approval.pk
         for approval in visible.filter(pk__in=shown).defer("record__arguments")
@@ -58,7 +58,7 @@ def changes(request: Any) -> HttpResponse:
         wanted += [pk for pk in _views(request.user)[view].values_list("pk", flat=True)[:PAGE_SIZE] if pk not in shown]
     drawn = list(short_only(visible.filter(pk__in=wanted).order_by("pk"), LONG_COLUMNS))
     fill_in(drawn, LONG_COLUMNS)
-    return render(request, "gateway/cards.html", {"cards": cards(drawn, request.user)})
+    return render(request, "approvals/cards.html", {"cards": cards(drawn, request.user)})
 
 
 def _views(user: User) -> dict[str, QuerySet[Approval]]:

@@ -7,10 +7,10 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import ChoicesDropdownFilter, RangeDateFilter
 
+from apps.approvals.cards import TONES, cards
+from apps.approvals.models import Approval, Grant
 from apps.audit.reasons import translate_reason
 from apps.core.admin import ModelAdmin, ReadOnlyAdmin, badge
-from apps.gateway.cards import TONES, cards
-from apps.gateway.models import Approval, Grant
 
 FILTERED = {"status", "cause", "created_at", "expires_at", "session_id", "requester_id"}
 
@@ -23,7 +23,7 @@ class ApprovalAdmin(ReadOnlyAdmin):
     search_help_text = _("Tool, person, agent or reason")
     ordering = ["-pk"]
     fields = ["status"]
-    change_form_template = "gateway/admin_approval.html"
+    change_form_template = "approvals/admin_approval.html"
     empty_icon = "approval"
     empty_text = _(
         "A call waits here for a person when a rule asks for approval, or when its tool is not read-only and no rule "

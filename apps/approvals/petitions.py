@@ -1,0 +1,70 @@
+"""Asking people to approve a call."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.conf import settings
+
+from apps.accounts.notifications import notify
+from apps.approvals.actions import REQUESTED
+from apps.approvals.demands import Demand
+from apps.approvals.models import Approval, SignOff, approval_url
+from apps.audit.models import CallRecord
+
+# A turn stops at its approval. An outside agent can go on asking, and would bury the approvers.
+MAX_PENDING = 500
+
+
+class TooManyPending(Exception):
+    """The caller's transaction must be rolled back."""
+
+
+@dataclass(frozen=True, slots=True)
+class Petition:
+    """What an approval needs beyond the call's record, which says who asks for what."""
+
+    record_id: int
+    demand: Demand
+    reason: str
+    # The text of each rule that asks for approval.
+    rules: list[str]
+    agent_name: str
+    subject: str
+
+
+def open_approval(petition: Petition) -> int:
+    """Call this in the transaction that records the call as waiting. Returns the approval's id."""
+    records = CallRecord.objects.filter(pk=petition.record_id)
+    record = records.defer("arguments").get()
+    outside_turns = Approval.objects.pending().filter(requester_id=record.caller_id, turn_id=None)
+    if record.turn_id is None and outside_turns.count() >= MAX_PENDING:
+        raise TooManyPending
+    approval = Approval.objects.create(
+        record=record,
+        call_id=record.call_id,
+        session_id=record.session_id,
+        turn_id=record.turn_id,
+        requester_id=record.caller_id,
+        cause=str(petition.demand.cause),
+        reason=petition.reason,
+        rule="\n".join(petition.rules),
+        agent_name=petition.agent_name,
+        subject=petition.subject,
+        expires_at=record.created_at + timedelta(hours=settings.INTERLOCK_APPROVAL_HOURS),
+    )
+    SignOff.objects.bulk_create(petition.demand.sign_offs(approval))
+    records.update(approval_id=approval.pk)
+    _tell_deciders(approval)
+    return approval.pk
+
+
+def _tell_deciders(approval: Approval) -> None:
+    """Mail and chat rooms are read by more people than may see the arguments, so those stay behind the link."""
+    record = approval.record
+    notify(
+        approval.deciders().exclude(pk=approval.requester_id) if approval.session_id else approval.deciders(),
+        event=REQUESTED,
+        title=f"Approval needed: {record.tool_name}",
+        text=f"{record.caller_name} asks to call {record.tool_name} through {approval.agent_name}. {approval.reason}",
+        link=approval_url(approval.pk),
+    )

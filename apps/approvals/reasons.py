@@ -1,0 +1,22 @@
+from django.utils.translation import gettext_noop
+
+from apps.core.wordings import Wordings
+
+
+class Why(Wordings):
+    """Why a call is held although no rule may ask for that, and why a held call never ran."""
+
+    HELD_IN_DOUBT = gettext_noop("An identical earlier call may already have run.")
+    HELD_AS_CHANGED = gettext_noop("The tool's definition has changed and is not accepted yet.")
+    HELD_AS_REPEAT = gettext_noop("An identical call already ran before this retry.")
+
+    APPROVAL_REJECTED = gettext_noop("%(name)s rejected this call.")
+    APPROVAL_EXPIRED = gettext_noop("The approval expired.")
+    APPROVAL_OUTDATED = gettext_noop(
+        "The tool, its server's address or the workspace changed after approval was asked for."
+    )
+    APPROVERS_LOST_THE_RIGHT = gettext_noop("Those who approved this call can no longer approve it.")
+    TOO_MANY_APPROVALS = gettext_noop("The caller has too many calls waiting for approval.")
+
+    AGENT_DELETED = gettext_noop("The agent is deleted.")
+    CALLER_GONE = gettext_noop("The caller's account is deactivated or deleted.")
