@@ -5,6 +5,8 @@ from importlib import import_module
 
 MAIN_TABLE = [
     "gateway",
+    "call_shapes",
+    "large_installation",
     "first_token",
     "many_turns",
     "one_shot_chat",

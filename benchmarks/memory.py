@@ -37,7 +37,7 @@ def main():
             model.requests.clear()
             for role, readings in sizes.items():
                 readings.append(megabytes(site.pids(role)[0]))
-        check_records(site, target)
+        check_records(target)
     for role, readings in sizes.items():
         figure = " → ".join(f"{reading:.0f}" for reading in readings) + " MB"
         report(

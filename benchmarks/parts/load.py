@@ -7,9 +7,11 @@ import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from tests.harness.site import Site
+
 CLIENTS = 16
 VERSION = "2025-06-18"
-_numbers = itertools.count(1)
+numbers = itertools.count(1)
 
 
 @dataclass
@@ -21,6 +23,9 @@ class Target:
     # The roots of the process trees to meter, by part.
     pids: dict[str, list[int]]
     calls: int = 0
+    # Of an Interlock, whose records are sealed and counted.
+    site: Site | None = None
+    agent_id: int | None = None
 
 
 class Connection:
@@ -34,7 +39,8 @@ class Connection:
         }
 
     async def __aenter__(self):
-        self.reader, self.writer = await asyncio.open_connection(self.address.hostname, self.address.port)
+        host, port = self.address.hostname, self.address.port
+        self.reader, self.writer = await asyncio.open_connection(host, port, limit=4 << 20)
         hello = {"protocolVersion": VERSION, "capabilities": {}, "clientInfo": {"name": "load", "version": "1"}}
         headers, _ = await self.post({"id": 0, "method": "initialize", "params": hello})
         self.headers["mcp-protocol-version"] = VERSION
@@ -47,10 +53,12 @@ class Connection:
         self.writer.close()
 
     async def post(self, message):
-        body = json.dumps({"jsonrpc": "2.0", **message})
+        return await self.send(json.dumps({"jsonrpc": "2.0", **message}).encode())
+
+    async def send(self, body):
         head = "".join(f"{name}: {value}\r\n" for name, value in self.headers.items())
         self.writer.write(
-            f"POST {self.address.path} HTTP/1.1\r\n{head}content-length: {len(body)}\r\n\r\n{body}".encode()
+            f"POST {self.address.path} HTTP/1.1\r\n{head}content-length: {len(body)}\r\n\r\n".encode() + body
         )
         status, *lines = (await self.reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
         headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
@@ -63,17 +71,28 @@ class Connection:
         assert status.split()[1] in ("200", "202"), (self.target.name, status, reply[:300])
         return headers, reply
 
-    async def call(self):
-        number = next(_numbers)
-        params = {"name": self.target.tool, "arguments": {"text": f"call {number}", "amount": number % 500}}
-        _, reply = await self.post({"id": number, "method": "tools/call", "params": params})
-        result = json.loads(reply.rpartition(b"data: ")[2]).get("result", {})
-        assert [item["text"] for item in result.get("content", [])] == [f"call {number}"], (self.target.name, reply)
+    def request(self, number, **arguments):
+        params = {"name": self.target.tool, "arguments": arguments}
+        return json.dumps({"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}).encode()
+
+    def check(self, reply, texts, structured=None):
+        headers, body = reply
+        message = (
+            body.rpartition(b"\ndata: ")[2].removeprefix(b"data: ") if "stream" in headers["content-type"] else body
+        )
+        result = json.loads(message).get("result", {})
+        found = [item["text"] for item in result.get("content", [])], result.get("structuredContent")
+        assert found == (texts, structured), (self.target.name, body[:300])
         self.target.calls += 1
 
+    async def call(self):
+        number = next(numbers)
+        text = f"call {number}"
+        self.check(await self.send(self.request(number, text=text, amount=number % 500)), [text])
 
-def run(target, *, seconds=600, calls=10**6):
-    """Call from 16 clients until either bound. Returns how many calls were made, in how many seconds."""
+
+def run(target, *, seconds=600, calls=10**6, clients=CLIENTS):
+    """Call from several clients until either bound. Returns how many calls were made, in how many seconds."""
 
     async def client(ready):
         async with Connection(target) as connection:
@@ -83,10 +102,10 @@ def run(target, *, seconds=600, calls=10**6):
                 await connection.call()
             return began, time.monotonic()
 
-    async def clients():
-        ready = asyncio.Barrier(CLIENTS)
-        return await asyncio.gather(*(client(ready) for _ in range(CLIENTS)))
+    async def everyone():
+        ready = asyncio.Barrier(clients)
+        return await asyncio.gather(*(client(ready) for _ in range(clients)))
 
     before = target.calls
-    starts, ends = zip(*asyncio.run(clients()), strict=True)
+    starts, ends = zip(*asyncio.run(everyone()), strict=True)
     return target.calls - before, max(ends) - min(starts)

@@ -88,13 +88,6 @@ class Peers:
 
         wait_for(listens)
 
-    def relay(self):
-        address = Address.free()
-        command = [sys.executable, "-m", "benchmarks.parts.relay", "-v0", f"-p{address.port}", "__main__:application"]
-        pid = self._start("relay", command, {"UPSTREAM": self.upstream}, cwd=Path.cwd())
-        self._wait_for_port(address)
-        return Target("Bare SDK relay", f"{address.url}/mcp", "none", "echo", {"web": [pid]})
-
     def litellm(self, model_url=None):
         address, key = Address.free(), f"sk-{secrets.token_hex(16)}"
         model = {"model": "anthropic/claude-sonnet-4-5", "api_base": model_url or self.upstream, "api_key": "none"}
