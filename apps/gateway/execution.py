@@ -131,7 +131,7 @@ class Attempt:
         return await upstream.call(
             server.target,
             self.tool.name,
-            call.arguments,
+            call.text,
             user_id=context.user_id,
             scope=str(context.session_id or f"user {context.user_id} key {context.key_id}"),
             traceparent=call.traceparent,

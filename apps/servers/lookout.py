@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from apps.core import loop
+from apps.core.wordings import Reason
 from apps.servers import discovery
 from apps.servers.client import pool
 from apps.servers.client.connection import last_announcements
@@ -14,6 +15,7 @@ from apps.servers.errors import NotSent, SignInRequired
 from apps.servers.findings import Findings, record_list
 from apps.servers.models import Sighting, Tool
 from apps.servers.oauth import state
+from apps.servers.reasons import Why
 from apps.servers.target import ServerTarget
 
 FRESH_SECONDS = 60
@@ -56,9 +58,9 @@ async def require_known(target: ServerTarget, user_id: int, tool_name: str) -> N
     judged_blind = look.missed_at > time.monotonic() - JUDGING_SECONDS
     is_newer = await _refresh(look, target, user_id)
     if (judged_blind or is_newer) and await loop.in_thread(_is_changed, target.id, tool_name):
-        raise NotSent("The tool's definition has changed and is not accepted yet.")
+        raise NotSent(Why.SERVER_CHANGED_TOOL())
     if tool_name in look.unusable:
-        raise NotSent("The server now lists this tool with a definition that cannot be used.")
+        raise NotSent(Why.SERVER_LISTS_UNUSABLE_TOOL())
 
 
 def _is_changed(server_id: int, tool_name: str) -> bool:
@@ -82,7 +84,7 @@ async def _refresh(look: _Look, target: ServerTarget, user_id: int) -> bool:
         if findings.error:
             if not await loop.in_thread(state.is_signed_in, target.id, user_id):
                 raise SignInRequired(state.connect_url(target.id))
-            raise NotSent(f"The server's tools could not be checked for changes. {findings.error['message']}")
+            raise NotSent(Reason.join(Why.SERVER_TOOLS_UNCHECKED(), findings.error["message"]))
         news = await loop.in_thread(record_list, findings)
         look.made_at, look.unusable = now, news.unusable
         return True

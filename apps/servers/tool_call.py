@@ -1,6 +1,7 @@
 """Calls one tool of an MCP server, and says truthfully whether it may have run."""
 
 import asyncio
+import json
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -35,7 +36,7 @@ class _SessionLost(NotSent):
 async def call(
     target: ServerTarget,
     name: str,
-    arguments: dict[str, Any],
+    arguments: str,
     *,
     user_id: int | None,
     scope: str,
@@ -46,7 +47,7 @@ async def call(
 ) -> dict[str, Any]:
     """The result in wire form, or a CallError. The target's timeout covers connecting as well."""
     try:
-        to_json(arguments)
+        to_json(values := json.loads(arguments))
     except PydanticSerializationError:
         raise NotSent("The arguments hold half of a surrogate pair, which cannot be sent as UTF-8.") from None
     meta: Any = {HOPS_KEY: hops, "traceparent": traceparent} if traceparent else {HOPS_KEY: hops}
@@ -60,7 +61,7 @@ async def call(
             await mirroring.learn(connection)
             if on_sending:
                 await on_sending()
-            exchange = Exchange(connection, name, arguments, meta, on_progress)
+            exchange = Exchange(connection, name, values, meta, on_progress)
             before = calling_user.set(user_id)
             try:
                 async with asyncio.timeout_at(deadline):

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.core import loop
+from apps.core import jsontext, loop
 from apps.servers import tool_call
 from apps.servers.target import ServerTarget
 
@@ -24,7 +24,9 @@ def begin():
     def submit(server, name, arguments=None, *, user=None, scope="test", **options):
         target = ServerTarget.of(server)
         return loop.submit(
-            tool_call.call(target, name, arguments or {}, user_id=user and user.pk, scope=scope, **options)
+            tool_call.call(
+                target, name, jsontext.dumps(arguments or {}), user_id=user and user.pk, scope=scope, **options
+            )
         )
 
     return submit

@@ -85,7 +85,11 @@ def use(server, user, context):
         planned = [("json_schema_echo", {"schema": subject.input_schema})]
     for name, arguments in planned:
         try:
-            loop.run(tool_call.call(ServerTarget.of(server), name, arguments, user_id=user.pk, scope="conformance"))
+            loop.run(
+                tool_call.call(
+                    ServerTarget.of(server), name, json.dumps(arguments), user_id=user.pk, scope="conformance"
+                )
+            )
         except SignInRequired:
             raise
         except CallError:

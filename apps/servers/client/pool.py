@@ -13,6 +13,7 @@ from apps.servers.client.connection import Connection, ToolsChanged
 from apps.servers.errors import NotSent
 from apps.servers.models import McpServer
 from apps.servers.models.choices import Isolation
+from apps.servers.reasons import Why
 from apps.servers.target import ServerTarget
 
 logger = logging.getLogger(__name__)
@@ -96,9 +97,9 @@ def _make_room(target: ServerTarget, user_id: int | None) -> None:
     if at_own_limit or user_id in heavy:
         idle = [slot for slot in idle if slot[1] == user_id or (not at_own_limit and heavy.get(slot[1], 0) > own)]
         if not idle:
-            raise NotSent(f"All {own} of this user's connections to MCP servers are busy. Try again shortly.")
+            raise NotSent(Why.OWN_CONNECTIONS_BUSY(count=own))
     if not idle:
-        raise NotSent(f"All {len(_connections)} connections to MCP servers are busy. Try again shortly.")
+        raise NotSent(Why.ALL_CONNECTIONS_BUSY(count=len(_connections)))
     _drop(min(idle, key=lambda slot: (-heavy.get(slot[1], 0), _connections[slot].last_used)))
 
 

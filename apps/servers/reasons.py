@@ -1,0 +1,94 @@
+"""The sentences that are stored about a call to a server, and about a check of one."""
+
+from django.utils.translation import gettext_noop
+
+from apps.core.wordings import Wordings
+
+
+class Why(Wordings):
+    # A call that never ran.
+    HALF_A_SURROGATE_PAIR = gettext_noop("The arguments hold half of a surrogate pair, which cannot be sent as UTF-8.")
+    OWN_CONNECTIONS_BUSY = gettext_noop(
+        "All %(count)d of this user's connections to MCP servers are busy. Try again shortly."
+    )
+    ALL_CONNECTIONS_BUSY = gettext_noop("All %(count)d connections to MCP servers are busy. Try again shortly.")
+    SERVER_WANTS_SIGN_IN = gettext_noop("Sign in to this server first: %(url)s")
+    SERVER_TOOLS_UNCHECKED = gettext_noop("The server's tools could not be checked for changes.")
+    SERVER_CHANGED_TOOL = gettext_noop("The tool's definition has changed and is not accepted yet.")
+    SERVER_LISTS_UNUSABLE_TOOL = gettext_noop("The server now lists this tool with a definition that cannot be used.")
+    SERVER_FORGETS_SESSION = gettext_noop("The server keeps forgetting its session.")
+    SERVER_OAUTH_FAILED = gettext_noop("OAuth failed.")
+    SERVER_REFUSED_CALL = gettext_noop("The server refused the call.")
+
+    # A call that may have run.
+    SERVER_TIMED_OUT = gettext_noop("The server did not answer within %(seconds)d seconds.")
+    SERVER_HTTP_STATUS = gettext_noop("The server answered HTTP %(status)d.")
+    SERVER_RPC_ERROR = gettext_noop("The call ended with JSON-RPC error %(number)s.")
+    SERVER_LINK_LOST = gettext_noop("The call was sent, but the connection was lost.")
+    ANSWER_TOO_LARGE = gettext_noop("The call was sent, but the answer is larger than %(size)d MiB.")
+    ANSWER_TOO_MANY_VALUES = gettext_noop("The call was sent, but the answer holds more than %(count)s values.")
+    ANSWER_TOO_SLOW = gettext_noop("The call was sent, but the answer did not end in time.")
+    ANSWER_NOT_A_RESULT = gettext_noop("The call was sent, but the answer is not a valid tool result.")
+    BEGAN_THEN_REFUSED = gettext_noop("The tool began, and then the server refused the credentials.")
+    BEGAN_THEN_ASKED = gettext_noop("The tool began, and then asked for input that Interlock cannot give.")
+
+    # A server's process.
+    PROCESS_EXITED = gettext_noop("The process exited with code %(exit_code)d.")
+    PROCESS_CLOSED_OUTPUT = gettext_noop("The process closed its output.")
+    PROCESS_WROTE_TOO_MUCH = gettext_noop("The process wrote a message larger than %(size)d MiB.")
+    PROCESS_WROTE_TOO_MANY_VALUES = gettext_noop("The process wrote a message with more than %(count)d values.")
+    PROCESS_WROTE_TOO_SLOWLY = gettext_noop("The process began a long message and did not end it in time.")
+    PROCESS_CHECK_ARGUMENTS = gettext_noop("Check its arguments and environment variables.")
+    PROCESS_LAST_OUTPUT = gettext_noop("Its last output: %(output)s")
+    PROCESS_SILENT = gettext_noop(
+        "The process started but did not answer in time. Check that it speaks MCP on stdio, "
+        "or raise the timeout if it has to download itself first."
+    )
+    COMMAND_CANNOT_RUN = gettext_noop("“%(command)s” cannot be run: %(reason)s. Check that it is an executable file.")
+    COMMAND_NOT_FOUND = gettext_noop("The command “%(command)s” was not found.")
+    COMMAND_NEEDS_NODE = gettext_noop(
+        "It comes with Node.js: install that from https://nodejs.org, then restart Interlock."
+    )
+    COMMAND_NEEDS_UV = gettext_noop("It comes with uv: install that with “pipx install uv”, then restart Interlock.")
+    COMMAND_HOLDS_ARGUMENTS = gettext_noop("Give the program alone as the command, and the rest as arguments.")
+    COMMAND_NEEDS_PATH = gettext_noop("Install it where Interlock runs, or give its full path.")
+
+    # A server's address.
+    HOST_TIMED_OUT = gettext_noop("Connecting to %(host)s timed out. Check the address, and any firewall on the way.")
+    HOST_NOT_SECURE = gettext_noop(
+        "No secure connection to %(host)s: %(reason)s. Check that it speaks https. "
+        "For a private certificate authority, set SSL_CERT_FILE."
+    )
+    HOST_UNREACHABLE = gettext_noop(
+        "Cannot connect to %(host)s: %(reason)s. Check the address, and that the server is running."
+    )
+    SERVER_SILENT = gettext_noop(
+        "The server did not answer in time. Check that it is running and that this is its MCP address."
+    )
+    SERVER_HUNG_UP = gettext_noop(
+        "The server closed the connection without an answer. Check its log, and http against https."
+    )
+    SERVER_REDIRECTS = gettext_noop("The address redirects to %(url)s. Enter that one if you trust it.")
+    SERVER_FAILING = gettext_noop("The server failed with HTTP %(status)d. Check its log, or try again later.")
+    SERVER_WRONG_ADDRESS = gettext_noop(
+        "The server answered HTTP %(status)d. Check the address, which often ends in /mcp or /sse."
+    )
+
+    # A server's credentials.
+    SERVER_WANTS_CREDENTIALS = gettext_noop(
+        "The server wants credentials (HTTP %(status)d). Choose a kind of authentication."
+    )
+    SERVER_REFUSED_CREDENTIALS = gettext_noop("The server refused the credentials (HTTP %(status)d). Enter valid ones.")
+    SERVER_LISTS_AFTER_SIGN_IN = gettext_noop(
+        "The server lists its tools only after a sign-in. Connect your own account, then test again."
+    )
+    SERVER_OAUTH_UNAVAILABLE = gettext_noop("The OAuth service is not available: %(reason)s Check its address.")
+    SERVER_OAUTH_REFUSED = gettext_noop("OAuth failed: %(reason)s Check the client ID, secret and scopes.")
+
+    # What a server speaks.
+    SERVER_SAID_ERROR = gettext_noop("The server answered with an error: %(error)s")
+    SERVER_NO_COMMON_VERSION = gettext_noop("No common version of MCP: %(error)s")
+    SERVER_NOT_MCP = gettext_noop("The answer is not valid MCP. Check the address and the transport.")
+    SERVER_LIST_TOO_LONG = gettext_noop(
+        "The server's list does not end, or has more than %(count)d tools or %(size)d MiB."
+    )
