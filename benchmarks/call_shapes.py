@@ -9,9 +9,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.parts.baseline import baseline_site
-
 from benchmarks.parts import load, payloads
+from benchmarks.parts.baseline import baseline_site
 from benchmarks.parts.governed import add_server, check_records, govern, site_with_one_web_process
 from benchmarks.parts.meters import report
 from benchmarks.parts.peers import Peers

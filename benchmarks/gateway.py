@@ -5,9 +5,8 @@ Its numbers are the rounds, the seconds of each, and 0 to leave ContextForge out
 
 from dataclasses import replace
 
-from benchmarks.parts.baseline import baseline_site
-
 from benchmarks.parts import chart
+from benchmarks.parts.baseline import baseline_site
 from benchmarks.parts.governed import check_records, govern, site_with_one_web_process
 from benchmarks.parts.meters import report
 from benchmarks.parts.peers import Peers

@@ -6,6 +6,7 @@ from typing import Any
 from apps.audit.models import CallRecord
 from apps.core import jsontext
 from apps.core.results import Result, error_result, text_result
+from apps.core.wordings import stored_form
 
 Status = CallRecord.Status
 
@@ -31,9 +32,14 @@ class Ending:
             return cls.error(status, reason, detail)
         return cls.error(Status.UNKNOWN, reason, f"{detail} {UNKNOWN_ADVICE}".strip())
 
+    def result_text(self) -> str:
+        """As the record keeps it."""
+        text = jsontext.dumps_finite(self.result)
+        if len(text) <= MAX_RESULT_LENGTH:
+            return text
+        kept = f"{text[: MAX_RESULT_LENGTH // 2]}\n[The record keeps only the start of {len(text):,} characters.]"
+        return jsontext.dumps(text_result(kept, is_error=self.status != Status.SUCCEEDED))
+
     def columns(self) -> dict[str, Any]:
-        text = jsontext.dumps(self.result)
-        if len(text) > MAX_RESULT_LENGTH:
-            kept = f"{text[: MAX_RESULT_LENGTH // 2]}\n[The record keeps only the start of {len(text):,} characters.]"
-            text = jsontext.dumps(text_result(kept, is_error=self.status != Status.SUCCEEDED))
-        return {"status": str(self.status), "reason": jsontext.storable(self.reason), "result": text}
+        reason, parts = stored_form(self.reason)
+        return {"status": str(self.status), "reason": reason, "reason_parts": parts, "result": self.result_text()}

@@ -13,7 +13,7 @@ class Batcher(Generic[Item, Answer]):
     """Shares round trips. One item alone goes at once; those that come meanwhile go together, next and in order.
 
     `work` returns an answer for each item, or nothing. If it raises, each item is tried again alone, so that an error
-    reaches only the item that caused it. So `work` must be safe to repeat. An `outage` is no item's fault, and fails all.
+    reaches only the item that caused it. So `work` must be safe to repeat. An `outage` fails them all at once.
 
     With `overtake_after`, order is given up so that nothing waits for longer than that behind a batch that is stuck.
     """

@@ -28,9 +28,9 @@ _busy = False
 _kept: asyncio.Future[None] | None = None
 
 
-def is_large(value: Any) -> bool:
+def is_large(value: Any, size: int = LARGE_BYTES) -> bool:
     """For decoded JSON. It looks no further than it must."""
-    left, values = LARGE_BYTES, [value]
+    left, values = size, [value]
     while values and left > 0:
         item = values.pop()
         if isinstance(item, str):

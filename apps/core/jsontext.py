@@ -4,13 +4,43 @@ import json
 import math
 from typing import Any
 
+import msgspec
+
 MAX_DEPTH = 64
 
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+_sorted = json.JSONEncoder(sort_keys=True)
+# The hook is for subclasses of str.
+_fast = msgspec.json.Encoder(enc_hook=str.__str__)
+_ENDS_OF_WHOLE_FLOATS = (".0,", ".0]", ".0}", "e+")
 
 
 def dumps(value: Any) -> str:
     return _encodable(_compact.encode(value))
+
+
+def dumps_leniently(value: Any) -> str:
+    """With NaN and infinities as Python writes them, which is not JSON."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def dumps_finite(value: Any) -> str:
+    """For results, which can be large. JSON has no NaN, but some servers send it, and it becomes null."""
+    try:
+        return _fast.encode(value).decode()
+    except UnicodeEncodeError:
+        # Half a surrogate pair, which only `dumps` can write.
+        return dumps(json.loads(json.dumps(value), parse_constant=lambda name: None))
+
+
+def canonical(value: Any, text: str) -> str:
+    """Equal for equal values, whatever the order of keys and whether 1 is written 1.0. `text` is `dumps(value)`.
+
+    Stored fingerprints are made from this, so its output must never change.
+    """
+    if any(mark in text for mark in _ENDS_OF_WHOLE_FLOATS):
+        value = json.loads(text, parse_float=_plain_number)
+    return _sorted.encode(value)
 
 
 def pretty(value: Any) -> str:
@@ -53,6 +83,11 @@ def _finite(literal: str) -> float:
     if not math.isfinite(number):
         raise ValueError(f"{literal[:40]} is not a finite number")
     return number
+
+
+def _plain_number(literal: str) -> float:
+    number = float(literal)
+    return int(number) if number.is_integer() else number
 
 
 def _too_deep() -> ValueError:

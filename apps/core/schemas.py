@@ -1,6 +1,5 @@
 """JSON Schema validation that cannot reach the network or run for long, whatever the schema and the arguments."""
 
-import json
 import math
 import threading
 import time
@@ -17,6 +16,8 @@ import regex
 from jsonschema import Draft202012Validator, ValidationError, _keywords, _legacy_keywords, _utils, validators
 from jsonschema.exceptions import best_match
 from referencing import Registry
+
+from apps.core import jsontext
 
 MAX_PROBLEMS = 5
 MAX_PROBLEM_LENGTH = 300
@@ -62,16 +63,6 @@ class Schema:
             _budget.ends = math.inf
 
 
-def canonical(text: str) -> str:
-    """Equal for equal JSON values, whatever the order of keys and whether 1 is written 1.0."""
-    return json.dumps(json.loads(text, parse_float=_plain_number), sort_keys=True)
-
-
-def _plain_number(literal: str) -> float:
-    number = float(literal)
-    return int(number) if number.is_integer() else number
-
-
 def _describe(error: ValidationError) -> str:
     cause = best_match([error])
     message = cause.message
@@ -106,7 +97,7 @@ def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> I
         seen = set()
         for item in instance:
             _seconds_left()
-            seen.add(canonical(json.dumps(item)))
+            seen.add(jsontext.canonical([item], jsontext.dumps([item])))
         if len(seen) < len(instance):
             yield ValidationError("has items that are not unique")
 

@@ -11,6 +11,8 @@ from typing import Any, Self
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext
 
+from apps.core.jsontext import storable
+
 # One of Interlock's sentences, as {"code": …, and its values}, or somebody's own words, as {"text": …}.
 Part = dict[str, Any]
 
@@ -46,6 +48,15 @@ class Wordings(Enum):
 
 def parts_of(text: str) -> list[Part]:
     return text.parts if isinstance(text, Reason) else [{"text": str(text)}] if text else []
+
+
+def stored_form(text: str) -> tuple[str, list[Part]]:
+    """The English and its parts, without the characters that PostgreSQL refuses."""
+    parts = [
+        {name: storable(value) if isinstance(value, str) else value for name, value in part.items()}
+        for part in parts_of(text)
+    ]
+    return storable(text), parts
 
 
 def in_words(parts: Iterable[Part]) -> str:

@@ -35,7 +35,7 @@ def pause_refusal(snapshot: Snapshot, context: CallContext, tool: ToolEntry | No
 
 def tool_refusal(agent: AgentEntry, tool: ToolEntry) -> str | None:
     server = tool.server
-    built_in = server.target is None
+    built_in = server.is_built_in
     # Giving an agent a knowledge base is what binds the tool that searches it.
     implied = built_in and (server.code, tool.name) == KNOWLEDGE_SEARCH and bool(agent.knowledge_base_ids)
     if server.id not in agent.server_ids and not implied:

@@ -11,28 +11,30 @@ from apps.audit.endings import Ending, Status
 from apps.audit.models import CallRecord
 from apps.gateway import outcomes
 from apps.gateway.context import Outcome
+from apps.gateway.reasons import Why
+from apps.gateway.stored import Finding
 
 
 @transaction.atomic
 def abandon_turn_calls(turn_id: UUID) -> dict[UUID, Outcome]:
     """End whatever a closing turn leaves unfinished, and return the outcome of each of its calls."""
-    cancel_approvals("The turn ended before this call ran.", "", turn_id=turn_id)
+    cancel_approvals(Why.TURN_ENDED_BEFORE_CALL(), "", turn_id=turn_id)
     calls = CallRecord.objects.filter(turn_id=turn_id)
-    _interrupt(calls, "The turn ended while the call was running.", Status.CANCELLED)
-    return {record["call_id"]: outcomes.outcome_of(record) for record in calls.values(*outcomes.COLUMNS)}
+    _interrupt(calls, Why.TURN_ENDED_DURING_CALL(), Status.CANCELLED)
+    return {row["call_id"]: outcomes.of_stored(Finding(**row)) for row in calls.values(*Finding.__struct_fields__)}
 
 
 @transaction.atomic
 def abandon_all_calls() -> None:
     """After a restore. What was open when the backup was made may have run since, and must not run again."""
-    cancel_approvals("The call was waiting when a backup was made, which has been restored.", "")
-    _interrupt(CallRecord.objects.all(), "The call was running when a backup was made.", Status.CANCELLED)
+    cancel_approvals(Why.CALL_WAITING_IN_BACKUP(), "")
+    _interrupt(CallRecord.objects.all(), Why.CALL_RUNNING_IN_BACKUP(), Status.CANCELLED)
 
 
 @transaction.atomic
 def end_overdue_calls() -> None:
     overdue = CallRecord.objects.filter(deadline__lte=timezone.now())
-    _interrupt(overdue, "The process that was running the call never reported back.", Status.FAILED)
+    _interrupt(overdue, Why.CALL_NEVER_REPORTED(), Status.FAILED)
 
 
 def _interrupt(calls: QuerySet[CallRecord], reason: str, if_read_only: str) -> None:

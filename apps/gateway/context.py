@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
+
+from apps.core.results import Result
 
 ProgressCallback = Callable[[float, float | None, str | None], Awaitable[None]]
 
@@ -12,9 +13,9 @@ ProgressCallback = Callable[[float, float | None, str | None], Awaitable[None]]
 class Fence:
     """A SELECT that returns a row, and locks it, only while the caller may still start calls."""
 
+    # It may read the record's columns as `draft.turn_id` and so on, and the token as `draft.fence_token`.
     sql: str
-    # Named parameters, `%(fence_…)s`.
-    params: dict[str, Any]
+    token: UUID | None = None
 
 
 class FenceLost(Exception):
@@ -36,20 +37,18 @@ class CallContext:
     hops: int = 0
     # The fingerprints of calls whose effect this request has had already. One of them is held until a person says yes.
     already_ran: frozenset[str] = frozenset()
-    # Whether the caller asks for a call again by repeating it. The gateway sets this.
-    gets_receipt: bool = False
 
     @property
     def in_turn(self) -> bool:
         return self.turn_id is not None or self.fence is not None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Outcome:
     # A record's status, or `sign_in`: the refusal has a record of its own, and the call can be made again.
     status: str
     # An MCP CallToolResult in wire form. A refusal has `isError` and a sentence that a model can act on.
-    result: dict[str, Any]
+    result: Result
     record_id: int | None = None
     approval_id: int | None = None
     effect: str = ""

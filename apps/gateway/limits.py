@@ -8,8 +8,9 @@ from django.conf import settings
 
 from apps.audit.models import CallRecord
 from apps.gateway import counters
+from apps.gateway.call import Call, Refusal
 from apps.gateway.counters import Counter
-from apps.gateway.judging import Call, Refusal
+from apps.gateway.reasons import Why
 
 MINUTE, HOUR = 60, 3600
 
@@ -45,27 +46,24 @@ class Budget:
 _allowances: counters.Windows[tuple[Counter, ...], Allowance] = counters.Windows()
 
 
-class Count:
-    """One call's place in the counters. Judging it again may move it to other ones, but never counts it twice."""
+async def count(call: Call) -> Refusal | None:
+    """Count a call that is about to start, to be held or to be refused.
 
-    def __init__(self) -> None:
-        self._counted_in: tuple[Counter, ...] = ()
-
-    async def refusal(self, call: Call) -> Refusal | None:
-        """Count a call that is about to start, to ask for approval or to be refused."""
-        limits = _limits_of(call)
-        if limits == self._counted_in:
-            return None
-        if self._counted_in:
-            await counters.take(self._counted_in, MINUTE, least=-1, most=-1)
-            self._counted_in = ()
-        taken = await _take_one(limits) if limits else None
-        if taken is None or taken.full is None:
-            self._counted_in = limits
-            return None
-        wait, whose = math.ceil(taken.seconds), taken.full.name.split(":")[1]
-        reason = f"This {whose} has reached its limit of {taken.full.limit:,} calls per minute."
-        return Refusal(CallRecord.Status.DENIED, reason, f"Try again in {wait} s.", retry_after=wait)
+    Judging it again may move it to other counters, but never counts it twice.
+    """
+    passage, limits = call.passage, _limits_of(call)
+    if limits == passage.counted_in:
+        return None
+    if passage.counted_in:
+        await counters.take(passage.counted_in, MINUTE, least=-1, most=-1)
+        passage.counted_in = ()
+    taken = await _take_one(limits) if limits else None
+    if taken is None or taken.full is None:
+        passage.counted_in = limits
+        return None
+    why = Why.KEY_RATE_LIMIT if taken.full.name.startswith("calls:key:") else Why.AGENT_RATE_LIMIT
+    wait = math.ceil(taken.seconds)
+    return Refusal(CallRecord.Status.DENIED, why(limit=f"{taken.full.limit:,}"), f"Try again in {wait} s.", wait)
 
 
 def _limits_of(call: Call) -> tuple[Counter, ...]:

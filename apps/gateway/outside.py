@@ -3,13 +3,16 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from typing import Any
 from uuid import UUID, uuid5
 
 from apps.audit.endings import Status
 from apps.core import loop
 from apps.gateway import pipeline, receipts, waiting
 from apps.gateway.context import CallContext, Outcome
+from apps.gateway.operation import Operation
 from apps.gateway.outcomes import UNFINISHED
+from apps.gateway.passage import Passage
 from apps.gateway.receipts import Claim
 from apps.gateway.seats import Seat
 
@@ -58,15 +61,15 @@ class Request:
         # With an id of its own, the caller has said which requests are one call.
         self.claim = None if call_id else Claim(session_request, arrived)
         self.closed = False
-        self._runs_effects = False
+        self._passage: Passage | None = None
         self._outcome: Outcome | None = None
         self._final_answer_to: UUID | None = None
 
-    def start(self, arguments: str) -> asyncio.Task[None]:
-        """Raises TurnedAway. A call that runs on without its client keeps its seat."""
-        self._seat = Seat(self.context.user_id, len(arguments))
+    def start(self, arguments: str | dict[str, Any], size: int | None = None) -> asyncio.Task[None]:
+        """Decoded arguments need a `size`. Raises TurnedAway. A call that runs on without its client keeps its seat."""
+        self._seat = Seat(self.context.user_id, size or len(arguments))
         _unsettled.add(self)
-        self._task = loop.spawn(self._run(arguments))
+        self._task = loop.spawn(self._run(Operation(self.wire_name, arguments)))
         return self._task
 
     def take_outcome(self) -> Outcome:
@@ -79,12 +82,12 @@ class Request:
     def close(self, *, delivered: bool) -> None:
         """A call with effects runs on to its end. Stopping it could only make its outcome unknown."""
         self.closed = True
-        if not self._runs_effects:
+        if not (self._passage and self._passage.runs_effects):
             self._task.cancel()
         loop.spawn(self._settle(delivered))
 
-    async def _run(self, arguments: str) -> None:
-        outcome = await self._call(arguments, self.call_id)
+    async def _run(self, operation: Operation) -> None:
+        outcome = await self._call(operation, self.call_id)
         if outcome.status == Status.PENDING_APPROVAL and self.on_held:
             await self.on_held(outcome)
         give_up_at = time.monotonic() + self.approval_wait
@@ -95,19 +98,18 @@ class Request:
             if seconds <= 0 or not await waiting.until_ready(outcome.call_id, seconds):
                 break
             async with waiting.one_at_a_time(outcome.call_id):
-                outcome = await self._call(arguments, outcome.call_id)
+                outcome = await self._call(operation, outcome.call_id)
             if running:
                 break
         self._outcome = outcome
         self._final_answer_to = None if outcome.status in UNFINISHED else outcome.call_id
 
-    async def _call(self, arguments: str, call_id: UUID | None) -> Outcome:
-        return await pipeline.call_tool(
-            self.context, self.wire_name, arguments, call_id=call_id, claim=self.claim, on_effects=self._note_effects
-        )
-
-    def _note_effects(self, running: bool) -> None:
-        self._runs_effects = running
+    async def _call(self, operation: Operation, call_id: UUID | None) -> Outcome:
+        self._passage = Passage(self.context, operation, call_id, self.claim)
+        try:
+            return await pipeline.perform(self._passage)
+        finally:
+            self._passage = None
 
     async def _settle(self, delivered: bool) -> None:
         try:

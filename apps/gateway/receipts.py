@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import chain
 from uuid import UUID, uuid5
 
 from django.db.models import Exists, OuterRef
@@ -17,8 +18,9 @@ from django.utils import timezone
 
 from apps.audit.models import CallRecord, Receipt
 from apps.core import loop
-from apps.gateway import counters, database, outcomes, records
-from apps.gateway.judging import Call
+from apps.gateway import counters, database, stored
+from apps.gateway.call import Call
+from apps.gateway.reasons import Why
 
 RESULT_KEPT = timedelta(minutes=10)
 # For a rejection, which its caller may ask for hours later, and for the request ids of a session.
@@ -44,7 +46,7 @@ INSERT INTO audit_receipt (name, call_id) VALUES (%(name)s, %(call_id)s) ON CONF
 # A call that was cancelled, wanted a sign-in or ended unknown has no result to give.
 TAKE = f"""
 WITH found AS (
-    SELECT receipt.name, receipt.call_id, {records.ABANDONED} AS abandoned, r.finished_at IS NOT NULL AS finished,
+    SELECT receipt.name, receipt.call_id, {stored.ABANDONED} AS abandoned, r.finished_at IS NOT NULL AS finished,
         r.status IN ('cancelled', 'unknown') OR r.reason = %(sign_in)s
             OR %(now)s - r.finished_at > CASE r.status WHEN 'rejected' THEN %(longest)s ELSE %(kept)s END AS spent,
         r.finished_at IS NULL OR taken_at IS NULL OR taken_at = %(now)s
@@ -72,8 +74,8 @@ class _End:
 
 # By receipt name: the calls with effects that this process has just run.
 _ends: counters.Windows[str, _End] = counters.Windows()
-# Those whose answer was sent, until their receipts are deleted.
-_delivered: set["Claim"] = set()
+# By receipt name: the calls whose answer was sent, until their receipts are deleted.
+_delivered: dict[str, frozenset[UUID]] = {}
 _writer: asyncio.Task[None] | None = None
 
 
@@ -87,25 +89,17 @@ class Claim:
         self.call_id: UUID | None = None
         self.name = ""
         self.taken_at: datetime | None = None
-        # Whether an identical call was started by a process that has gone.
-        self.found_abandoned = False
-
-    def id_for(self, call: Call) -> UUID:
-        """The same for each repeat of a session's request, so that the record itself answers those."""
-        return (
-            uuid5(SESSION_REQUESTS, f"{self.session_request} {call.fingerprint}") if self.session_request else call.id
-        )
 
     def hold(self, call: Call, call_id: UUID, taken_at: datetime | None) -> None:
-        self.name, self.call_id, self.taken_at = records.receipt_name(call), call_id, taken_at
+        self.name, self.call_id, self.taken_at = call.receipt_name, call_id, taken_at
 
     def note_end(self, call: Call) -> None:
         now = time.monotonic()
-        _ends.put(records.receipt_name(call), _End(call.id, now, now + END_REMEMBERED_SECONDS))
+        _ends.put(call.receipt_name, _End(call.id, now, now + END_REMEMBERED_SECONDS))
 
     def missed_twin(self, call: Call) -> UUID | None:
         """An identical call that had not ended when this request arrived, and has since. It is named only once."""
-        end = _ends.get(records.receipt_name(call))
+        end = _ends.get(call.receipt_name)
         if end is None or end.at <= self.arrived:
             return None
         self.arrived = math.inf
@@ -127,7 +121,7 @@ class Claim:
         if self.call_id is None:
             return
         if answered == self.call_id:
-            _delivered.add(self)
+            _delivered[self.name] = _delivered.get(self.name, frozenset()) | {self.call_id}
             if _writer is None or _writer.done():
                 _writer = loop.spawn(_keep_writing_deliveries())
         elif self.taken_at:
@@ -135,13 +129,13 @@ class Claim:
                 await database.fetch(GIVE_BACK, {"name": self.name, "taken_at": self.taken_at})
 
     async def _take(self, call: Call, twin: UUID | None) -> bool:
-        params = {"name": records.receipt_name(call), "sign_in": outcomes.SIGN_IN_FIRST}
+        params = {"name": call.receipt_name, "sign_in": Why.SIGN_IN_FIRST.value}
         periods = {"kept": RESULT_KEPT, "longest": LONGEST_KEPT, "time_to_answer": TIME_TO_ANSWER}
         now, awaited = timezone.now(), None
         while True:
             found = await database.fetch(TAKE, {"now": now, **params, **periods})
             if found and found["abandoned"]:
-                self.found_abandoned = True
+                call.passage.in_doubt = True
                 return False
             if twin := twin or self.missed_twin(call):
                 self.hold(call, twin, now)
@@ -165,18 +159,37 @@ def has_unwritten_deliveries() -> bool:
     return bool(_delivered)
 
 
-async def catch_up(call: Call) -> None:
-    """A call that follows the delivery of an identical one is new, however far behind the database is."""
-    name = records.receipt_name(call)
-    if any(claim.name == name for claim in _delivered):
+async def give_name(call: Call) -> None:
+    """The first time that a call with a claim is judged."""
+    passage, claim = call.passage, call.passage.claim
+    if claim is None or passage.is_named:
+        return
+    passage.is_named = True
+    if claim.session_request:
+        # The same for each repeat of a session's request, so that the record itself answers those.
+        passage.call_id = call.id = uuid5(SESSION_REQUESTS, f"{claim.session_request} {call.arguments.fingerprint}")
+    # A call that follows the delivery of an identical one is new, however far behind the database is.
+    if call.receipt_name in _delivered:
         await write_deliveries()
 
 
+async def follow_earlier(call: Call, twin: UUID | None = None) -> None:
+    """Raises Overtaken, to go on as the call that this one repeats, if there is one."""
+    if (claim := call.passage.claim) and (earlier := await claim.earlier(call, twin)):
+        raise call.passage.follow(earlier)
+
+
+async def follow_missed_twin(call: Call) -> None:
+    if (claim := call.passage.claim) and (twin := claim.missed_twin(call)):
+        await follow_earlier(call, twin)
+
+
 async def write_deliveries() -> None:
-    if claims := set(_delivered):
-        params = {"call_ids": [claim.call_id for claim in claims], "names": [claim.name for claim in claims]}
-        await database.fetch(DELETE, params)
-        _delivered.difference_update(claims)
+    if sent := dict(_delivered):
+        await database.fetch(DELETE, {"names": list(sent), "call_ids": list(chain(*sent.values()))})
+        for name, call_ids in sent.items():
+            if _delivered.get(name) is call_ids:
+                del _delivered[name]
 
 
 async def _keep_writing_deliveries() -> None:

@@ -22,11 +22,11 @@ from apps.core import loop
 from apps.core.batching import Batcher
 from apps.core.schemas import Schema
 from apps.gateway import database
+from apps.gateway.executors import Executor, executor_for
 from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.policies.rules import Rule, rules_for
 from apps.servers.models import McpServer, Tool
-from apps.servers.target import ServerTarget
 from apps.workspaces.models import Workspace
 
 VERSION_SQL = "SELECT version, version_without_keys FROM gateway_version WHERE id = 1"
@@ -68,9 +68,8 @@ class ServerEntry:
     name: str
     enabled: bool
     timeout_seconds: int
-    address: str = field(repr=False)
-    # None for a built-in server.
-    target: ServerTarget | None
+    executor: Executor
+    is_built_in: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -235,8 +234,8 @@ def _read_tools() -> dict[str, ToolEntry]:
             name=server.name,
             enabled=server.enabled,
             timeout_seconds=server.timeout_seconds,
-            address=repr((server.transport_type, *server.address)),
-            target=None if server.is_built_in else ServerTarget.of(server),
+            executor=executor_for(server),
+            is_built_in=server.is_built_in,
         )
         for server in McpServer.objects.all()
     }

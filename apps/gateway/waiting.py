@@ -10,7 +10,7 @@ from uuid import UUID
 from weakref import WeakValueDictionary
 
 from apps.core import loop
-from apps.gateway import database, records
+from apps.gateway import database, stored
 
 POLL_SECONDS = 0.2
 
@@ -18,7 +18,7 @@ POLL_SECONDS = 0.2
 READY = f"""
 SELECT array_agg(r.call_id) AS call_ids FROM audit_callrecord r LEFT JOIN gateway_approval a ON a.call_id = r.call_id
 WHERE r.call_id = ANY(%(call_ids)s) AND a.status IS DISTINCT FROM 'pending'
-    AND (r.status <> 'started' OR r.deadline < now() OR {records.ABANDONED})"""
+    AND (r.status <> 'started' OR r.deadline < now() OR {stored.ABANDONED})"""
 
 _waiters: dict[asyncio.Event, UUID] = {}
 _poller: asyncio.Task[None] | None = None

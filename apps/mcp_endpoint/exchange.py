@@ -87,7 +87,7 @@ class Exchange:
     def _encoded(self, answer: dict[str, Any]) -> IO[bytes]:
         """A large reply waits on disk for its client to read it, unless the disk is full."""
         message = {"jsonrpc": "2.0", "id": self.request_id, **answer}
-        body = _event(message) if self._streaming else jsontext.dumps(message).encode()
+        body = _event(message) if self._streaming else jsontext.dumps_finite(message).encode()
         if len(body) > CHUNK_BYTES:
             with suppress(OSError):
                 return _on_disk(body)
@@ -126,4 +126,4 @@ def _on_disk(body: bytes) -> IO[bytes]:
 
 
 def _event(message: dict[str, Any]) -> bytes:
-    return f"event: message\ndata: {jsontext.dumps(message)}\n\n".encode()
+    return f"event: message\ndata: {jsontext.dumps_finite(message)}\n\n".encode()

@@ -69,8 +69,8 @@ class Assembly:
         ]
         self.sources = [source for source in sources if source.tools or not source.server.is_built_in]
         self.servers = [source for source in self.sources if not source.server.is_built_in]
-        self.tools = [each for each in bound if each.tool.server.target]
-        self.skills = [each for each in bound if not each.tool.server.target]
+        self.tools = [each for each in bound if not each.tool.server.is_built_in]
+        self.skills = [each for each in bound if each.tool.server.is_built_in]
         self.offered = {each.tool.wire_name for each in bound if each.offered}
         self.tool_count = len(self.offered)
         self.tool_tokens = sum(source.tokens for source in self.sources)

@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass, replace
 from typing import Any
-from uuid import uuid4
 
 from django.core.exceptions import ValidationError
-from django.db import connection, models
+from django.db import models
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.approvals.models import Approval
 from apps.core import jsontext, loop
-from apps.gateway import access, judging, snapshot
+from apps.gateway import access, holds, pipeline, snapshot
 from apps.gateway.context import CallContext
+from apps.gateway.operation import Operation
+from apps.gateway.passage import Passage
 from apps.policies.explain import Part, Step, trace
 from apps.policies.rules import APPROVAL, DENY
 from apps.square.outlook import is_bound
@@ -53,17 +54,14 @@ def explain(
         config = replace(config, people={viewer.pk: replace(config.people[viewer.pk], uses_every_agent=True)})
     context = CallContext(user_id=caller.pk, agent_id=agent.pk)
     wire_name = _wire_name(config, agent, tool_name)
-    call = loop.run(judging.judge(config, context, uuid4(), wire_name, jsontext.dumps(arguments)))
+    call = loop.run(pipeline.judge(config, Passage(context, Operation(wire_name, jsontext.dumps(arguments)))))
     decision, refusal = call.decision, call.refusal
     if decision is None:
         assert refusal is not None
         return Explanation(Fate(refusal.status), DENY, refusal.reason, refusal.detail)
 
-    assert call.person is not None
-    assert call.agent is not None
-    assert call.tool is not None
     # Whether someone else's call is in doubt would tell the viewer that its arguments were guessed right.
-    if not (refusal or call.tool.read_only) and (viewer == caller or viewer.sees_all_payloads) and _in_doubt(call):
+    if not refusal and (viewer == caller or viewer.sees_all_payloads) and holds.is_in_doubt(call):
         call.cause = Approval.Cause.IN_DOUBT
     if refusal:
         fate, effect, reason = Fate(refusal.status), decision.effect, refusal.reason
@@ -71,7 +69,7 @@ def explain(
         fate, effect, reason = Fate.HELD, APPROVAL, f"{call.cause.label}."
     else:
         fate, effect, reason = Fate.HELD if call.cause else Fate.RUNS, decision.effect, decision.reason
-    facts = access.facts(call.person, call.agent, call.tool, call.arguments, call.time)
+    facts = access.facts(*call.admitted, call.arguments.value, call.time)
     return Explanation(
         fate,
         effect,
@@ -82,7 +80,7 @@ def explain(
         approver_group_ids=tuple(sorted(decision.approver_group_ids)),
         guarded=decision.guarded,
         grant=call.grant if call.grant and fate == Fate.RUNS else None,
-        rules=tuple(trace(config.rules_for(call.agent, call.tool), facts, decision)),
+        rules=tuple(trace(config.rules_for(call.admitted.agent, call.admitted.tool), facts, decision)),
     )
 
 
@@ -97,9 +95,3 @@ def _wire_name(config: snapshot.Snapshot, agent: Agent, name: str) -> str:
         return named[0].wire_name
     choices = ", ".join(tool.wire_name for tool in named[:10])
     raise ValidationError({"tool": f"Name one of these: {choices}." if named else "There is no tool of this name."})
-
-
-def _in_doubt(call: judging.Call) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT gateway_in_doubt(%s, %s)", [call.context.user_id, call.fingerprint])
-        return bool(cursor.fetchone()[0])

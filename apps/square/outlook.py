@@ -40,7 +40,7 @@ class Outlook:
 
 
 def is_implied(agent: AgentEntry, tool: ToolEntry) -> bool:
-    is_search = tool.server.target is None and (tool.server.code, tool.name) == access.KNOWLEDGE_SEARCH
+    is_search = tool.server.is_built_in and (tool.server.code, tool.name) == access.KNOWLEDGE_SEARCH
     return is_search and bool(agent.knowledge_base_ids)
 
 

@@ -23,7 +23,7 @@ from apps.turns.models import Turn
 T = TypeVar("T")
 
 MAX_LOST_WORKERS = 3
-FENCE = "SELECT 1 FROM turns_turn WHERE id = %(fence_turn)s AND lease_token = %(fence_token)s FOR SHARE"
+FENCE = "SELECT 1 FROM turns_turn WHERE id = draft.turn_id AND lease_token = draft.fence_token FOR SHARE"
 DUE = """
     SELECT session_id, id, user_id FROM (
         SELECT session_id, turn.id, user_id, due_at, row_number() OVER (PARTITION BY user_id ORDER BY due_at) AS place
@@ -54,7 +54,7 @@ class Lease:
 
     @property
     def fence(self) -> Fence:
-        return Fence(FENCE, {"fence_turn": self.turn_id, "fence_token": self.token})
+        return Fence(FENCE, self.token)
 
     def write(self, change: Callable[[Journal], T]) -> T:
         try:

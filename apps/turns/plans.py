@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from apps.core import jsontext
-from apps.gateway.judging import MAX_ARGUMENTS_LENGTH
+from apps.gateway.operation import MAX_ARGUMENTS_LENGTH
 from apps.providers.vocabulary import ToolSpec
 
 MAX_STEPS = 30

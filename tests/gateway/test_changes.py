@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from django.db import connection, transaction
@@ -72,7 +73,7 @@ def test_a_deny_that_commits_while_the_record_is_being_written_stops_the_call(wo
     # The fence stalls the statement after it has seen the old version.
     holder = connect()
     holder.execute("SELECT FROM accounts_group FOR UPDATE")
-    running = world.begin("look", fence=Fence("SELECT FROM accounts_group FOR SHARE", {}))
+    running = world.begin("look", fence=Fence("SELECT FROM accounts_group FOR SHARE"))
     wait_until_blocked()
     world.rule("DENY", "look")
     holder.commit()
@@ -153,7 +154,7 @@ def test_every_column_that_the_snapshot_reads_is_watched(world):
 
 
 def test_a_lost_fence_writes_and_runs_nothing(world, upstream):
-    lost = Fence("SELECT WHERE %(fence_held)s", {"fence_held": False})
+    lost = Fence("SELECT WHERE draft.fence_token IS NULL", uuid4())
     for tool in ("look", "pay", "no__such"):
         with pytest.raises(FenceLost):
             world.call(tool, fence=lost)

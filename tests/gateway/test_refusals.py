@@ -9,7 +9,7 @@ import pytest
 from apps.agents.models import Agent
 from apps.audit import chain, verification
 from apps.audit.models import CallRecord
-from apps.gateway import limits, refusals
+from apps.gateway import holds, limits, refusals
 from apps.servers.models import McpServer
 from tests.gateway.world import text_of
 
@@ -19,7 +19,7 @@ NOTE = "x" * 20_000
 @pytest.fixture(autouse=True)
 def room_for_two(monkeypatch):
     monkeypatch.setattr(refusals, "REFUSED_BYTES", limits.Budget("refused", 50_000))
-    monkeypatch.setattr(refusals, "HELD_BYTES", limits.Budget("held", 50_000))
+    monkeypatch.setattr(holds, "HELD_BYTES", limits.Budget("held", 50_000))
 
 
 def stored_length(outcome):

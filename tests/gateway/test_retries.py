@@ -12,8 +12,9 @@ from django.utils import timezone
 from apps.accounts.models import Key
 from apps.approvals.models import Approval
 from apps.audit.models import CallRecord, Receipt
-from apps.gateway import asking, database, execution, outside, receipts, records, refusals, seats, waiting
+from apps.gateway import admission, database, holds, outside, receipts, seats, waiting, writer
 from apps.pauses.models import Pause
+from apps.servers import tool_call as server_calls
 from apps.servers.errors import SignInRequired
 from tests.gateway.client import RpcClient, tool_call
 from tests.gateway.upstream import text_result
@@ -139,7 +140,7 @@ def test_a_request_that_arrived_while_its_twin_ran_is_that_call_however_slow_it_
     upstream.hold()
     first = rpc.post_in_background(tool_call())
     upstream.wait_for_call()
-    monkeypatch.setattr(refusals, "missing_sign_in", dawdle)
+    monkeypatch.setattr(admission, "missing_sign_in", dawdle)
     second = rpc.post_in_background(tool_call(id=2))
     assert came.wait(30)
     upstream.release()
@@ -223,7 +224,7 @@ def test_neither_a_pause_nor_a_sign_in_that_the_server_ended_uses_up_an_id(world
     assert "Drill." in pay(rpc, 1, named)
     pause.delete()
     with monkeypatch.context() as patch:
-        patch.setattr(execution.upstream, "call", refuse_the_token)
+        patch.setattr(server_calls, "call", refuse_the_token)
         assert "must sign in" in pay(rpc, 1, named)
     assert [pay(rpc, 1, named), pay(rpc, 1, named)] == ["payment 1"] * 2
     assert world.statuses == ["denied", "failed", "succeeded"]
@@ -254,8 +255,8 @@ def test_a_held_call_does_not_run_for_a_client_that_has_left_but_survives_one_th
 def test_copies_of_a_held_call_ask_once_and_check_the_approval_once(world, rpc, upstream, monkeypatch):
     steps = []
     for name in ("ask", "refusal_of_approval"):
-        step = getattr(asking, name)
-        monkeypatch.setattr(asking, name, lambda *given, name=name, step=step: steps.append(name) or step(*given))
+        step = getattr(holds, name)
+        monkeypatch.setattr(holds, name, lambda *given, name=name, step=step: steps.append(name) or step(*given))
     world.rule("APPROVAL", agent=world.agent)
     replies = [rpc.post_in_background(tool_call(id=id)) for id in range(12)]
     wait_for(lambda: len(waiting._waiters) == 12)
@@ -315,15 +316,15 @@ def test_rest_keeps_the_same_promises(world, rest, upstream):
 
 
 def test_rest_does_not_pass_off_a_record_that_lags_as_the_answer(world, rest, upstream, monkeypatch):
-    body, back, finish = {"tool": "bank__pay", "arguments": {"amount": 5}}, threading.Event(), records.finish
+    body, back, finish = {"tool": "bank__pay", "arguments": {"amount": 5}}, threading.Event(), writer.finish
 
-    async def finish_late(row, patience=None):
-        if patience:
+    async def finish_late(draft, patiently):
+        if not patiently:
             raise database.Unavailable
         await asyncio.to_thread(back.wait, 30)
-        return await finish(row)
+        return await finish(draft, patiently=True)
 
-    monkeypatch.setattr(records, "finish", finish_late)
+    monkeypatch.setattr(writer, "finish", finish_late)
     assert rest.post(body).status_code == 503
     back.set()
     assert (text_of(rest.post(body).json()["result"]), len(upstream.ledger)) == ("payment 1", 1)

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from apps.core.schemas import Schema, TooSlow, UnusableSchema
-from apps.gateway import judging
+from apps.gateway import effort
 
 EVIL, BAIT = "^(a+)+$", "a" * 5000 + "!"
 EMAIL = r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$"
@@ -70,7 +70,7 @@ def test_a_remote_reference_is_never_fetched():
 def test_a_slow_schema_is_refused_with_a_record_and_stalls_no_other_call(world, monkeypatch):
     world.add_tool("slow", doubling(40), read_only=True)
     world.call("look")
-    monkeypatch.setattr(judging, "MAX_SCHEMA_SECONDS", 1)
+    monkeypatch.setattr(effort, "MAX_SCHEMA_SECONDS", 1)
     slow = world.begin("slow")
     assert world.call("look").status == "succeeded"
     assert "took too long" in slow.outcome().reason

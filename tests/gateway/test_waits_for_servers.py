@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from apps.gateway import execution
+from apps.gateway import attempt
 from apps.pauses.models import Pause
 from apps.servers.models import McpServer
 from tests.mcp_servers.handle import ToolServer
@@ -26,7 +26,7 @@ def test_a_call_is_judged_again_after_a_slow_handshake(world, monkeypatch, chang
         reached.set()
         await asyncio.to_thread(changed.wait, 30)
 
-    monkeypatch.setattr(execution, "JUDGEMENT_HOLDS_SECONDS", 0)
+    monkeypatch.setattr(attempt, "JUDGEMENT_HOLDS_SECONDS", 0)
     world.rule("ALLOW")
     with ToolServer(gate=gate) as bank:
         McpServer.objects.filter(pk=world.server.pk).update(endpoint=bank.url)

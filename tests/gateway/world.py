@@ -12,8 +12,11 @@ from apps.approvals import actions
 from apps.approvals.models import Approval
 from apps.audit.models import CallRecord
 from apps.core import loop
-from apps.gateway import catalogue, pipeline
+from apps.gateway import catalogue, pipeline, receipts
 from apps.gateway.context import CallContext
+from apps.gateway.operation import Operation
+from apps.gateway.outcomes import UNFINISHED
+from apps.gateway.passage import Passage
 from apps.policies.models import Policy
 from apps.servers.models import McpServer, Tool
 
@@ -23,6 +26,15 @@ PAYMENT = {"type": "object", "properties": {"amount": {"type": "number"}}, "requ
 def text_of(result):
     result = getattr(result, "result", result)
     return "".join(part.get("text", "") for part in result["content"])
+
+
+async def call_from_outside(context, name, text):
+    """Without an id. Returning the outcome counts as its delivery."""
+    claim = receipts.Claim()
+    outcome = await pipeline.perform(Passage(context, Operation(name, text), claim=claim))
+    await claim.settle(None if outcome.status in UNFINISHED else outcome.call_id)
+    await receipts.write_deliveries()
+    return outcome
 
 
 class World:
@@ -58,7 +70,8 @@ class World:
         arguments = {"amount": 5} if arguments is None else arguments
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
         name = tool if "__" in tool or not self.server.tools.filter(name=tool).exists() else f"bank__{tool}"
-        return function(replace(self.context, **context), name, text, call_id=call_id)
+        context = replace(self.context, **context)
+        return function(context, name, text, call_id=call_id) if call_id else call_from_outside(context, name, text)
 
     def call(self, *args, **kwargs):
         return loop.run(self.calling(*args, **kwargs))

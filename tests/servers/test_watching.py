@@ -8,12 +8,12 @@ from apps.agents.models import Agent
 from apps.approvals.models import Approval
 from apps.core import loop
 from apps.gateway.context import CallContext
-from apps.gateway.pipeline import call_tool
 from apps.policies.models import Policy
 from apps.servers import actions, discovery, lookout
 from apps.servers.errors import NotSent
 from apps.servers.models import OAuthEntry
 from apps.servers.oauth import signin
+from tests.gateway.world import call_from_outside
 from tests.mcp_servers.toolbox import tool
 from tests.servers.signing_in import browser_of, link_for, sign_in
 
@@ -129,7 +129,7 @@ def test_with_nobody_signed_in_the_status_says_so_and_the_next_caller_looks_firs
     bind_server(agent, server)
     Policy.objects.create(effect="ALLOW", tool_name="*")
     context = CallContext(user_id=bob.pk, agent_id=agent.pk)
-    outcome = loop.run(call_tool(context, f"{server.code}__pay", '{"amount": 5}'))
+    outcome = loop.run(call_from_outside(context, f"{server.code}__pay", '{"amount": 5}'))
     assert (outcome.status, Approval.objects.get().cause, tool_server.ledger) == ("pending_approval", "changed", [])
     checked(server)
     assert server.status == "connected"

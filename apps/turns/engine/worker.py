@@ -17,9 +17,9 @@ from apps.core.db.prepared import Param, Query
 from apps.core.errors import Overloaded
 from apps.core.observability import logs, tracing
 from apps.core.tasks import worker_stopping
+from apps.gateway.attempt import HANDOVER
 from apps.gateway.context import FenceLost
 from apps.gateway.database import Unavailable
-from apps.gateway.execution import HANDOVER
 from apps.providers.errors import ProviderError
 from apps.turns import broadcast, leases
 from apps.turns.endings import finish

@@ -1,0 +1,41 @@
+"""The first step: whether this caller may call this tool at all."""
+
+from apps.audit.endings import Status
+from apps.gateway import access, limits
+from apps.gateway.call import Call, Refusal
+from apps.gateway.reasons import Why
+
+MAX_HOPS = 4
+
+
+def admit(call: Call) -> Refusal | None:
+    # Read first, since a refusal is recorded with its arguments too.
+    config, context, arguments = call.snapshot, call.context, call.arguments
+    if reason := access.caller_refusal(config, context, call.time):
+        return Refusal(Status.DENIED, reason)
+    if reason := access.pause_refusal(config, context, call.tool):
+        return Refusal(Status.DENIED, reason, "Do not try again until an operator has resumed.", until_resumed=True)
+    if context.hops >= MAX_HOPS:
+        return Refusal(Status.DENIED, Why.TOO_MANY_HOPS(hops=MAX_HOPS))
+    if call.tool is None:
+        return Refusal(Status.INVALID, Why.NO_SUCH_TOOL(), "Use one of the tools that you were offered.")
+    person, agent, tool = call.admitted
+    if reason := access.tool_refusal(agent, tool):
+        return Refusal(Status.DENIED, reason)
+    if arguments.problem:
+        return Refusal(Status.INVALID, Why.ARGUMENTS_UNREADABLE(), f"Cause: {arguments.problem}.")
+    call.workspace_id = access.usable_workspace(config, person, context.workspace_id or agent.workspace_id)
+    return None
+
+
+async def last_word(call: Call) -> Refusal | None:
+    """Adds what no snapshot knows: whether the user has signed in to the tool's server, and the rate limits."""
+    call.refusal = call.refusal or await missing_sign_in(call)
+    if call.passage.runs or call.cause or call.refusal:
+        call.refusal = await limits.count(call) or call.refusal
+    return call.refusal
+
+
+async def missing_sign_in(call: Call) -> Refusal | None:
+    url = await call.admitted.tool.server.executor.sign_in_url(call.context.user_id)
+    return Refusal(Status.DENIED, Why.SIGN_IN_FIRST(), sign_in_url=url) if url else None

@@ -1,0 +1,82 @@
+"""One call, as one snapshot sees it. The steps of the pipeline fill it in."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, Self
+from uuid import UUID
+
+from django.utils import timezone
+
+from apps.approvals.models import Approval
+from apps.gateway.context import CallContext
+from apps.gateway.operation import Arguments
+from apps.gateway.passage import Passage
+from apps.gateway.snapshot import AgentEntry, Person, Snapshot, ToolEntry
+from apps.policies.rules import Decision
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    status: str
+    # Operators see the reason, so only the detail, which goes to the caller, may quote arguments.
+    reason: str
+    detail: str = ""
+    retry_after: int | None = None
+    # The caller is told to come back once it is over, however long that takes.
+    until_resumed: bool = False
+    sign_in_url: str | None = None
+
+
+class Parties(NamedTuple):
+    person: Person
+    agent: AgentEntry
+    tool: ToolEntry
+
+
+@dataclass(slots=True)
+class Call:
+    id: UUID
+    passage: Passage
+    context: CallContext
+    snapshot: Snapshot
+    time: datetime
+    person: Person | None
+    agent: AgentEntry | None
+    tool: ToolEntry | None
+    workspace_id: int | None = None
+    decision: Decision | None = None
+    refusal: Refusal | None = None
+    # Why it needs approval, if it does.
+    cause: Approval.Cause | None = None
+    # The grant that lets it run unasked, as the record names it.
+    grant: str = ""
+
+    @classmethod
+    def of(cls, config: Snapshot, passage: Passage) -> Self:
+        context = passage.context
+        person, agent = config.people.get(context.user_id), config.agents.get(context.agent_id)
+        tool = config.tools.get(passage.operation.target)
+        return cls(passage.call_id, passage, context, config, timezone.now(), person, agent, tool)
+
+    @property
+    def admitted(self) -> Parties:
+        """For the steps after admission, which has seen that they all exist."""
+        assert self.person is not None
+        assert self.agent is not None
+        assert self.tool is not None
+        return Parties(self.person, self.agent, self.tool)
+
+    @property
+    def arguments(self) -> Arguments:
+        return self.passage.operation.arguments
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.arguments.fingerprint in self.context.already_ran
+
+    @property
+    def receipt_name(self) -> str:
+        """Equal for calls that are identical and come from the same caller."""
+        context = self.context
+        caller = f"{context.user_id} {context.agent_id} {context.key_id} {context.session_id}"
+        return f"{caller} {self.arguments.fingerprint} {context.workspace_id} {context.hops}"

@@ -1,0 +1,44 @@
+"""Keeps the work on one call's arguments from holding up the others."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from typing import Any, TypeVar
+
+from apps.audit.endings import Status
+from apps.core import bulk, schemas
+from apps.gateway.call import Call, Refusal
+from apps.gateway.operation import Operation
+from apps.gateway.reasons import Why
+
+T = TypeVar("T")
+
+MAX_SCHEMA_SECONDS = 2.0
+# Work beyond these moves to a thread.
+INLINE_LENGTH = 16 * 1024
+INLINE_SECONDS = 0.01
+
+_threads = ThreadPoolExecutor(2, thread_name_prefix="judging")
+
+
+async def bounded(examine: Callable[[Call, float], None], call: Call) -> Call:
+    """`examine` is given the processor seconds after which to raise TooSlow."""
+    operation = call.passage.operation
+    if not operation.is_longer_than(INLINE_LENGTH):
+        with suppress(schemas.TooSlow):
+            examine(call, INLINE_SECONDS)
+            return call
+    try:
+        await aside(operation, examine, call, MAX_SCHEMA_SECONDS)
+    except schemas.TooSlow:
+        call.refusal = Refusal(Status.INVALID, Why.SCHEMA_TOO_SLOW())
+    return call
+
+
+async def aside(operation: Operation, work: Callable[..., T], *args: Any) -> T:
+    """In a thread, and in turn with other large messages if the operation is one."""
+    if is_large := operation.is_longer_than(bulk.LARGE_BYTES):
+        await bulk.pace()
+    with bulk.keeping_turn() if is_large else nullcontext():
+        return await asyncio.wrap_future(_threads.submit(work, *args))

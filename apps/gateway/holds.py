@@ -1,0 +1,145 @@
+"""The fourth step: holding a call for a person, and checking that what they gave still holds when it comes to run."""
+
+from dataclasses import replace
+
+from django.db import connection, transaction
+
+from apps.approvals import reasons
+from apps.approvals.demands import Demand
+from apps.approvals.models import Approval
+from apps.approvals.petitions import Petition, TooManyPending, open_approval
+from apps.audit.endings import Status
+from apps.core import loop
+from apps.core.wordings import Reason
+from apps.gateway import attempt, limits, outcomes, receipts, refusals, waiting, writer
+from apps.gateway.call import Call, Refusal
+from apps.gateway.context import Outcome
+from apps.gateway.database import patiently
+from apps.gateway.operation import digest
+from apps.gateway.passage import Overtaken, Stale
+from apps.gateway.reasons import Why
+from apps.gateway.records import Draft
+from apps.gateway.stored import Stored
+from apps.policies.rules import ALLOW, APPROVAL, DEFAULT_ALLOW
+from apps.servers.models import Tool
+
+Cause = Approval.Cause
+
+GRANTED = replace(DEFAULT_ALLOW, reason=Why.GRANTED())
+# Approvers must see all of a call's arguments, so a call that is past this budget cannot wait for them.
+HELD_BYTES = limits.Budget("held", 16 * 1024 * 1024)
+
+TOO_MANY = Refusal(
+    Status.DENIED, reasons.Why.TOO_MANY_APPROVALS(), "Try again when some of them have been decided.", limits.MINUTE
+)
+OUTDATED = Refusal(Status.CANCELLED, reasons.Why.APPROVAL_OUTDATED(), "Call again to ask anew.")
+OTHER_APPROVERS = Refusal(Status.DENIED, reasons.Why.APPROVERS_LOST_THE_RIGHT(), "Call again to ask anew.")
+
+
+def find_cause(call: Call) -> None:
+    """Why the snapshot wants a person's approval, if it does. A grant answers only the default."""
+    assert call.decision is not None
+    _, agent, tool = call.admitted
+    if tool.state == Tool.State.CHANGED:
+        call.cause = Cause.CHANGED
+    elif call.is_repeat:
+        call.cause = Cause.REPEAT
+    elif call.decision.effect == ALLOW:
+        call.cause = None
+    elif call.decision.rule:
+        call.cause = Cause.RULE
+    elif grant := call.snapshot.grants.get((agent.id, tool.id)):
+        call.grant, call.decision = grant, GRANTED
+    else:
+        call.cause = Cause.DEFAULT
+
+
+def is_needed(call: Call) -> bool:
+    if not call.admitted.tool.read_only and (call.passage.in_doubt or attempt.is_being_cancelled(call)):
+        call.cause = Cause.IN_DOUBT
+    return call.cause is not None
+
+
+def is_in_doubt(call: Call) -> bool:
+    """Whether an identical call may have had its effect. On the ORM's connection."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT gateway_in_doubt(%s, %s)", [call.context.user_id, call.arguments.fingerprint])
+        return bool(cursor.fetchone()[0]) and not call.admitted.tool.read_only
+
+
+async def hold(call: Call) -> Outcome:
+    async with waiting.one_at_a_time(call.receipt_name):
+        await receipts.follow_earlier(call)
+        user_id, cost = call.context.user_id, refusals.stored_bytes(call)
+        if (wait := await HELD_BYTES.spend(user_id, cost)) is not None:
+            advice = f"Try again in {wait} s, or with shorter arguments."
+            return await refusals.refuse_unless_repeated(
+                call, Refusal(Status.DENIED, Why.TOO_MUCH_HELD(), advice, wait)
+            )
+        if claim := call.passage.claim:
+            claim.hold(call, call.id, call.time)
+        try:
+            held, report = await patiently(loop.in_thread(ask, call))
+        except Stale:
+            await HELD_BYTES.spend(user_id, -cost)
+            raise
+        except TooManyPending:
+            await HELD_BYTES.spend(user_id, -cost)
+            return await refusals.refuse(call, TOO_MANY)
+        if report.id is None:
+            await HELD_BYTES.spend(user_id, -cost)
+            await receipts.follow_earlier(call, report.twin)
+            raise Overtaken
+        return outcomes.of_draft(held)
+
+
+@transaction.atomic
+def ask(call: Call) -> tuple[Draft, writer.Report]:
+    """Record the call as waiting and ask for its approval, unless another request did so first."""
+    assert call.decision is not None
+    # Whatever else asks for approval, this is what the approver most needs to know.
+    if is_in_doubt(call):
+        call.cause = Cause.IN_DOUBT
+    reason = _reason(call)
+    held = Draft.held(call, reason)
+    report = writer.write_in_transaction(held)
+    if report.id is not None:
+        rules = [rule.text for rule in call.decision.rules]
+        petition = Petition(report.id, _demand(call), reason, rules, call.admitted.agent.name, _subject(call))
+        held.record.id, held.record.approval_id = report.id, open_approval(petition)
+    return held, report
+
+
+async def refusal_of_approval(call: Call, earlier: Stored) -> Refusal | None:
+    """Why the approval that was given is no longer enough."""
+    assert earlier.approval_id is not None
+    if _subject(call) != earlier.subject:
+        return OUTDATED
+    return None if await loop.in_thread(_demand(call).is_met_by, earlier.approval_id) else OTHER_APPROVERS
+
+
+def _subject(call: Call) -> str:
+    """What an approval is given for, besides the arguments."""
+    person, agent, tool = call.admitted
+    return digest(
+        repr((person.id, agent.id, tool.id, tool.definition_hash, tool.state, tool.server.executor.place(call)))
+    )
+
+
+def _demand(call: Call) -> Demand:
+    assert call.decision is not None
+    return Demand(call.cause, call.decision.approver_group_ids, call.is_repeat)
+
+
+def _reason(call: Call) -> str:
+    """Every cause, because one yes answers them all."""
+    assert call.decision is not None
+    alarms = {
+        reasons.Why.HELD_IN_DOUBT: call.cause == Cause.IN_DOUBT,
+        reasons.Why.HELD_AS_CHANGED: call.admitted.tool.state == Tool.State.CHANGED,
+        reasons.Why.HELD_AS_REPEAT: call.is_repeat,
+    }
+    sentences: list[str] = [why() for why, applies in alarms.items() if applies]
+    if not sentences or (call.decision.rule and call.decision.effect == APPROVAL):
+        sentences.append(call.decision.reason)
+    return Reason.join(*sentences)

@@ -1,0 +1,62 @@
+"""What a caller asks for. Tool calls, resource reads and prompts are judged and recorded by the same code."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from apps.audit.models import CallRecord
+from apps.core import bulk, jsontext
+
+MAX_ARGUMENTS_LENGTH = 4 * 1024 * 1024
+
+
+class Arguments(NamedTuple):
+    value: Any
+    # The JSON text that is stored, shown to approvers and run.
+    text: str
+    # Equal for operations on one target with equal arguments, whatever the key order.
+    fingerprint: str
+    # Why they are not a JSON object, if they are not.
+    problem: str = ""
+
+
+@dataclass
+class Operation:
+    # A tool's wire name.
+    target: str
+    # JSON text, or an object that a route has decoded already and whose depth it has checked.
+    given: str | dict[str, Any]
+    kind: str = CallRecord.Kind.TOOL.value
+
+    def is_longer_than(self, length: int) -> bool:
+        return bulk.is_large(self.given, length)
+
+    @cached_property
+    def arguments(self) -> Arguments:
+        try:
+            value = _decode(self.given) if isinstance(self.given, str) else self.given
+            # Written out again, so that a repeated key cannot show an approver one value and give the tool another.
+            text = _within_limit(jsontext.dumps(value))
+        except ValueError as error:
+            as_given = self.given if isinstance(self.given, str) else jsontext.dumps_leniently(self.given)
+            text = jsontext.storable(as_given[:MAX_ARGUMENTS_LENGTH])
+            return Arguments(None, text, digest(f"{self.target!r} {text}"), str(error))
+        return Arguments(value, text, digest(f"{self.target!r} {jsontext.canonical(value, text)}"))
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _decode(text: str) -> dict[str, Any]:
+    value = jsontext.loads(_within_limit(text).strip() or "{}")
+    if not isinstance(value, dict):
+        raise ValueError("they are valid JSON, but not an object")
+    return value
+
+
+def _within_limit(text: str) -> str:
+    if len(text) > MAX_ARGUMENTS_LENGTH:
+        raise ValueError(f"they are longer than {MAX_ARGUMENTS_LENGTH:,} characters")
+    return text

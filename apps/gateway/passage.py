@@ -1,0 +1,52 @@
+"""One request's way through the gateway: what lasts while its call is judged again and again."""
+
+from typing import TYPE_CHECKING
+from uuid import UUID, uuid4
+
+from apps.gateway.context import CallContext
+from apps.gateway.operation import Operation
+
+if TYPE_CHECKING:
+    from apps.gateway.counters import Counter
+    from apps.gateway.receipts import Claim
+    from apps.gateway.stored import Stored
+
+
+class Stale(Exception):
+    """Something that the call was judged by has changed. Nothing was written."""
+
+
+class Overtaken(Exception):
+    """The passage's call has a record that someone else wrote or changed. Read it again."""
+
+
+class Passage:
+    """With a `claim`, the call stands for an identical one whose answer its caller has not had yet.
+
+    Unless it `runs`, it stops where the tool would be started.
+    """
+
+    def __init__(
+        self,
+        context: CallContext,
+        operation: Operation,
+        call_id: UUID | None = None,
+        claim: "Claim | None" = None,
+        *,
+        runs: bool = True,
+    ) -> None:
+        self.context, self.operation, self.claim, self.runs = context, operation, claim, runs
+        self.call_id, self.is_named = call_id or uuid4(), call_id is not None
+        self.traceparent = context.traceparent
+        # The record that the call has already.
+        self.earlier: Stored | None = None
+        self.counted_in: tuple[Counter, ...] = ()
+        # An identical call may have had its effect.
+        self.in_doubt = False
+        # From just before a call with effects is recorded as started, until it has ended or proved not to start.
+        self.runs_effects = False
+
+    def follow(self, call_id: UUID) -> Overtaken:
+        """To be raised: the request goes on as that call."""
+        self.call_id = call_id
+        return Overtaken()

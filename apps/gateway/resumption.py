@@ -1,0 +1,110 @@
+"""A call that has a record already: it is answered from it, goes on waiting, or starts under it."""
+
+from dataclasses import replace
+from uuid import uuid4, uuid5
+
+from django.utils import timezone
+
+from apps.approvals.actions import expire_approvals
+from apps.approvals.models import Approval
+from apps.audit.endings import Ending, Status
+from apps.core import bulk, loop
+from apps.core.errors import Conflict
+from apps.gateway import access, admission, effort, holds, outcomes, refusals, statements, stored, writer
+from apps.gateway.call import Call, Refusal
+from apps.gateway.context import Outcome
+from apps.gateway.database import patiently
+from apps.gateway.passage import Overtaken, Passage
+from apps.gateway.reasons import Why
+from apps.gateway.records import Draft
+from apps.gateway.stored import Stored
+
+
+async def look_up(passage: Passage) -> None:
+    earlier = passage.earlier = await stored.find(passage.call_id)
+    if earlier is None:
+        return
+    operation = passage.operation
+    if earlier.fingerprint and not (passage.context.in_turn or passage.claim):
+        asked_now = await effort.aside(operation, lambda: operation.arguments)
+        if asked_now.fingerprint != earlier.fingerprint:
+            raise Conflict("This idempotency key was already used for another tool or other arguments.")
+    if earlier.arguments is not None:
+        # What was approved is what runs.
+        passage.operation = replace(operation, given=earlier.arguments)
+
+
+async def resume(call: Call, earlier: Stored) -> Outcome | Draft | None:
+    if earlier.status == Status.PENDING_APPROVAL:
+        return await _use_approval(call, earlier)
+    if not call.context.in_turn:
+        return await _answer_again(call, earlier)
+    # A turn has one worker at a time, so whoever started its call has gone.
+    return await _take_over(call, earlier) if earlier.status == Status.STARTED else outcomes.of_stored(earlier)
+
+
+async def _answer_again(call: Call, earlier: Stored) -> Outcome:
+    if (earlier.status == Status.CANCELLED or earlier.reason == Why.SIGN_IN_FIRST()) and not earlier.approval_id:
+        # It had no effect and has no result, so its repeats agree on a new id and run under that.
+        raise call.passage.follow(uuid5(call.id, "again"))
+    if reason := access.caller_refusal(call.snapshot, call.context, call.time):
+        call.id = uuid4()
+        return await refusals.refuse(call, Refusal(Status.DENIED, reason))
+    if len(earlier.result) >= bulk.LARGE_BYTES:
+        await bulk.pace()
+    return outcomes.of_stored(earlier)
+
+
+async def _use_approval(call: Call, earlier: Stored) -> Outcome | Draft | None:
+    assert earlier.expires_at is not None
+    if earlier.expires_at <= timezone.now():
+        await patiently(loop.in_thread(expire_approvals, call_id=call.id))
+        raise Overtaken
+    if earlier.approval_status == Approval.Status.PENDING:
+        return outcomes.of_stored(earlier)
+    if refusal := call.refusal or await patiently(holds.refusal_of_approval(call, earlier)):
+        return await _end(call, earlier, statements.USE_APPROVAL, refusals.ending_of(refusal))
+    if sign_in := await admission.missing_sign_in(call):
+        return await refusals.refuse(call, sign_in)
+    return _start(call, earlier, statements.USE_APPROVAL)
+
+
+async def _take_over(call: Call, earlier: Stored) -> Outcome | Draft | None:
+    harmless = earlier.read_only and (call.tool is None or call.tool.read_only)
+    if harmless and not call.refusal and (earlier.approval_id or not call.cause):
+        return _start(call, earlier, statements.TAKE_OVER)
+    call.refusal = None
+    ending = Ending.interrupted(Why.CALL_LOST_ITS_WORKER(), harmless=harmless)
+    return await _end(call, earlier, statements.TAKE_OVER, ending)
+
+
+def _start(call: Call, earlier: Stored, statement: str) -> Draft | None:
+    if not call.passage.runs:
+        return None
+    draft = _rewriting(Draft.start(call), earlier, statement)
+    _keep_decision(draft, earlier)
+    return draft
+
+
+async def _end(call: Call, earlier: Stored, statement: str, ending: Ending) -> Outcome:
+    draft = _rewriting(Draft.of(call, ending.status), earlier, statement).ended(ending)
+    # The record goes on naming the rule that first decided, unless another one now denies the call.
+    if not (call.refusal and call.decision):
+        _keep_decision(draft, earlier)
+        draft.record.read_only = earlier.read_only
+    draft.record.id = (await writer.write(draft)).checked().id
+    if draft.record.id is None:
+        raise Overtaken
+    return outcomes.of_draft(draft, ending)
+
+
+def _rewriting(draft: Draft, earlier: Stored, statement: str) -> Draft:
+    draft.statement, draft.arguments, draft.record.approval_id = statement, "", earlier.approval_id
+    # Its receipt, and whether it is in doubt, were dealt with when it was first recorded.
+    draft.terms.receipt, draft.terms.has_effects = None, False
+    return draft
+
+
+def _keep_decision(draft: Draft, earlier: Stored) -> None:
+    record = draft.record
+    record.effect, record.policy_id, record.policy_text = earlier.effect, earlier.policy_id, earlier.policy_text

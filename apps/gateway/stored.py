@@ -1,0 +1,76 @@
+"""Reads the record that a call has already."""
+
+from datetime import datetime
+from uuid import UUID
+
+from msgspec import Struct
+
+from apps.core import bulk
+from apps.core.wordings import Part
+from apps.gateway import database
+
+
+class Finding(Struct, kw_only=True):
+    """What a caller is told of a record."""
+
+    id: int
+    call_id: UUID
+    status: str
+    effect: str
+    reason: str
+    reason_parts: list[Part]
+    approval_id: int | None
+    server_id: int | None
+    duration_ms: int | None
+    result: str
+
+
+class Stored(Finding, kw_only=True):
+    """With what going on with the call needs."""
+
+    fingerprint: str
+    read_only: bool
+    policy_id: int | None
+    policy_text: str
+    approval_status: str | None
+    expires_at: datetime | None
+    subject: str | None
+    # Only while the call may still run.
+    arguments: str | None
+    # The payload was left out.
+    too_long: bool
+
+
+# Of the record `r`: it is running in a process that has no connection left.
+ABANDONED = """(r.status = 'started' AND r.runner <> current_setting('application_name')
+    AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = r.runner))"""
+
+FIND = f"""
+SELECT {", ".join(f"r.{column}" for column in Finding.__struct_fields__ if column != "result")},
+    r.fingerprint, r.read_only, r.policy_id, r.policy_text, a.status AS approval_status, a.expires_at, a.subject,
+    too_long, CASE WHEN NOT too_long THEN r.result ELSE '' END AS result,
+    CASE WHEN NOT too_long AND may_run THEN r.arguments END AS arguments
+FROM audit_callrecord r LEFT JOIN gateway_approval a ON a.call_id = r.call_id,
+    LATERAL (SELECT r.finished_at IS NULL AND a.status IS DISTINCT FROM 'pending' AS may_run) AS state,
+    LATERAL (
+        SELECT (CASE WHEN may_run THEN octet_length(r.arguments) ELSE octet_length(r.result) END
+            > %(longest)s::integer) IS TRUE AS too_long
+    ) AS size
+WHERE r.call_id = ANY(%(call_ids)s)"""
+
+
+async def find(call_id: UUID) -> Stored | None:
+    found = await _lookups.add(call_id)
+    if found and found.too_long:
+        row = await database.fetch(FIND, {"call_ids": [call_id], "longest": None}, size=bulk.LARGE_BYTES)
+        return Stored(**row) if row else None
+    return found
+
+
+async def _find_all(call_ids: list[UUID]) -> list[Stored | None]:
+    rows = await database.fetch_all(FIND, {"call_ids": call_ids, "longest": bulk.LARGE_BYTES})
+    found = {row["call_id"]: Stored(**row) for row in rows}
+    return [found.get(call_id) for call_id in call_ids]
+
+
+_lookups = database.batcher(_find_all)
