@@ -3,12 +3,15 @@
 Run it with `python -m benchmarks.call_log [RECORDS]`. It starts two installations of its own.
 """
 
+import random
 import statistics
 import sys
 import time
 
 import psutil
 
+from benchmarks.parts.meters import cpu_seconds, report
+from benchmarks.parts.payloads import dumps, payloads
 from tests.harness.site import Site
 from tests.harness.waiting import wait_for
 
@@ -24,11 +27,18 @@ LISTS = [
     "/api/call-log?since=2000-01-01",
     "/api/call-log?agentId=3&status=succeeded",
     "/api/call-log?keyword=order_id",
-    "/api/call-log?keyword=PO-987654",
     "/admin/audit/callrecord/",
     "/admin/audit/callrecord/?status=succeeded",
     "/admin/audit/callrecord/?agent_id=3&period=month",
 ]
+# New in each run.
+RARE = {
+    f"PO-{random.randrange(10**8):08}": "an order number",
+    random.randbytes(5).hex(): "ten hex digits",
+    random.choice(["Rotterdam", "penicillin", "marmalade", "Kowalski", "saxophone", "hurricane"]): "an English word",
+    "".join(random.sample("赵钱孙李周吴郑王冯陈伟芳娜敏静强磊洋艳勇", 3)): "a Chinese name",
+}
+PROGRESS = "SELECT (SELECT max(sequence) FROM audit_entry), (SELECT coalesce(max(stop), 0) FROM audit_segment)"
 FILL = """
     INSERT INTO audit_callrecord (
         call_id, created_at, finished_at, status, caller_id, caller_name, caller_groups, agent_id, agent_code, trace_id,
@@ -37,31 +47,36 @@ FILL = """
     SELECT gen_random_uuid(), now() - (%(records)s - n) * interval '1 second', now(),
         CASE WHEN mod(n, 19) = 0 THEN 'denied' ELSE 'succeeded' END, mod(n, 47), 'user' || mod(n, 47), '["Finance"]',
         mod(n, 11), 'agent' || mod(n, 11), md5(n::text), 1, 'erp', mod(n, 50), 'tool_' || mod(n, 50),
-        md5('a') || md5('b'), false, 'ALLOW', '', '', '',
-        format('{"order_id":"PO-%%s","amount":%%s}', n, mod(n, 5000)),
-        format('{"content":[{"type":"text","text":"%%s"}]}', repeat(md5(n::text), 6)),
-        md5(n::text) || md5('c'), mod(n, 90)
-    FROM generate_series(1, %(records)s) AS n
+        md5('a') || md5('b'), false, 'ALLOW', '', '', '', arguments, result, md5(n::text) || md5('c'), mod(n, 90)
+    FROM payloads
 """
 
 
-def cpu_seconds(site: Site, *roles: str) -> float:
-    parents = [psutil.Process(pid) for role in roles for pid in site.pids(role)]
-    return sum(sum(process.cpu_times()[:4]) for parent in parents for process in [parent, *parent.children()])
+def fill(connection, records: int) -> None:
+    """Each rare word goes into one record."""
+    planted = dict(zip(random.sample(range(1, records + 1), len(RARE)), RARE, strict=True))
+    connection.execute("CREATE TEMPORARY TABLE payloads (n int, arguments text, result text)")
+    with connection.cursor().copy("COPY payloads FROM STDIN") as copy:
+        for n, (arguments, result) in zip(range(1, records + 1), payloads(), strict=False):
+            copy.write_row((n, dumps({"about": planted[n]}) if n in planted else arguments, result))
+    connection.execute(FILL, {"records": records})
+    connection.execute("DROP TABLE payloads")
 
 
 def fill_and_seal(site: Site, records: int) -> float:
-    """Returns the CPU seconds that the worker and PostgreSQL spent on sealing."""
+    """Returns the CPU seconds that the workers and PostgreSQL spent on sealing and indexing."""
+    pids = [pid for role in ("worker", "tasks", "postgres") for pid in site.pids(role)]
     with site.connect() as connection:
-        connection.execute(FILL, {"records": records})
-        before = cpu_seconds(site, "worker", "postgres")
+        fill(connection, records)
+        before = cpu_seconds(pids)
 
-        def is_sealed() -> bool:
+        def is_done() -> bool:
             time.sleep(1)
-            return connection.execute("SELECT max(sequence) FROM audit_entry").fetchone()[0] == records
+            sealed, indexed = connection.execute(PROGRESS).fetchone()
+            return sealed == records and records - indexed < SMALL
 
-        wait_for(is_sealed, timeout=3600, what="the sealer")
-        spent = cpu_seconds(site, "worker", "postgres") - before
+        wait_for(is_done, timeout=3600, what="the sealer")
+        spent = cpu_seconds(pids) - before
         # A log that grew over weeks has been vacuumed along the way.
         connection.execute("VACUUM ANALYZE")
     return spent
@@ -81,13 +96,23 @@ def milliseconds(client, address: str) -> float:
     return (time.perf_counter() - start) * 1000
 
 
+def medians(clients, address: str):
+    rounds = [[milliseconds(client, address) for client in clients] for _ in range(ROUNDS)]
+    return map(statistics.median, zip(*rounds, strict=True))
+
+
 def compare_lists(small: Site, large: Site) -> None:
     clients = signed_in(small), signed_in(large)
     print("| list | small, ms | large, ms | ratio |\n|---|---|---|---|")
     for address in LISTS:
-        rounds = [[milliseconds(client, address) for client in clients] for _ in range(ROUNDS)]
-        few, many = map(statistics.median, zip(*rounds, strict=True))
+        few, many = medians(clients, address)
         print(f"| `{address}` | {few:.1f} | {many:.1f} | {many / few:.2f} |", flush=True)
+    for word, kind in RARE.items():
+        address = f"/api/call-log?keyword={word}"
+        for client in clients:
+            assert [item["arguments"] for item in client.get(address).json()["items"]] == [{"about": word}]
+        few, many = medians(clients, address)
+        report(f"a rare keyword: {kind}", f"{many / few:.2f}× ({many:.0f} ms)", "≤ 3×", many <= 3 * few)
 
 
 def measure_export(site: Site, records: int) -> None:
@@ -105,12 +130,12 @@ def measure_export(site: Site, records: int) -> None:
 def main(records: int) -> None:
     with Site() as large:
         spent = fill_and_seal(large, records)
-        print(f"Sealing: {spent / records * 1e6:.0f} µs of CPU a record, worker and PostgreSQL together", flush=True)
+        print(f"Sealing and indexing: {spent / records * 1e6:.0f} µs of CPU a record, PostgreSQL included", flush=True)
         with Site() as small:
             fill_and_seal(small, SMALL)
             compare_lists(small, large)
         assert large.api.get("/api/call-log").json()["total"] == records
-        print(f"A word that no record holds: {milliseconds(large.api, '/api/call-log?keyword=absent') / 1000:.1f} s")
+        print(f"A word too short for the index: {milliseconds(large.api, '/api/call-log?keyword=qzx') / 1000:.1f} s")
         measure_export(large, records)
         start = time.perf_counter()
         verified = large.run("audit", "verify", timeout=3600)

@@ -13,6 +13,7 @@ from benchmarks.parts.rounds import compare
 def main(records=1_000_000, rounds=5):
     with Peers() as peers, site_with_one_web_process() as small, site_with_one_web_process() as large:
         call_log.fill_and_seal(large, records)
+        call_log.fill_and_seal(small, call_log.SMALL)
         targets = [govern(small, "New", peers.upstream), govern(large, "Large", peers.upstream, tools=2000, rules=1000)]
         few, many = compare(targets, rounds, seconds=4)
         for target in targets:

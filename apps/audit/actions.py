@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from apps.accounts.models import User
 from apps.audit import chain
 from apps.audit.models import UNSETTLED, CallRecord, Entry, Receipt
+from apps.audit.search import index
 from apps.audit.signals import payloads_dropped
 from apps.core.errors import Conflict
 from apps.core.jsontext import storable
@@ -78,4 +79,5 @@ def _drop_batch(record_ids: list[int]) -> int:
     # A receipt's name can hold the fingerprint, from which short arguments could be guessed.
     Receipt.objects.filter(call_id__in=records.values("call_id")).delete()
     payloads_dropped.send(None, record_ids=record_ids)
+    index.forget(record_ids)
     return dropped

@@ -15,7 +15,7 @@ from rest_framework.response import Response
 
 from apps.audit import actions, export, statistics
 from apps.audit.models import NEWEST_FIRST, UNSETTLED, CallRecord
-from apps.audit.search import MAX_KEYWORD, search
+from apps.audit.search.keywords import MAX_KEYWORD, search
 from apps.audit.serializers import CallNoteSerializer, CallRecordSerializer, SettlementSerializer
 from apps.core.rest.filters import IdFilter
 from apps.core.rest.json_formats import AnyAccept, Pagination

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from django.db import connection, transaction
+from django.db.models import BigIntegerField
 
 from apps.audit import statistics
 from apps.audit.formats import CURRENT, VERSION
@@ -75,8 +76,8 @@ def append(entry: Entry) -> Entry:
 
 
 @transaction.atomic
-def seal_batch() -> int:
-    """Seal up to BATCH finished records, and return how many."""
+def seal_batch(last_id: int = BigIntegerField.MAX_BIGINT) -> int:
+    """Seal up to BATCH finished records that are no newer than that one, and return how many."""
     chain, now = Chain(), datetime.now(UTC)
     with connection.cursor() as cursor:
         cursor.execute(
@@ -85,12 +86,12 @@ def seal_batch() -> int:
                 SELECT id FROM (
                     SELECT id, sum(bytes) OVER (ORDER BY id) - bytes AS bytes_before FROM (
                         SELECT id, octet_length(arguments) + octet_length(result) AS bytes FROM audit_callrecord
-                        WHERE {statistics.UNSEALED} ORDER BY id LIMIT %s FOR UPDATE SKIP LOCKED
+                        WHERE {statistics.UNSEALED} AND id <= %s ORDER BY id LIMIT %s FOR UPDATE SKIP LOCKED
                     ) AS locked
                 ) AS summed WHERE bytes_before < %s
             ) ORDER BY id
             """,
-            [BATCH, BATCH_BYTES],
+            [last_id, BATCH, BATCH_BYTES],
         )
         records = cursor.fetchall()
         if not records:

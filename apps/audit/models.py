@@ -108,7 +108,6 @@ class CallRecord(models.Model):
             models.Index(fields=["session_id"], name="call_by_session", condition=Q(session_id__isnull=False)),
             models.Index(fields=["turn_id"], name="call_by_turn", condition=Q(turn_id__isnull=False)),
             models.Index(fields=["fingerprint"], name="call_in_doubt", condition=Q(status="started") | UNSETTLED),
-            models.Index(fields=["deadline"], name="call_running", condition=Q(status="started")),
             models.Index(fields=["id"], name="call_unsealed", condition=Q(sequence=None) & ~Q(status__in=UNFINISHED)),
         ]
 
@@ -193,6 +192,21 @@ class Entry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.sequence}:{self.hash}"
+
+
+class Segment(models.Model):
+    """A piece of the search index, over the entries from `start` and before `stop`. See `search.indexing`."""
+
+    start = models.BigIntegerField(primary_key=True)
+    stop = models.BigIntegerField()
+    # How often it has been merged.
+    level = models.SmallIntegerField()
+    # Both are blank from when retention drops a payload until the segment is made again.
+    block_starts = models.BinaryField()
+    signatures = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"entries {self.start} to {self.stop - 1}"
 
 
 class Tally(models.Model):

@@ -17,8 +17,8 @@ COUNT_AHEAD = 10_000
 # A search has to read each row that it counts.
 SEARCH_AHEAD = 500
 
-_UNFINISHED = "status IN ('pending_approval', 'started')"
-UNSEALED = f"sequence IS NULL AND NOT {_UNFINISHED}"
+RUNNING_OR_HELD = "status IN ('pending_approval', 'started')"
+UNSEALED = f"sequence IS NULL AND NOT {RUNNING_OR_HELD}"
 _TOOL_SUMS = """
     SELECT tool_id, count(*), count(*) FILTER (WHERE status <> 'succeeded'),
            count(duration_ms), coalesce(sum(duration_ms), 0), max(created_at)
@@ -81,7 +81,7 @@ def _tallied(dimension: str, value: Any) -> int:
             f"""
             SELECT (SELECT coalesce(sum(calls), 0) FROM audit_tally WHERE dimension = %(dimension)s AND {in_tally})
                  + (SELECT count(*) FROM audit_callrecord WHERE {UNSEALED} AND {in_log})
-                 + (SELECT count(*) FROM audit_callrecord WHERE {_UNFINISHED} AND {in_log})
+                 + (SELECT count(*) FROM audit_callrecord WHERE {RUNNING_OR_HELD} AND {in_log})
             """,
             {"dimension": dimension, "value": value, "text": str(value)},
         )

@@ -1,11 +1,15 @@
 import time
 from datetime import timedelta
+from functools import partial
 
 from celery import shared_task
 from django.conf import settings
+from django.db.models import Max
 from django.utils import timezone
 
 from apps.audit import actions, chain
+from apps.audit.models import CallRecord
+from apps.audit.search import indexing
 from apps.core.tasks import send_after_commit, worker_stopping
 
 # Less than the time between two runs, so that runs do not queue up behind a long backlog.
@@ -14,9 +18,13 @@ SEAL_SECONDS = 4
 
 @shared_task
 def seal() -> None:
+    """Sealing comes first, and the search index gets what time is left."""
     deadline = time.monotonic() + SEAL_SECONDS
-    while chain.seal_batch() and time.monotonic() < deadline and not worker_stopping.is_set():
-        pass
+    # Under load there is always one more record, and a batch of one costs as much as a hundred records.
+    last_id = CallRecord.objects.aggregate(last=Max("pk"))["last"] or 0
+    for step in (partial(chain.seal_batch, last_id), indexing.index_batch):
+        while time.monotonic() < deadline and not worker_stopping.is_set() and step():
+            pass
 
 
 @shared_task

@@ -39,7 +39,7 @@ def test_search_ignores_case_in_any_script_and_takes_wildcards_literally(make_us
 
 
 def test_a_common_word_finds_the_same_rows_as_a_rare_one_would(make_user, api_as, monkeypatch):
-    monkeypatch.setattr("apps.audit.search.FEW", 1)
+    monkeypatch.setattr("apps.audit.search.keywords.FEW", 1)
     ada = make_user(is_operator=True)
     older, _, _, newer = record(ada), record(make_user()), record(ada, arguments="{}"), record(ada)
     assert ids(api_as(ada), "keyword=po-1001+supplier") == [newer.pk, older.pk]

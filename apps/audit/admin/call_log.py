@@ -19,7 +19,7 @@ from apps.audit.admin import filters
 from apps.audit.admin.columns import moment
 from apps.audit.models import NEWEST_FIRST, CallRecord, Entry, Payloads
 from apps.audit.reasons import translate_reason
-from apps.audit.search import search
+from apps.audit.search.keywords import search
 from apps.audit.serializers import MAX_NOTE
 from apps.core import jsontext
 from apps.core.admin import ReadOnlyAdmin, badge
