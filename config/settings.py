@@ -57,6 +57,7 @@ INSTALLED_APPS = [
     "apps.providers",
     "apps.servers",
     "apps.skills",
+    "apps.waits",
     "apps.knowledge",
     "apps.workspaces",
     "apps.agents",

@@ -1,11 +1,7 @@
-"""Deciding and closing approvals.
-
-Locks are taken in one order: session and turn (by `approval_closing`), approval, record.
-"""
+"""Deciding approvals. They expire and are cancelled as every wait is."""
 
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -13,21 +9,18 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from apps.accounts import notifications
 from apps.accounts.models import User
-from apps.approvals.models import Approval, Grant, SignOff, approval_url
+from apps.approvals.models import Approval, Grant, SignOff
 from apps.approvals.reasons import Why
-from apps.approvals.signals import approval_closed, approval_closing
 from apps.audit.endings import Ending, Status
-from apps.audit.models import CallRecord
 from apps.core import jsontext
 from apps.core.errors import Conflict
 from apps.pauses.models import Pause
 from apps.servers.models import Tool
+from apps.waits import actions as waits
 
 # An approval given at the last moment still leaves its caller time to use it.
 TIME_TO_USE = timedelta(minutes=10)
-REQUESTED = "approval.requested"
 
 
 @transaction.atomic
@@ -47,7 +40,7 @@ def approve(approval: Approval, *, user: User, always_allow: bool = False, comme
         return
     names = ", ".join(dict.fromkeys(approval.sign_offs.order_by("given_at").values_list("decider_name", flat=True)))
     approval.expires_at = max(approval.expires_at, timezone.now() + TIME_TO_USE)
-    _close(approval, Approval.Status.APPROVED, decider_id=user.pk, decider_name=names, comment=comment)
+    waits.close(approval, Approval.Status.APPROVED, decider_id=user.pk, decider_name=names, comment=comment)
     if always_allow:
         made = {"granted_by": user.username, "approval_id": approval.pk}
         granted = {"agent_id": approval.record.agent_id, "tool_id": approval.record.tool_id}
@@ -61,7 +54,8 @@ def reject(approval: Approval, *, user: User, comment: str = "") -> None:
     comment = jsontext.storable(comment)
     detail = f"It did not run. Their comment: {comment}" if comment else "It did not run."
     ending = Ending.error(Status.REJECTED, Why.APPROVAL_REJECTED(name=str(user)), detail)
-    _close(approval, Approval.Status.REJECTED, ending, decider_id=user.pk, decider_name=user.username, comment=comment)
+    decision = {"decider_id": user.pk, "decider_name": user.username, "comment": comment}
+    waits.close(approval, Approval.Status.REJECTED, ending, **decision)
 
 
 def always_allowable(approvals: Iterable[Approval], user: User) -> set[int]:
@@ -74,18 +68,6 @@ def always_allowable(approvals: Iterable[Approval], user: User) -> set[int]:
     return {approval.pk for approval in asked if approval.record.tool_id in tool_ids}
 
 
-def expire_approvals(**narrowed_to: Any) -> None:
-    overdue = Approval.objects.filter(expires_at__lte=timezone.now(), **narrowed_to)
-    ending = Ending.error(Status.CANCELLED, Why.APPROVAL_EXPIRED(), "The call did not run.")
-    for pk in list(overdue.unused().values_list("pk", flat=True)):
-        _withdraw(overdue.filter(pk=pk), Approval.Status.EXPIRED, ending)
-
-
-def cancel_approvals(reason: str, detail: str = "The call did not run.", **narrowed_to: Any) -> None:
-    ending = Ending.error(Status.CANCELLED, reason, detail)
-    _withdraw(Approval.objects.filter(**narrowed_to), Approval.Status.CANCELLED, ending)
-
-
 def drop_comments(record_ids: Iterable[int]) -> None:
     """A comment may quote the call."""
     Approval.objects.filter(record__in=record_ids).update(comment="")
@@ -93,34 +75,9 @@ def drop_comments(record_ids: Iterable[int]) -> None:
 
 
 def _lock_for_decision(approval: Approval, theirs: QuerySet[SignOff]) -> None:
-    """Of two people who decide at once, the second waits here and then sees what the first did."""
     if not theirs.exists():
         parties = "; ".join(map(str, approval.sign_offs.all()))
         raise PermissionDenied(_("You cannot decide this. It is for: %(parties)s.") % {"parties": parties})
-    if approval.session_id:
-        approval_closing.send(Approval, session_id=approval.session_id)
-    approval.refresh_from_db(from_queryset=Approval.objects.select_for_update())
+    waits.lock(approval)
     if not approval.is_pending:
         raise Conflict(_("This approval is no longer pending."))
-
-
-def _close(approval: Approval, status: str, ending: Ending | None = None, **changes: Any) -> None:
-    """`approval` is locked. With an `ending`, its call will never run."""
-    for name, value in {"status": status, "closed_at": timezone.now(), **changes}.items():
-        setattr(approval, name, value)
-    approval.save()
-    record = CallRecord.objects.filter(pk=approval.record_id, status=Status.PENDING_APPROVAL)
-    record.update(approver_id=approval.decider_id, approver_name=approval.decider_name)
-    if ending:
-        record.update(**ending.columns(), finished_at=timezone.now())
-    notifications.withdraw(event=REQUESTED, link=approval_url(approval.pk))
-    approval_closed.send(Approval, approval=approval)
-
-
-@transaction.atomic
-def _withdraw(approvals: Any, status: str, ending: Ending) -> None:
-    found = dict(approvals.unused().values_list("pk", "session_id"))
-    for session_id in sorted(set(found.values()) - {None}):
-        approval_closing.send(Approval, session_id=session_id)
-    for approval in approvals.unused().filter(pk__in=found).order_by("pk").select_for_update(of=["self"]):
-        _close(approval, status, ending)

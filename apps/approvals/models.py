@@ -1,5 +1,6 @@
 from functools import reduce
 from operator import or_
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -8,14 +9,20 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from apps.accounts import notifications
 from apps.accounts.models import Group, User
 from apps.agents.models import Agent
+from apps.approvals.reasons import Why
+from apps.audit.endings import Ending
 from apps.audit.models import CallRecord
 from apps.core.db import change_tracking
 from apps.servers.models import Tool
+from apps.waits.models import Wait, WaitQuerySet
 
 # What a list of approvals holds only while it is short.
 LONG_COLUMNS = ("record__arguments",)
+# The event of the notifications that ask for one.
+REQUESTED = "approval.requested"
 
 
 def _theirs_to_decide(user: User) -> Q:
@@ -35,12 +42,12 @@ def _as_column(condition: Q) -> models.Case:
     return models.Case(models.When(condition, then=True), default=False)
 
 
-class ApprovalQuerySet(models.QuerySet["Approval"]):
+class ApprovalQuerySet(WaitQuerySet["Approval"]):
     def pending(self) -> "ApprovalQuerySet":
         return self.filter(status=Approval.Status.PENDING, expires_at__gt=timezone.now())
 
     def unused(self) -> "ApprovalQuerySet":
-        """Those that could still let a call run."""
+        """One that was given still expires, or is cancelled, until its call has run."""
         return self.filter(status__in=[Approval.Status.PENDING, Approval.Status.APPROVED], used_at=None)
 
     def decidable_by(self, user: User) -> "ApprovalQuerySet":
@@ -66,8 +73,11 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
         return rows.annotate(**about_viewer)
 
 
-class Approval(models.Model):
+class Approval(Wait):
     """Leave to run one call, once. The call's record holds the arguments, so that there is one copy of them."""
+
+    kind = "approval"
+    why_expired = Why.APPROVAL_EXPIRED
 
     class Status(models.TextChoices):
         PENDING = "pending", _("Pending")
@@ -84,15 +94,13 @@ class Approval(models.Model):
         REPEAT = "repeat", _("An identical call already ran before this retry")
 
     record = models.OneToOneField(CallRecord, models.DO_NOTHING, db_constraint=False, related_name="+")
-    call_id = models.UUIDField(_("call id"), unique=True)
-    session_id = models.UUIDField(_("session"), null=True)
-    turn_id = models.UUIDField(_("turn"), null=True, db_index=True)
     status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.PENDING)
     cause = models.CharField(_("cause"), max_length=10, choices=Cause)
+    # Why it was asked for. The record's own reason says how the call ended.
     reason = models.TextField(_("reason"), blank=True)
+    reason_parts = models.JSONField(default=list, db_default=[], blank=True)
     rule = models.TextField(_("rule"), blank=True)
 
-    requester_id = models.BigIntegerField(db_index=True)
     agent_name = models.TextField(_("agent"))
     # A digest of who asked for what, where. The approval is void once that is no longer so.
     subject = models.CharField(max_length=64)
@@ -102,9 +110,6 @@ class Approval(models.Model):
     decider_name = models.TextField(_("decided by"), blank=True)
     comment = models.TextField(_("comment"), blank=True)
 
-    created_at = models.DateTimeField(_("asked"), default=timezone.now)
-    expires_at = models.DateTimeField(_("expires"))
-    closed_at = models.DateTimeField(_("closed"), null=True)
     used_at = models.DateTimeField(_("used"), null=True)
 
     objects = ApprovalQuerySet.as_manager()
@@ -145,6 +150,15 @@ class Approval(models.Model):
     def deciders(self) -> models.QuerySet[User]:
         signers = [sign_off.signers() for sign_off in self.sign_offs.all()]
         return User.objects.filter(reduce(or_, signers, Q(pk=None)))
+
+    def event(self) -> dict[str, Any]:
+        return {"approvalId": self.pk, "status": str(self.status), "blockId": str(self.call_id)}
+
+    def wind_up(self, ending: Ending | None) -> None:
+        ended = ending.columns() | {"finished_at": timezone.now()} if ending else {}
+        record = CallRecord.objects.filter(pk=self.record_id, status=CallRecord.Status.PENDING_APPROVAL)
+        record.update(approver_id=self.decider_id, approver_name=self.decider_name, **ended)
+        notifications.withdraw(event=REQUESTED, link=approval_url(self.pk))
 
 
 class SignOffQuerySet(models.QuerySet["SignOff"]):

@@ -6,10 +6,10 @@ from datetime import timedelta
 from django.conf import settings
 
 from apps.accounts.notifications import notify
-from apps.approvals.actions import REQUESTED
 from apps.approvals.demands import Demand
-from apps.approvals.models import Approval, SignOff, approval_url
+from apps.approvals.models import REQUESTED, Approval, SignOff, approval_url
 from apps.audit.models import CallRecord
+from apps.core.wordings import parts_of
 
 # A turn stops at its approval. An outside agent can go on asking, and would bury the approvers.
 MAX_PENDING = 500
@@ -47,6 +47,7 @@ def open_approval(petition: Petition) -> int:
         requester_id=record.caller_id,
         cause=str(petition.demand.cause),
         reason=petition.reason,
+        reason_parts=parts_of(petition.reason),
         rule="\n".join(petition.rules),
         agent_name=petition.agent_name,
         subject=petition.subject,

@@ -8,26 +8,28 @@ from apps.accounts.models import User
 from apps.accounts.signals import access_ended
 from apps.agents.models import Agent
 from apps.approvals import actions
+from apps.approvals.models import Approval
 from apps.approvals.reasons import Why
 from apps.audit.signals import payloads_dropped
 from apps.servers.signals import definition_changed
+from apps.waits.actions import cancel_waits
 
 
 @receiver(definition_changed)
 def cancel_approvals_of_tools(server_id: int, tool_ids: Iterable[int] | None = None, **kwargs: Any) -> None:
     tools = {} if tool_ids is None else {"record__tool_id__in": list(tool_ids)}
-    actions.cancel_approvals(Why.APPROVAL_OUTDATED(), record__server_id=server_id, **tools)
+    cancel_waits(Why.APPROVAL_OUTDATED(), only=Approval, record__server_id=server_id, **tools)
 
 
 @receiver(pre_delete, sender=Agent)
 def cancel_approvals_of_agent(instance: Agent, **kwargs: Any) -> None:
-    actions.cancel_approvals(Why.AGENT_DELETED(), record__agent_id=instance.pk)
+    cancel_waits(Why.AGENT_DELETED(), only=Approval, record__agent_id=instance.pk)
 
 
 @receiver(access_ended)
-def cancel_approvals_of_user(user: User, **kwargs: Any) -> None:
-    # A turn's approvals end with the turn, whose locks come first.
-    actions.cancel_approvals(Why.CALLER_GONE(), requester_id=user.pk, turn_id=None)
+def cancel_waits_of_user(user: User, **kwargs: Any) -> None:
+    # A turn's waits end with the turn, whose locks come first.
+    cancel_waits(Why.CALLER_GONE(), requester_id=user.pk, turn_id=None)
 
 
 @receiver(payloads_dropped)

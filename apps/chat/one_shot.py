@@ -23,6 +23,7 @@ from apps.core.rest.json_formats import AnyAccept
 from apps.core.rest.serializers import valid
 from apps.turns import actions, waiting
 from apps.turns.models import Session, Turn
+from apps.waits.actions import pending_in
 
 SESSIONS_OF_KEYS = UUID("0d0c7a0e-5f0b-4b57-9d55-3b8f1f6f6a21")
 
@@ -93,7 +94,7 @@ async def _outcome(turn: Turn, stream: Stream) -> dict[str, Any]:
 def _paused(turn: Turn) -> dict[str, Any] | None:
     unfinished = Turn.objects.unfinished().filter(session_id=turn.session_id)
     holder = unfinished.filter(status=Turn.Status.WAITING, position__lte=turn.position).first()
-    if holder is None or not ((approvals := waiting.pending_approvals(holder.pk)) or holder.sign_in_deadline):
+    if holder is None or not (pending := pending_in(holder.pk)):
         return None
     return {
         "sessionId": turn.session_id,
@@ -103,6 +104,6 @@ def _paused(turn: Turn) -> dict[str, Any] | None:
         "answer": "",
         "error": None,
         "usage": (holder if holder == turn else turn).usage(),
-        "approvalIds": approvals,
+        "approvalIds": waiting.approval_ids(pending),
         "connectUrls": waiting.connect_urls(holder),
     }

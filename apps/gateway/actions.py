@@ -6,19 +6,19 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.approvals.actions import cancel_approvals
 from apps.audit.endings import Ending, Status
 from apps.audit.models import CallRecord
 from apps.gateway import outcomes
 from apps.gateway.context import Outcome
 from apps.gateway.reasons import Why
 from apps.gateway.stored import Finding
+from apps.waits.actions import cancel_waits
 
 
 @transaction.atomic
 def abandon_turn_calls(turn_id: UUID) -> dict[UUID, Outcome]:
     """End whatever a closing turn leaves unfinished, and return the outcome of each of its calls."""
-    cancel_approvals(Why.TURN_ENDED_BEFORE_CALL(), "", turn_id=turn_id)
+    cancel_waits(Why.TURN_ENDED_BEFORE_CALL(), "", turn_id=turn_id)
     calls = CallRecord.objects.filter(turn_id=turn_id)
     _interrupt(calls, Why.TURN_ENDED_DURING_CALL(), Status.CANCELLED)
     return {row["call_id"]: outcomes.of_stored(Finding(**row)) for row in calls.values(*Finding.__struct_fields__)}
@@ -27,7 +27,7 @@ def abandon_turn_calls(turn_id: UUID) -> dict[UUID, Outcome]:
 @transaction.atomic
 def abandon_all_calls() -> None:
     """After a restore. What was open when the backup was made may have run since, and must not run again."""
-    cancel_approvals(Why.CALL_WAITING_IN_BACKUP(), "")
+    cancel_waits(Why.CALL_WAITING_IN_BACKUP(), "")
     _interrupt(CallRecord.objects.all(), Why.CALL_RUNNING_IN_BACKUP(), Status.CANCELLED)
 
 

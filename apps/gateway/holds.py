@@ -11,7 +11,7 @@ from apps.approvals.petitions import Petition, TooManyPending, open_approval
 from apps.audit.endings import Status
 from apps.core import loop
 from apps.core.wordings import Reason
-from apps.gateway import attempt, limits, outcomes, receipts, refusals, waiting, writer
+from apps.gateway import attempt, limits, outcomes, receipts, refusals, waiting_room, writer
 from apps.gateway.call import Call, Refusal
 from apps.gateway.context import Outcome
 from apps.gateway.database import patiently
@@ -68,7 +68,7 @@ def is_in_doubt(call: Call) -> bool:
 
 
 async def hold(call: Call) -> Outcome:
-    async with waiting.one_at_a_time(call.receipt_name):
+    async with waiting_room.one_at_a_time(call.receipt_name):
         await receipts.follow_earlier(call)
         user_id, cost = call.context.user_id, refusals.stored_bytes(call)
         if (wait := await HELD_BYTES.spend(user_id, cost)) is not None:

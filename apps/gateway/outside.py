@@ -8,7 +8,7 @@ from uuid import UUID, uuid5
 
 from apps.audit.endings import Status
 from apps.core import loop
-from apps.gateway import pipeline, receipts, waiting
+from apps.gateway import pipeline, receipts, waiting_room
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.operation import Operation
 from apps.gateway.outcomes import UNFINISHED
@@ -95,9 +95,9 @@ class Request:
             # Another request is running this call.
             running = outcome.status == Status.STARTED
             seconds = LONGEST_RUN_SECONDS if running else give_up_at - time.monotonic()
-            if seconds <= 0 or not await waiting.until_ready(outcome.call_id, seconds):
+            if seconds <= 0 or not await waiting_room.until_ready(outcome.call_id, seconds):
                 break
-            async with waiting.one_at_a_time(outcome.call_id):
+            async with waiting_room.one_at_a_time(outcome.call_id):
                 outcome = await self._call(operation, outcome.call_id)
             if running:
                 break

@@ -5,7 +5,6 @@ from uuid import uuid4, uuid5
 
 from django.utils import timezone
 
-from apps.approvals.actions import expire_approvals
 from apps.approvals.models import Approval
 from apps.audit.endings import Ending, Status
 from apps.core import bulk, loop
@@ -18,6 +17,7 @@ from apps.gateway.passage import Overtaken, Passage
 from apps.gateway.reasons import Why
 from apps.gateway.records import Draft
 from apps.gateway.stored import Stored
+from apps.waits.actions import expire_waits
 
 
 async def look_up(passage: Passage) -> None:
@@ -58,7 +58,7 @@ async def _answer_again(call: Call, earlier: Stored) -> Outcome:
 async def _use_approval(call: Call, earlier: Stored) -> Outcome | Draft | None:
     assert earlier.expires_at is not None
     if earlier.expires_at <= timezone.now():
-        await patiently(loop.in_thread(expire_approvals, call_id=call.id))
+        await patiently(loop.in_thread(expire_waits, call_id=call.id))
         raise Overtaken
     if earlier.approval_status == Approval.Status.PENDING:
         return outcomes.of_stored(earlier)

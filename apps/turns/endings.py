@@ -32,7 +32,7 @@ def close(journal: Journal, status: str, *, answer: str = "", error: str | None 
     if turn.open_blocks:
         _settle_calls(journal)
         answer = _keep_draft(journal) or answer
-    journal.change(finished_at=timezone.now(), due_at=None, lease_token=None, sign_in_deadline=None, briefing=None)
+    journal.change(finished_at=timezone.now(), due_at=None, lease_token=None, briefing=None)
     journal.set_status(status)
     ending = {"answer": answer, "error": error, "usage": turn.usage()} | ({"halted": True} if turn.halt_reason else {})
     journal.emit("result", success=status == Turn.Status.SUCCEEDED, status=status, **ending)

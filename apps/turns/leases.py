@@ -91,7 +91,7 @@ def claim(session_id: UUID, turn_id: UUID) -> Journal | None:
             finish(journal, Turn.Status.FAILED, error=error)
             return None
         journal.discard_draft()
-        journal.change(lease_token=uuid4(), sign_in_deadline=None, started_at=turn.started_at or timezone.now())
+        journal.change(lease_token=uuid4(), started_at=turn.started_at or timezone.now())
         journal.extend_lease()
         if turn.status != Turn.Status.RUNNING:
             journal.set_status(Turn.Status.RUNNING)
@@ -103,8 +103,6 @@ def _reason_to_give_up(turn: Turn) -> str | None:
         return _("The turn was given up: its worker died %(count)d times at the same step.") % {
             "count": turn.lost_workers
         }
-    if turn.sign_in_deadline and turn.sign_in_deadline <= timezone.now():
-        return _("The turn was given up: nobody signed in to the server that it needs.")
     return None
 
 

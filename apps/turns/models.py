@@ -1,5 +1,6 @@
 import uuid
 from collections.abc import Collection
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -9,12 +10,17 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
+from apps.audit.endings import Ending
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped
 from apps.providers.vocabulary import Part, load_parts
+from apps.servers.oauth.state import is_signed_in
+from apps.turns.reasons import Why
+from apps.waits.models import Wait
 from apps.workspaces.models import Workspace
 
 TITLE_LENGTH = 200
+TIME_TO_SIGN_IN = timedelta(hours=24)
 
 
 class SessionQuerySet(models.QuerySet["Session"]):
@@ -94,15 +100,13 @@ class Turn(models.Model):
     copy_of = models.UUIDField(null=True)
 
     # From this time any worker may claim the turn: at once when it is ready, when the lease lapses while it runs,
-    # and never while it waits for an earlier turn or an approval.
+    # and never while it is queued behind an earlier turn or has a pending wait.
     due_at = models.DateTimeField(null=True)
     lease_token = models.UUIDField(null=True)
     # By lease holders. A write that is sent again, because its answer was lost, finds that this has moved on.
     writes = models.PositiveIntegerField(default=0, db_default=0)
     # Workers that vanished with this turn since it last stored a message.
     lost_workers = models.PositiveSmallIntegerField(default=0)
-    # While it waits for its user to sign in to a server: when to give up.
-    sign_in_deadline = models.DateTimeField(null=True)
     # Why it is to stop, in English, once a pause or the end of its user's access has fenced it off.
     halt_reason = models.TextField(blank=True, default="", db_default="")
     seconds_run = models.FloatField(default=0)
@@ -157,6 +161,32 @@ class Turn(models.Model):
             "cacheWriteTokens": self.cache_write_tokens,
             "cost": None if self.cost is None else float(self.cost),
         }
+
+
+class SignInWait(Wait):
+    """A turn's call needs a server that its user has not signed in to. Other callers just get the link."""
+
+    kind = "sign_in"
+    why_expired = Why.NOBODY_SIGNED_IN
+    expiry_fails_turn = True
+    SIGNED_IN = "signed_in"
+
+    server_id = models.BigIntegerField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.call_id)
+
+    def begin(self, server_id: int | None) -> None:
+        if server_id and not is_signed_in(server_id, self.requester_id):
+            self.server_id, self.expires_at = server_id, self.created_at + TIME_TO_SIGN_IN
+            self.save()
+
+    def wind_up(self, ending: Ending | None) -> None:
+        # Its turn takes the call to the gateway again, and may have to wait anew.
+        self.delete()
 
 
 class MessageQuerySet(models.QuerySet["Message"]):

@@ -1,95 +1,104 @@
-"""Pausing a turn for a person, and waking it. Both sides hold the session's lock, so no decision is missed."""
+"""Pausing a turn for its waits, and waking it. Both sides hold the session's lock, so no decision is missed."""
 
 from contextlib import suppress
-from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import ObjectDoesNotExist
+from django.db import transaction
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
-from django.utils import timezone
+from django.utils import translation
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.approvals.models import Approval
-from apps.approvals.signals import approval_closed, approval_closing
+from apps.approvals.reasons import Why
+from apps.audit.endings import Ending
+from apps.core.wordings import in_words, parts_of
 from apps.gateway.context import Outcome
-from apps.servers.oauth.state import connect_url, is_signed_in
 from apps.servers.signals import definition_changed, user_signed_in
 from apps.turns.actions import cancel_session
+from apps.turns.endings import finish
 from apps.turns.journal import Journal, writing
 from apps.turns.locks import lock_session
-from apps.turns.models import Session, Turn, TurnQuerySet
+from apps.turns.models import Session, SignInWait, Turn
 from apps.turns.tool_blocks import Call
+from apps.waits.actions import cancel_waits, close_all, pending_in
+from apps.waits.models import CANCELLED, EXPIRED, Wait, kinds
+from apps.waits.signals import wait_closed, wait_closing
 
-SIGN_IN_WAIT = timedelta(hours=24)
+
+def pause(journal: Journal, held: dict[Call, Outcome], user_id: int) -> None:
+    """Give the turn up until its calls may go on, unless all that they waited for has happened meanwhile."""
+    turn = journal.turn
+    # Waits that were stored with their records come first. The others begin when the turn is next held.
+    pending = pending_in(turn.pk) or _begin_waits(turn, held, user_id)
+    if not pending:
+        return
+    by_call = {wait.call_id: wait for wait in pending}
+    for call, outcome in held.items():
+        block = call.block_for(outcome)
+        is_news = turn.open_blocks.get(block["id"]) != block
+        journal.show(block)
+        if is_news and call.id in by_call:
+            _announce(journal, by_call[call.id])
+    journal.change(lease_token=None, lost_workers=0, due_at=None)
+    journal.set_status(Turn.Status.WAITING, waitingFor=pending[0].kind, approvalIds=approval_ids(pending))
 
 
-def pending_approvals(turn_id: UUID) -> list[int]:
-    return list(Approval.objects.filter(turn_id=turn_id, status="pending").order_by("pk").values_list("pk", flat=True))
+def approval_ids(waits: list[Wait]) -> list[int]:
+    return [wait.pk for wait in waits if isinstance(wait, Approval)]
 
 
 def connect_urls(turn: Turn) -> list[str]:
     return [block["connectUrl"] for block in turn.open_blocks.values() if "connectUrl" in block]
 
 
-def pause(journal: Journal, held: dict[Call, Outcome], user_id: int) -> None:
-    """Give the turn up until its calls may go on, unless all that they waited for has happened meanwhile."""
-    pending = pending_approvals(journal.turn.pk)
-    server_ids = {outcome.server_id for outcome in held.values() if outcome.server_id and outcome.status == "sign_in"}
-    if not pending and all(is_signed_in(server_id, user_id) for server_id in server_ids):
+@receiver(wait_closing)
+def lock_before_the_wait(session_id: UUID, **kwargs: Any) -> None:
+    with suppress(ObjectDoesNotExist):
+        lock_session(session_id)
+    # A call that uses an approval holds its turn first, and would deadlock with the opposite order.
+    list(Turn.objects.unfinished().filter(session_id=session_id).select_for_update(no_key=True).values_list("pk"))
+
+
+@receiver(wait_closed)
+def resume_after_the_last_wait(wait: Wait, ending: Ending | None, **kwargs: Any) -> None:
+    """The turn takes its calls to the gateway again, and pauses anew if it still must."""
+    if not (wait.session_id and wait.turn_id):
         return
-    for call, outcome in held.items():
-        block = call.block_for(outcome)
-        is_news = journal.turn.open_blocks.get(block["id"]) != block
-        journal.show(block)
-        if is_news and block.get("approvalId") in pending:
-            journal.emit("approval", approvalId=block["approvalId"], status="pending", blockId=block["id"])
-    deadline = None if pending else timezone.now() + SIGN_IN_WAIT
-    journal.change(lease_token=None, lost_workers=0, due_at=deadline, sign_in_deadline=deadline)
-    journal.set_status(Turn.Status.WAITING, waitingFor="approval" if pending else "sign_in", approvalIds=pending)
-
-
-@receiver(approval_closing)
-def lock_before_the_approval(session_id: UUID | None, **kwargs: Any) -> None:
-    if session_id:
-        with suppress(ObjectDoesNotExist):
-            lock_session(session_id)
-        # A call that uses an approval holds its turn first, and would deadlock with the opposite order.
-        list(Turn.objects.unfinished().filter(session_id=session_id).select_for_update(no_key=True).values_list("pk"))
-
-
-@receiver(approval_closed)
-def resume_after_the_last_decision(approval: Approval, **kwargs: Any) -> None:
-    if not (approval.session_id and approval.turn_id):
-        return
-    with suppress(ObjectDoesNotExist), writing(approval.session_id, approval.turn_id) as journal:
-        if journal.turn.finished_at:
+    with suppress(ObjectDoesNotExist), writing(wait.session_id, wait.turn_id) as journal:
+        turn = journal.turn
+        if turn.finished_at:
             return
-        journal.emit("approval", approvalId=approval.pk, status=approval.status, blockId=str(approval.call_id))
-        if journal.turn.status == Turn.Status.WAITING and not pending_approvals(approval.turn_id):
+        _announce(journal, wait)
+        if ending and wait.status == EXPIRED and wait.expiry_fails_turn and not turn.halt_reason:
+            with translation.override(turn.language):
+                finish(journal, Turn.Status.FAILED, error=in_words(parts_of(ending.reason)))
+        elif turn.status == Turn.Status.WAITING and not pending_in(turn.pk):
             journal.wake()
 
 
 @receiver(user_signed_in)
-def resume_after_sign_in(user_id: int, **kwargs: Any) -> None:
-    # Running turns too: one may be pausing right now, in a transaction that has not seen this sign-in.
-    begun = Turn.objects.filter(session__user_id=user_id, started_at__isnull=False)
-    _end_wait_for_sign_in(begun)
+@transaction.atomic
+def end_waits_for_the_sign_in(user_id: int, server_id: int, **kwargs: Any) -> None:
+    # A running turn may be pausing right now, in a transaction that has not seen this sign-in.
+    begun = Turn.objects.unfinished().filter(session__user_id=user_id, started_at__isnull=False)
+    for session_id in begun.order_by("session_id").values_list("session_id", flat=True):
+        lock_before_the_wait(session_id)
+    close_all(SignInWait.SIGNED_IN, only=SignInWait, requester_id=user_id, server_id=server_id)
 
 
 @receiver(definition_changed)
-def resume_when_the_server_has_gone(server_id: int, tool_ids: Any = None, **kwargs: Any) -> None:
+def end_waits_for_a_server_that_has_gone(server_id: int, tool_ids: Any = None, **kwargs: Any) -> None:
     if tool_ids is None:
-        waiting = Turn.objects.unfinished().filter(sign_in_deadline__isnull=False).only("open_blocks")
-        ids = [turn.pk for turn in waiting if connect_url(server_id) in connect_urls(turn)]
-        _end_wait_for_sign_in(Turn.objects.filter(pk__in=ids))
+        close_all(CANCELLED, only=SignInWait, server_id=server_id)
 
 
 @receiver(pre_delete, sender=Agent)
-def resume_when_the_agent_has_gone(instance: Agent, **kwargs: Any) -> None:
-    _end_wait_for_sign_in(Turn.objects.filter(session__agent=instance, sign_in_deadline__isnull=False))
+def end_waits_of_an_agent_that_has_gone(instance: Agent, **kwargs: Any) -> None:
+    cancel_waits(Why.AGENT_DELETED(), turn_id__in=Turn.objects.unfinished().filter(session__agent=instance))
 
 
 @receiver(pre_delete, sender=User)
@@ -99,10 +108,14 @@ def stop_before_the_sessions_go(instance: User, **kwargs: Any) -> None:
         cancel_session(session)
 
 
-def _end_wait_for_sign_in(turns: TurnQuerySet) -> None:
-    """Each takes its call to the gateway again, and waits anew if it still must."""
-    for session_id, turn_id in turns.unfinished().order_by("session_id").values_list("session_id", "pk"):
-        with suppress(ObjectDoesNotExist), writing(session_id, turn_id) as journal:
-            if journal.turn.sign_in_deadline:
-                journal.change(sign_in_deadline=None)
-                journal.wake()
+def _begin_waits(turn: Turn, held: dict[Call, Outcome], user_id: int) -> list[Wait]:
+    for call, outcome in held.items():
+        kind = kinds()[str(outcome.waits_for)]
+        wait = kind(call_id=call.id, session_id=turn.session_id, turn_id=turn.pk, requester_id=user_id)
+        wait.begin(outcome.server_id)
+    return pending_in(turn.pk)
+
+
+def _announce(journal: Journal, wait: Wait) -> None:
+    if event := wait.event():
+        journal.emit(wait.kind, **event)

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from apps.accounts.models import Delivery, Group, Webhook
 from apps.agents import actions as bindings
-from apps.approvals import petitions, signals
+from apps.approvals import petitions
 from apps.approvals.models import Approval
 from apps.audit import chain
 from apps.audit.actions import drop_payloads
@@ -18,6 +18,7 @@ from apps.core.errors import Conflict
 from apps.gateway import tasks
 from apps.servers.models import McpServer, Tool
 from apps.servers.signals import definition_changed
+from apps.waits import signals
 from tests.gateway.world import text_of
 
 
@@ -178,10 +179,10 @@ def test_the_session_hears_before_the_approval_is_touched_and_again_after(world)
         heard.append((signal, Approval.objects.get().status, connection.in_atomic_block))
 
     held = world.call(call_id=uuid4(), session_id=uuid4())
-    for signal in (signals.approval_closing, signals.approval_closed):
+    for signal in (signals.wait_closing, signals.wait_closed):
         signal.connect(listen)
     world.approve(held)
-    assert heard == [(signals.approval_closing, "pending", True), (signals.approval_closed, "approved", True)]
+    assert heard == [(signals.wait_closing, "pending", True), (signals.wait_closed, "approved", True)]
 
 
 def test_those_who_may_decide_are_told_without_the_arguments(world, make_user, settings):

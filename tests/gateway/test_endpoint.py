@@ -11,7 +11,7 @@ from apps.accounts.models import Key, User
 from apps.approvals.models import Approval
 from apps.audit.models import CallRecord
 from apps.core.net import redis
-from apps.gateway import database, seats, waiting
+from apps.gateway import database, seats, waiting_room
 from apps.mcp_endpoint import cancellations, tool_request
 from apps.servers.models import McpServer, Tool
 from apps.servers.oauth.state import connect_url
@@ -125,7 +125,7 @@ def test_one_odd_schema_does_not_spoil_the_list(world, rpc):
 def test_a_held_call_waits_and_runs_when_approved_even_for_two_waiters(world, rpc, upstream):
     waiters = [rpc.post_in_background(tool_call(progressToken="p"), BOTH) for _ in range(2)]
     approval = wait_for_approval()
-    wait_for(lambda: len(waiting._waiters) == 2)
+    wait_for(lambda: len(waiting_room._waiters) == 2)
     world.approve(approval.record)
     for response in waiters:
         progress, reply = events(response.result())

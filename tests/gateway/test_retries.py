@@ -12,7 +12,7 @@ from django.utils import timezone
 from apps.accounts.models import Key
 from apps.approvals.models import Approval
 from apps.audit.models import CallRecord, Receipt
-from apps.gateway import admission, database, holds, outside, receipts, seats, waiting, writer
+from apps.gateway import admission, database, holds, outside, receipts, seats, waiting_room, writer
 from apps.pauses.models import Pause
 from apps.servers import tool_call as server_calls
 from apps.servers.errors import SignInRequired
@@ -102,7 +102,7 @@ def test_a_read_only_call_is_cancelled_with_its_client_and_runs_again(world, rpc
 def test_identical_calls_at_once_run_once_and_all_get_the_result(world, rpc, upstream):
     upstream.hold()
     replies = [rpc.post_in_background(tool_call(id=id), SESSION) for id in range(8)]
-    wait_for(lambda: len(waiting._waiters) == 7)
+    wait_for(lambda: len(waiting_room._waiters) == 7)
     upstream.release()
     assert {text_of(reply.result().json()["result"]) for reply in replies} == {"payment 1"}
     assert {pay(rpc, id, SESSION) for id in range(8)} == {"payment 1"}
@@ -244,7 +244,7 @@ def test_whoever_has_lost_access_gets_no_earlier_result(world, rpc, upstream):
 def test_a_held_call_does_not_run_for_a_client_that_has_left_but_survives_one_that_leaves_later(world, rpc, upstream):
     world.rule("APPROVAL", agent=world.agent)
     with rpc.post_on_socket(tool_call()):
-        wait_for(lambda: waiting._waiters)
+        wait_for(lambda: waiting_room._waiters)
     wait_until_settled()
     world.approve(Approval.objects.get().record)
     assert upstream.ledger == []
@@ -259,7 +259,7 @@ def test_copies_of_a_held_call_ask_once_and_check_the_approval_once(world, rpc, 
         monkeypatch.setattr(holds, name, lambda *given, name=name, step=step: steps.append(name) or step(*given))
     world.rule("APPROVAL", agent=world.agent)
     replies = [rpc.post_in_background(tool_call(id=id)) for id in range(12)]
-    wait_for(lambda: len(waiting._waiters) == 12)
+    wait_for(lambda: len(waiting_room._waiters) == 12)
     world.approve(Approval.objects.get().record)
     assert {text_of(reply.result().json()["result"]) for reply in replies} == {"payment 1"}
     assert steps == ["ask", "refusal_of_approval"]
@@ -269,7 +269,7 @@ def test_copies_that_wait_in_line_share_the_first_ones_outage():
     tries = []
 
     async def copy():
-        async with waiting.one_at_a_time("call"):
+        async with waiting_room.one_at_a_time("call"):
             tries.append(await asyncio.sleep(0))
             raise database.Unavailable
 
@@ -282,7 +282,7 @@ def test_copies_that_wait_in_line_share_the_first_ones_outage():
 def test_waiting_for_a_call_whose_process_is_gone_ends_with_a_warning(world, rpc, upstream):
     hang_up(rpc, upstream, tool_call())
     retry = rpc.post_in_background(tool_call(id=2))
-    wait_for(lambda: waiting._waiters)
+    wait_for(lambda: waiting_room._waiters)
     CallRecord.objects.update(runner="a process that was killed")
     assert "Do not repeat it" in text_of(retry.result().json()["result"])
     assert len(upstream.ledger) == 1
@@ -306,7 +306,7 @@ def test_rest_keeps_the_same_promises(world, rest, upstream):
     with rest.post_on_socket(body):
         upstream.wait_for_call()
     second = rest.post_in_background(body)
-    wait_for(lambda: waiting._waiters)
+    wait_for(lambda: waiting_room._waiters)
     upstream.release()
     assert told(second.result()) == "payment 1"
     assert told(rest.post(body, {"Idempotency-Key": "k"})) == "payment 2"

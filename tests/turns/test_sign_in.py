@@ -7,13 +7,16 @@ import pytest
 from django.utils import timezone
 
 from apps.agents import actions as bindings
+from apps.approvals.actions import approve
+from apps.approvals.models import Approval
 from apps.core import loop
+from apps.gateway import tasks
 from apps.policies.models import Policy
 from apps.servers import actions as servers
 from apps.servers.models import OAuthEntry
 from apps.servers.signals import user_signed_in
-from apps.turns import leases, waiting
-from apps.turns.models import Turn
+from apps.turns import actions, leases, waiting
+from apps.turns.models import SignInWait, Turn
 from tests.conversations import Conversation, assert_well_formed, build_agent
 from tests.locks import waiting_for_a_lock
 from tests.scripted_model import call
@@ -88,7 +91,8 @@ def test_a_sign_in_while_the_worker_pauses_still_resumes(session, server, paying
     def pause_as_they_sign_in(*arguments):
         pause(*arguments)
         monkeypatch.undo()
-        signing_in.append(loop.submit(loop.in_thread(user_signed_in.send, None, user_id=session.user_id)))
+        signed_in = {"user_id": session.user_id, "server_id": server.pk}
+        signing_in.append(loop.submit(loop.in_thread(user_signed_in.send, None, **signed_in)))
         waiting_for_a_lock(signing_in[0])
 
     monkeypatch.setattr(waiting, "pause", pause_as_they_sign_in)
@@ -100,9 +104,30 @@ def test_a_sign_in_while_the_worker_pauses_still_resumes(session, server, paying
 
 def test_a_turn_that_nobody_signs_in_for_is_given_up(server, paying, work):
     turn = work(paying(server))
-    Turn.objects.update(due_at=timezone.now(), sign_in_deadline=timezone.now())
-    assert work(turn).status == "failed"
+    SignInWait.objects.update(expires_at=timezone.now())
+    tasks.sweep()
+    assert (work(turn).status, SignInWait.objects.count()) == ("failed", 0)
     assert "nobody signed in" in error_of(turn)
+
+
+def test_an_approved_call_waits_again_if_its_sign_in_has_lapsed(session, server, paying, work, tool_server):
+    Policy.objects.update(effect="APPROVAL")
+    sign_in(session.user, server)
+    turn = work(paying(server))
+    OAuthEntry.objects.filter(user=session.user).delete()
+    approve(Approval.objects.get(), user=session.user)
+    assert work(turn).status == "waiting_approval"
+    sign_in(session.user, server)
+    assert (work(turn).status, tool_server.ledger) == ("succeeded", [{"amount": 5}])
+    bodies = [event.body for event in session.events.order_by("seq")]
+    assert [body["waitingFor"] for body in bodies if "waitingFor" in body] == ["approval", "sign_in"]
+
+
+def test_stopping_the_turn_ends_the_wait(session, server, paying, work):
+    turn = work(paying(server))
+    assert SignInWait.objects.get().turn_id == turn.pk
+    actions.cancel_session(session)
+    assert (work(turn).status, turn.due_at, SignInWait.objects.count()) == ("cancelled", None, 0)
 
 
 def test_deleting_the_server_ends_the_wait(session, server, paying, work):

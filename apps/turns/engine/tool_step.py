@@ -12,7 +12,6 @@ from apps.turns.engine.turn_run import Run
 from apps.turns.journal import Journal
 from apps.turns.tool_blocks import Call
 
-HELD = ("pending_approval", "sign_in")
 MAX_CALLS_AT_ONCE = 16
 
 # Told a call's new status, in the transaction that announces it.
@@ -20,13 +19,13 @@ Observer = Callable[[Journal, str], None]
 
 
 async def run_calls(run: Run, batch: list[Call], observe: Observer = lambda journal, status: None) -> None:
-    """Store the calls' results, or pause the turn. None runs until all their approvals are decided."""
+    """Store the calls' results, or pause the turn. None runs while one of them must wait."""
     held: dict[Call, Outcome] = {}
     context = replace(run.context, already_ran=await tries.already_ran(run.turn))
     if len(batch) > 1:
         for call in batch:
             outcome = await prepare_call(context, call.part.name, call.part.arguments, call_id=call.id)
-            if outcome and outcome.status in HELD:
+            if outcome and outcome.waits_for:
                 held[call] = outcome
     if not held:
         held = await _call_all(run, context, batch[:MAX_CALLS_AT_ONCE], observe)
@@ -55,7 +54,7 @@ async def _call_all(run: Run, context: CallContext, batch: list[Call], observe: 
 
     async def call_one(call: Call) -> None:
         outcome = await call_tool(context, call.part.name, call.part.arguments, call_id=call.id)
-        if outcome.status in HELD:
+        if outcome.waits_for:
             held[call] = outcome
         else:
             await run.append(partial(store, call, outcome))

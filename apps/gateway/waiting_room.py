@@ -1,4 +1,4 @@
-"""Waits for calls that are held, or that another request runs.
+"""Where an outside request stays while its call waits, or while another request runs it.
 
 One query serves every waiter in the process, and it needs nothing but PostgreSQL.
 """
@@ -11,14 +11,9 @@ from weakref import WeakValueDictionary
 
 from apps.core import loop
 from apps.gateway import database, stored
+from apps.waits.models import pending_calls_sql
 
 POLL_SECONDS = 0.2
-
-# Neither waiting for a person nor running in a process that could still report back.
-READY = f"""
-SELECT array_agg(r.call_id) AS call_ids FROM audit_callrecord r LEFT JOIN gateway_approval a ON a.call_id = r.call_id
-WHERE r.call_id = ANY(%(call_ids)s) AND a.status IS DISTINCT FROM 'pending'
-    AND (r.status <> 'started' OR r.deadline < now() OR {stored.ABANDONED})"""
 
 _waiters: dict[asyncio.Event, UUID] = {}
 _poller: asyncio.Task[None] | None = None
@@ -48,7 +43,7 @@ async def one_at_a_time(call: Hashable) -> AsyncIterator[None]:
 
 
 async def until_ready(call_id: UUID, seconds: float) -> bool:
-    """Whether, within `seconds`, the call's approval was decided or the call ended."""
+    """Whether, within `seconds`, the call's wait was closed or the call ended."""
     global _poller
     ready = asyncio.Event()
     _waiters[ready] = call_id
@@ -63,9 +58,14 @@ async def until_ready(call_id: UUID, seconds: float) -> bool:
 
 
 async def _poll() -> None:
+    # Neither waiting nor running in a process that could still report back.
+    statement = f"""
+        SELECT array_agg(r.call_id) AS call_ids FROM audit_callrecord r WHERE r.call_id = ANY(%(call_ids)s)
+            AND NOT EXISTS (SELECT FROM ({pending_calls_sql()}) AS pending WHERE pending.call_id = r.call_id)
+            AND (r.status <> 'started' OR r.deadline < now() OR {stored.ABANDONED})"""
     while _waiters:
         with suppress(database.Unavailable):
-            row = await database.fetch(READY, {"call_ids": list(set(_waiters.values()))})
+            row = await database.fetch(statement, {"call_ids": list(set(_waiters.values()))})
             call_ids = set((row and row["call_ids"]) or ())
             for ready, call_id in _waiters.items():
                 if call_id in call_ids:

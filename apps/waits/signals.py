@@ -1,0 +1,9 @@
+"""Notices to the apps above. Both are sent inside the transaction that answers, expires or cancels a wait."""
+
+from django.dispatch import Signal
+
+# Sent with `session_id` before any of its waits is touched, so that a session's lock is always taken first.
+wait_closing = Signal()
+
+# Sent with `wait` and `ending` once all is written. `ending` is None unless the wait's call will never run.
+wait_closed = Signal()
