@@ -1,37 +1,30 @@
 """JSON Schema validation that cannot reach the network or run for long, whatever the schema and the arguments."""
 
-import math
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache, lru_cache
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import cache
 from itertools import islice
-from types import SimpleNamespace
 from typing import Any
 
 import attrs
-import re2
-import regex
-from jsonschema import Draft202012Validator, ValidationError, _keywords, _legacy_keywords, _utils, validators
+from jsonschema import Draft202012Validator, ValidationError, validators
 from jsonschema.exceptions import best_match
 from referencing import Registry
 
 from apps.core import jsontext
+from apps.core.cpu_budget import CpuBudget
+from apps.core.cpu_budget import TooSlow as TooSlow
+from apps.core.schema_patterns import Errors, Keyword, budget, with_bounded_patterns
 
 MAX_PROBLEMS = 5
 MAX_PROBLEM_LENGTH = 300
-MAX_PATTERN_SECONDS = 1.0
-# The backtracking engine writes counted repeats out in full.
-MAX_REPEATS = 100_000
+# A schema that refers to itself has as many steps as its arguments have paths.
+MAX_KEPT_STEPS = 1000
 
-_budget = threading.local()
-_quiet = re2.Options()
-_quiet.log_errors = False
-
-
-class TooSlow(Exception):
-    """The check used up its time."""
+# The steps that checks have taken into subschemas: from which validator, to which subschema, and whether by `descend`.
+# With the validator that a step led to is the one that it left, so that no other object gets its id.
+Steps = dict[tuple[int, int, bool], tuple[Any, Any]]
+_steps: ContextVar[Steps] = ContextVar("steps")
 
 
 class UnusableSchema(Exception):
@@ -42,10 +35,12 @@ class Schema:
     def __init__(self, definition: Any) -> None:
         self.definition = definition
         self._validator: Any = None
+        self._steps: Steps = {}
 
     def problems(self, arguments: Any, *, seconds: float) -> list[str]:
-        """What is wrong with `arguments`. `seconds` is processor time, so a busy machine changes no answer."""
-        _budget.ends = time.thread_time() + seconds
+        """What is wrong with `arguments`. It raises `TooSlow` after `seconds` of processor time."""
+        budget.set(CpuBudget(seconds))
+        _steps.set(self._steps)
         try:
             if self._validator is None:
                 dialect = validators.validator_for(self.definition, default=Draft202012Validator)
@@ -59,8 +54,6 @@ class Schema:
         except Exception as error:
             # jsonschema raises whatever a malformed schema happens to trip over.
             raise UnusableSchema(type(error).__name__.lstrip("_")) from error
-        finally:
-            _budget.ends = math.inf
 
 
 def _describe(error: ValidationError) -> str:
@@ -72,54 +65,65 @@ def _describe(error: ValidationError) -> str:
     return f"{cause.json_path[:MAX_PROBLEM_LENGTH]}: {message}"
 
 
-def _seconds_left() -> float:
-    left: float = getattr(_budget, "ends", math.inf) - time.thread_time()
-    if left <= 0:
-        raise TooSlow
-    return left
-
-
 @cache
 def _bounded(dialect: Any) -> Any:
-    def evolve(validator: Any, **changes: Any) -> Any:
-        _seconds_left()
-        return attrs.evolve(validator, **changes)
-
-    bounded: Any = validators.extend(dialect, {"uniqueItems": _unique_items})
-    # Every step into a subschema comes through here. The stock method would leave this class at a `$schema`.
-    bounded.evolve = evolve
+    keywords = with_bounded_patterns(dialect.VALIDATORS | {"type": _type(dialect), "uniqueItems": _unique_items})
+    bounded: Any = validators.extend(dialect, keywords)
+    # This must stay: at a `$schema` the stock method goes on with a stock class, whose keywords have no bounds.
+    bounded.evolve = _evolve
+    # And this for speed: the stock method prepares a subschema again for each value, which is most of its work.
+    bounded.descend = _reusing_steps(bounded.descend)
     return bounded
 
 
-def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> Iterator[ValidationError]:
+def _evolve(validator: Any, **changes: Any) -> Any:
+    budget.get().check()
+    steps, key = _steps.get(), (id(validator), id(changes["schema"]), len(changes) > 1)
+    if key in steps:
+        return steps[key][0]
+    made = attrs.evolve(validator, **changes)
+    if len(steps) < MAX_KEPT_STEPS:
+        steps[key] = made, validator
+    return made
+
+
+def _reusing_steps(stock: Callable[..., Errors]) -> Callable[..., Errors]:
+    def descend(
+        validator: Any, instance: Any, schema: Any, path: Any = None, schema_path: Any = None, resolver: Any = None
+    ) -> Errors:
+        if not (kept := _steps.get().get((id(validator), id(schema), True))):
+            return stock(validator, instance, schema, path, schema_path, resolver)
+        budget.get().check()
+        # A problem names its place in the arguments, so `schema_path` is not needed.
+        errors: Errors = kept[0].iter_errors(instance)
+        return errors if path is None else _under(path, errors)
+
+    return descend
+
+
+def _under(path: str | int, errors: Errors) -> Errors:
+    for error in errors:
+        error.path.appendleft(path)
+        yield error
+
+
+def _type(dialect: Any) -> Keyword:
+    stock = dialect.VALIDATORS["type"]
+
+    def check(validator: Any, wanted: Any, instance: Any, schema: Any) -> Any:
+        # The commonest keyword. The stock one makes a list and two generators to find nothing wrong.
+        fits = isinstance(wanted, str) and validator.is_type(instance, wanted)
+        return () if fits else stock(validator, wanted, instance, schema)
+
+    return check
+
+
+def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> Errors:
     # The stock check compares every pair.
     if wanted and isinstance(instance, list):
         seen = set()
         for item in instance:
-            _seconds_left()
+            budget.get().check()
             seen.add(jsontext.canonical([item], jsontext.dumps([item])))
         if len(seen) < len(instance):
             yield ValidationError("has items that are not unique")
-
-
-@lru_cache(maxsize=4096)
-def _compile(pattern: str) -> Any:
-    with suppress(re2.error):
-        return re2.compile(pattern, _quiet)
-    # RE2 cannot look ahead, and common schemas do: Zod's email address is one.
-    if math.prod(int(count) or 1 for count in regex.findall(r"(?<!\\[pPux])\{(\d+)", pattern)) > MAX_REPEATS:
-        raise ValueError("The pattern repeats too much.")
-    return regex.compile(pattern, regex.ASCII if "\\p{" not in pattern.lower() else 0)
-
-
-def _search(pattern: str, text: str) -> Any:
-    compiled = _compile(pattern)
-    seconds = min(_seconds_left(), MAX_PATTERN_SECONDS)
-    if isinstance(compiled, regex.Pattern):
-        return compiled.search(text, timeout=seconds, concurrent=True)
-    return compiled.search(text.encode(errors="replace"))
-
-
-# jsonschema has no setting for its pattern engine, and five keywords use it.
-for _module in (_keywords, _legacy_keywords, _utils):
-    _module.re = SimpleNamespace(search=_search)  # type: ignore[attr-defined]

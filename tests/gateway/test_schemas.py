@@ -1,6 +1,7 @@
 import socket
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from apps.core.schemas import Schema, TooSlow, UnusableSchema
 from apps.gateway import effort
@@ -8,6 +9,12 @@ from apps.gateway import effort
 EVIL, BAIT = "^(a+)+$", "a" * 5000 + "!"
 EMAIL = r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$"
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+DRAFT_2019 = "https://json-schema.org/draft/2019-09/schema"
+CLOSED = {
+    "$defs": {"open": {"anyOf": [{"patternProperties": {EVIL: {}}}]}},
+    "$ref": "#/$defs/open",
+    "unevaluatedProperties": False,
+}
 
 
 def problems(schema, value):
@@ -26,6 +33,10 @@ def doubling(levels):
         ({"pattern": EVIL}, "aaa", BAIT),
         ({"patternProperties": {EVIL: {}}, "additionalProperties": False}, {"aa": 1}, {BAIT: 1}),
         ({"patternProperties": {EVIL: {}}, "unevaluatedProperties": False}, {"aa": 1}, {BAIT: 1}),
+        (CLOSED, {"aa": 1}, {BAIT: 1}),
+        (CLOSED | {"$schema": DRAFT_2019}, {"aa": 1}, {BAIT: 1}),
+        ({"propertyNames": {"pattern": EVIL}}, {"aa": 1}, {BAIT: 1}),
+        ({"$ref": "#/default", "default": {"$schema": DRAFT_7, "pattern": EVIL}}, "aaa", BAIT),
         ({"$schema": DRAFT_7, "pattern": EVIL, "items": {"$ref": "#"}}, [["a"]], [[BAIT]]),
         ({"$schema": DRAFT_7, "items": [{"type": "string"}]}, ["a", 1], [1]),
         ({"pattern": EMAIL}, "ada@example.com", "a..da@example.com"),
@@ -42,6 +53,18 @@ def doubling(levels):
 def test_a_schema_tells_good_from_bad_within_its_time(schema, good, bad):
     assert problems(schema, good) == []
     assert 0 < len("".join(problems(schema, bad))) < 1000
+
+
+def test_a_schema_that_is_used_again_names_the_same_places():
+    row = {"properties": {"id": {"type": "integer"}, "rows": {"items": {"$ref": "#"}}}}
+    schema, arguments = Schema(row), {"rows": [{"id": 1}, {"id": "2"}, {"rows": [{"id": None}]}]}
+    expected = ["$.rows[1].id: '2' is not of type 'integer'", "$.rows[2].rows[0].id: None is not of type 'integer'"]
+    assert [schema.problems(arguments, seconds=1) for _ in range(2)] == [expected] * 2
+
+
+def test_other_users_of_jsonschema_keep_its_own_patterns():
+    # Only Python's engine lets `$` match before a last newline.
+    assert Draft202012Validator({"pattern": r"^\d+$"}).is_valid("12\n")
 
 
 @pytest.mark.parametrize("schema", [{"pattern": "^(?=a)(a|aa)+$"}, doubling(40)], ids=["pattern", "references"])
