@@ -12,7 +12,7 @@ from django.db.models import BigIntegerField
 
 from apps.audit import statistics
 from apps.audit.formats import CURRENT, VERSION
-from apps.audit.models import ChainKey, Entry
+from apps.audit.models import CallRecord, ChainKey, Entry
 from apps.audit.signals import records_sealed
 
 BATCH = 1000
@@ -24,7 +24,16 @@ PAYLOAD_SQL = """
     sha256(convert_to(record.arguments, 'UTF8')) || sha256(convert_to(record.result, 'UTF8'))
     || convert_to(record.fingerprint, 'UTF8')
 """
-RECORD_SQL = ", ".join(f"record.{column}" for column in CURRENT.record_columns)
+# It also writes times as `time_text` does, and ids as text: making objects of them was half the cost of sealing.
+_AS_TEXT = {
+    "DateTimeField": """CASE WHEN isfinite({0}) AND {0} >= '0001-01-01Z'
+        THEN to_char({0} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"+00:00"') ELSE {0}::text END""",
+    "UUIDField": "{0}::text",
+}
+RECORD_SQL = ", ".join(
+    _AS_TEXT.get(CallRecord._meta.get_field(column).get_internal_type(), "{0}").format(f"record.{column}")
+    for column in CURRENT.record_columns
+)
 
 
 def time_text(moment: datetime) -> str:
@@ -32,11 +41,7 @@ def time_text(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="microseconds")
 
 
-def _plain(value: Any) -> str:
-    return time_text(value) if isinstance(value, datetime) else str(value)
-
-
-_encode = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
+_encode = json.JSONEncoder(default=time_text, check_circular=False, separators=(",", ":")).encode
 
 
 def record_digest(values: Any) -> str:
@@ -78,7 +83,7 @@ def append(entry: Entry) -> Entry:
 @transaction.atomic
 def seal_batch(last_id: int = BigIntegerField.MAX_BIGINT) -> int:
     """Seal up to BATCH finished records that are no newer than that one, and return how many."""
-    chain, now = Chain(), datetime.now(UTC)
+    chain, now = Chain(), time_text(datetime.now(UTC))
     with connection.cursor() as cursor:
         cursor.execute(
             f"""
@@ -100,9 +105,7 @@ def seal_batch(last_id: int = BigIntegerField.MAX_BIGINT) -> int:
         with cursor.copy(f"COPY audit_entry ({', '.join(CURRENT.entry_columns)}, hash) FROM STDIN") as copy:
             for hashes, *values in records:
                 digests = record_digest(values), payload_digest(chain.key, values[0], hashes)
-                copy.write_row(
-                    chain.extend((Entry.Kind.CALL.value, now, values[0], None, "", "", "", *digests, VERSION))
-                )
+                copy.write_row(chain.extend(("call", now, values[0], None, "", "", "", *digests, VERSION)))
         record_ids = [record[1] for record in records]
         cursor.execute(
             """

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from cryptography.fernet import InvalidToken
@@ -118,13 +117,10 @@ class _Checker:
         if digest != entry["record_digest"] or added_since or record["sealed_as"] != sequence:
             raise Broken(f"{name} was changed.")
         if record["payloads_dropped"]:
-            if record["payloads"] != NO_PAYLOADS or not self.retention_covers(record["created_at"]):
+            if record["payloads"] != NO_PAYLOADS or record["created_at"] >= self.dropped_before:
                 raise Broken(f"{name} was changed: its payloads are marked as dropped, but not by retention.")
         elif chain.payload_digest(self.key, record["id"], record["payloads"]) != entry["payload_digest"]:
             raise Broken(f"{name} was changed: its arguments or result differ.")
-
-    def retention_covers(self, created_at: datetime) -> bool:
-        return chain.time_text(created_at) < self.dropped_before
 
 
 def _what_it_sealed(sequence: int) -> str:

@@ -64,7 +64,8 @@ def sealed_in_the_first_format(sealed):
         for entry in Entry.objects.order_by("pk"):
             columns = ", ".join(FIRST.record_columns)
             cursor.execute(f"SELECT {columns} FROM audit_callrecord WHERE id = %s", [entry.record_id])
-            entry.version, entry.record_digest = 1, chain.record_digest(cursor.fetchone())
+            values = [str(value) if isinstance(value, uuid.UUID) else value for value in cursor.fetchone()]
+            entry.version, entry.record_digest = 1, chain.record_digest(values)
             entry.hash = previous = chain.link(chain_key, previous, [getattr(entry, c) for c in FIRST.entry_columns])
             entry.save()
     return sealed
@@ -85,6 +86,14 @@ def test_an_old_seal_verifies_until_a_column_that_it_does_not_cover_is_filled(se
 def test_an_entry_cannot_be_passed_off_as_another_version(sealed, version):
     Entry.objects.filter(pk=2).update(version=version)
     with pytest.raises(Broken, match=r"^Entry 2 .* was changed"):
+        verify()
+
+
+@pytest.mark.parametrize("change", ["deadline = 'infinity'", "created_at = (created_at::text || ' BC')::timestamptz"])
+def test_a_time_that_no_calendar_shows_is_a_change_too(sealed, change):
+    with connection.cursor() as cursor:
+        cursor.execute(f"UPDATE audit_callrecord SET {change} WHERE id = %s", [sealed[1].pk])
+    with pytest.raises(Broken, match=f"^Record {sealed[1].pk} "):
         verify()
 
 
