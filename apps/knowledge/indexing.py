@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from apps.core import loop
 from apps.core.tasks import worker_stopping
-from apps.knowledge import embeddings, leases, terms
+from apps.knowledge import document_claims, embeddings, terms
 from apps.knowledge.extraction import Extracted, Unreadable, extract
 from apps.knowledge.keywords import stored_terms
 from apps.knowledge.models import Document, Embedding, Passage, Upload
@@ -31,10 +31,10 @@ def index(document: Document) -> None:
         _fail(document, _("The worker stopped each time it indexed this file. It may need more memory."))
         return
     try:
-        with leases.renewing(document):
+        with document_claims.renewing(document):
             _index(document)
     except _Interrupted:
-        leases.held(document).update(status=Document.Status.QUEUED, lease=None, attempts=F("attempts") - 1)
+        document_claims.held(document).update(status=Document.Status.QUEUED, lease=None, attempts=F("attempts") - 1)
     except Unreadable as error:
         _fail(document, str(error))
     except (OperationalError, InterfaceError):
@@ -66,7 +66,7 @@ def _embed(document: Document, model: str, extracted: Extracted) -> list[list[fl
     texts = [f"{chunk.heading}\n{chunk.text}".strip() for chunk in extracted.chunks]
     vectors: list[list[float]] = []
     for start in range(0, len(texts), EMBEDDING_BATCH):
-        if worker_stopping.is_set() or not leases.held(document).update(progress=5 + 90 * start // len(texts)):
+        if worker_stopping.is_set() or not document_claims.held(document).update(progress=5 + 90 * start // len(texts)):
             raise _Interrupted
         loop.release_connection()
         vectors += embeddings.embed(model, texts[start : start + EMBEDDING_BATCH])
@@ -77,7 +77,7 @@ def _embed(document: Document, model: str, extracted: Extracted) -> list[list[fl
 def publish(document: Document, upload: Upload, extracted: Extracted, vectors: list[list[float]], warning: str) -> None:
     """One transaction, so a search finds all of the old version or all of the new."""
     title = extracted.title or PurePath(document.name).stem
-    if not leases.held(document).update(
+    if not document_claims.held(document).update(
         status=Document.Status.READY,
         progress=100,
         title=title,
@@ -114,5 +114,5 @@ def _fail(document: Document, reason: str) -> None:
     replacing = document.uploads.filter(live=True).exists()
     if replacing:
         reason = _("%(reason)s The earlier version is still in use.") % {"reason": reason}
-    if leases.held(document).update(status=Document.Status.FAILED, error=reason, lease=None) and replacing:
+    if document_claims.held(document).update(status=Document.Status.FAILED, error=reason, lease=None) and replacing:
         document.uploads.filter(live=False).delete()

@@ -3,7 +3,7 @@ import threading
 from celery import shared_task
 
 from apps.core.tasks import worker_stopping
-from apps.knowledge import indexing, leases
+from apps.knowledge import document_claims, indexing
 
 _indexing = threading.Lock()
 
@@ -15,9 +15,9 @@ def index_documents() -> None:
     One thread per worker does it, so a hundred uploads leave the other threads to workspace tasks.
     """
     # Looking again after each release catches an upload whose own message found the lock taken.
-    while not worker_stopping.is_set() and leases.waiting().exists() and _indexing.acquire(blocking=False):
+    while not worker_stopping.is_set() and document_claims.waiting().exists() and _indexing.acquire(blocking=False):
         try:
-            document = leases.claim()
+            document = document_claims.claim()
             if document is None:
                 return
             indexing.index(document)

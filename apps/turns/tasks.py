@@ -10,7 +10,7 @@ from apps.providers import sdks
 from apps.providers.models import ModelCard
 from apps.turns import retention
 from apps.turns.engine.dispatcher import Dispatcher
-from apps.turns.leases import Due
+from apps.turns.turn_claims import Due
 
 _dispatcher: Dispatcher | None = None
 

@@ -18,7 +18,7 @@ from django.db import InterfaceError, OperationalError, connection
 from apps.core import jsontext
 from apps.core.loop import release_connection
 from apps.core.tasks import worker_stopping
-from apps.workspaces import actions, artifacts, files, keeper, leases
+from apps.workspaces import actions, artifacts, files, keeper, task_claims
 from apps.workspaces.models import Failure, Status, Task
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ PULSE_SECONDS = 0.2
 
 
 def run(task: Task) -> None:
-    with leases.Lease(task) as lease:
+    with task_claims.Lease(task) as lease:
         try:
             root = task.workspace.root()
         except files.PathError as error:
@@ -65,11 +65,11 @@ def _job(task: Task, root: Path) -> dict[str, Any]:
         "log": str(root / task.log_path),
         "log_limit": task.max_log_bytes,
         "timeout": task.timeout_seconds,
-        "patience": leases.patience(),
+        "patience": task_claims.patience(),
     }
 
 
-def _run_keeper(job: dict[str, Any], lease: leases.Lease) -> dict[str, Any]:
+def _run_keeper(job: dict[str, Any], lease: task_claims.Lease) -> dict[str, Any]:
     try:
         # In a session of its own, so that it outlives a worker whose whole process group is killed.
         process = subprocess.Popen(
@@ -115,7 +115,7 @@ def _failure(task: Task, ending: dict[str, Any], missing: list[str]) -> tuple[Fa
         case {"reason": "stopped"}:
             return Failure.WORKER_LOST, "Its worker was shut down. The task was not run again."
         case {"reason": "abandoned"}:
-            return Failure.WORKER_LOST, leases.WORKER_DIED
+            return Failure.WORKER_LOST, task_claims.WORKER_DIED
         case {"code": code} if code < 0:
             return Failure.RUN, f"The command was ended by signal {-code} ({signal.strsignal(-code)})."
         case {"code": code} if code:

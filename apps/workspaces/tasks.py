@@ -2,7 +2,7 @@ from celery import shared_task
 
 from apps.core.net.redis import sync_client
 from apps.core.tasks import worker_stopping
-from apps.workspaces import actions, leases, running
+from apps.workspaces import actions, running, task_claims
 from apps.workspaces.models import Task
 
 MAX_WAKE_UPS = 20
@@ -10,14 +10,14 @@ MAX_WAKE_UPS = 20
 
 @shared_task
 def run_next() -> None:
-    if not worker_stopping.is_set() and (task := leases.claim_next()):
+    if not worker_stopping.is_set() and (task := task_claims.claim_next()):
         running.run(task)
 
 
 @shared_task
 def sweep() -> None:
     """Ends tasks whose worker is gone, and replaces wake-ups that were lost."""
-    leases.end_lost()
+    task_claims.end_lost()
     # Normally none are left: a deactivation cancels them itself, unless it was written straight to the database.
     actions.cancel_for_lost_access(Task.objects.exclude(submitter__is_active=True))
     actions.fail_blocked()

@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from apps.knowledge import actions, embeddings, indexing, leases, limits
+from apps.knowledge import actions, document_claims, embeddings, indexing, limits
 from apps.knowledge.models import Document, Embedding, EmbeddingModel, Passage, Upload
 from apps.knowledge.search import search
 from apps.knowledge.tasks import index_documents
@@ -72,12 +72,12 @@ class TestWithWorkersThatOverlap:
 
     def test_a_worker_whose_document_was_replaced_or_deleted_writes_nothing(self, base, upload):
         upload("policy.txt", "The travel limit is 600.")
-        slow = leases.claim()
+        slow = document_claims.claim()
         upload("policy.txt", "The travel limit is 900.")
         indexing.index(slow)
         assert (texts(base), Document.objects.get().status) == ([], "queued")
 
-        slow = leases.claim()
+        slow = document_claims.claim()
         actions.delete_documents(Document.objects.all())
         indexing.index(slow)
         assert not Passage.objects.exists()
@@ -86,8 +86,8 @@ class TestWithWorkersThatOverlap:
     def test_a_dead_workers_document_is_taken_over_a_few_times(self, upload, deaths, status):
         upload("policy.txt", "The travel limit is 600.")
         for _ in range(deaths):
-            assert leases.claim()
-            assert leases.claim() is None
+            assert document_claims.claim()
+            assert document_claims.claim() is None
             Document.objects.update(lease_until=timezone.now() - timedelta(hours=1))
         index_documents()
         assert Document.objects.get().status == status

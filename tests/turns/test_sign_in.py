@@ -15,7 +15,7 @@ from apps.policies.models import Policy
 from apps.servers import actions as servers
 from apps.servers.models import OAuthEntry
 from apps.servers.signals import user_signed_in
-from apps.turns import actions, leases, waiting
+from apps.turns import actions, turn_claims, waiting
 from apps.turns.models import SignInWait, Turn
 from tests.conversations import Conversation, assert_well_formed, build_agent
 from tests.locks import waiting_for_a_lock
@@ -74,14 +74,14 @@ def test_a_sign_in_just_before_the_worker_pauses_still_resumes(session, server, 
     sign_in(session.user, server)
     connection = OAuthEntry.objects.connections().filter(user=session.user)
     connection.update(usable=False)
-    write = leases.Lease.write
+    write = turn_claims.Lease.write
 
     def sign_in_first(lease, change):
         if Turn.objects.get().open_blocks:
             connection.update(usable=True)
         return write(lease, change)
 
-    monkeypatch.setattr(leases.Lease, "write", sign_in_first)
+    monkeypatch.setattr(turn_claims.Lease, "write", sign_in_first)
     assert work(paying(server)).status == "succeeded"
 
 

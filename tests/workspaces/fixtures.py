@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from apps.accounts.models import Group
-from apps.workspaces import leases, running
+from apps.workspaces import running, task_claims
 from apps.workspaces.models import TaskType, Workspace
 
 # Starts a grandchild that ignores SIGTERM, prints both process ids, and waits.
@@ -20,8 +20,8 @@ def python(code, *arguments):
 def run_ready_tasks():
     """What a worker does on its wake-ups, in this process."""
     # The thread that renews a lease could not see a test's uncommitted rows.
-    with mock.patch.object(leases.Lease, "_keep"):
-        while task := leases.claim_next():
+    with mock.patch.object(task_claims.Lease, "_keep"):
+        while task := task_claims.claim_next():
             running.run(task)
 
 

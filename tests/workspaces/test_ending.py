@@ -13,7 +13,7 @@ from apps.audit.signals import payloads_dropped
 from apps.core.errors import Conflict
 from apps.pauses.models import Pause
 from apps.skills import SkillContext
-from apps.workspaces import actions, leases, skills, tasks
+from apps.workspaces import actions, skills, task_claims, tasks
 from apps.workspaces.models import Status, Task
 from tests.harness.waiting import wait_for
 from tests.workspaces.fixtures import LINGER, is_gone, run_ready_tasks
@@ -27,7 +27,7 @@ def stored(*fields):
 def test_a_persons_tasks_end_with_their_access(make_task_type, workspace_member, make_user, how):
     job, colleague = make_task_type(), make_user()
     actions.submit(job, {}, user=workspace_member)
-    running = leases.claim_next()
+    running = task_claims.claim_next()
     queued = actions.submit(job, {}, user=workspace_member)
     for user in (workspace_member, colleague):
         actions.submit(job, {}, user=user, upstream_ids=[queued.pk])
@@ -74,7 +74,7 @@ def test_the_tasks_of_someone_deactivated_or_deleted_earlier_never_start(make_ta
     inactive, deleted = (actions.submit(make_task_type(), {}, user=make_user()) for _ in range(2))
     User.objects.filter(pk=inactive.submitter_id).update(is_active=False)
     Task.objects.filter(pk=deleted.pk).update(submitter=None)
-    assert leases.claim_next() is None
+    assert task_claims.claim_next() is None
     tasks.sweep()
     assert stored("status") == [("cancelled",)] * 2
 

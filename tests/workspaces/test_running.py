@@ -9,7 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.core.net.redis import sync_client
-from apps.workspaces import actions, leases, running, tasks
+from apps.workspaces import actions, running, task_claims, tasks
 from apps.workspaces.models import Task
 from tests.harness.waiting import wait_for
 from tests.workspaces.fixtures import LINGER, is_gone, python, run_ready_tasks
@@ -138,7 +138,7 @@ def test_editing_a_type_does_not_change_a_task_already_submitted(submit):
 
 def test_a_lapsed_lease_fails_the_task_on_second_sight_and_it_never_runs_again(submit):
     task = submit()
-    claimed = leases.claim_next()
+    claimed = task_claims.claim_next()
     statuses = []
     for _ in range(2):
         Task.objects.update(lease_until=timezone.now() - timedelta(hours=1))
@@ -160,9 +160,9 @@ def test_the_sweep_replaces_a_lost_wake_up_without_piling_up_more(submit):
 
 @pytest.mark.django_db(transaction=True)
 def test_a_lease_is_renewed_again_after_its_connection_is_cut(submit, monkeypatch):
-    monkeypatch.setattr(leases, "RENEW_SECONDS", 0.02)
+    monkeypatch.setattr(task_claims, "RENEW_SECONDS", 0.02)
     submit()
-    with leases.Lease(leases.claim_next()) as lease, connection.cursor() as cursor:
+    with task_claims.Lease(task_claims.claim_next()) as lease, connection.cursor() as cursor:
         for _ in range(2):
             Task.objects.update(lease_doubted=True, lease_until=timezone.now())
             wait_for(Task.objects.filter(lease_doubted=False).exists)

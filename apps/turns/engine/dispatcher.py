@@ -10,9 +10,9 @@ from django.conf import settings
 from apps.core import loop
 from apps.core.shares import Shares
 from apps.core.tasks import worker_stopping
-from apps.turns import leases
+from apps.turns import turn_claims
 from apps.turns.engine import worker
-from apps.turns.leases import Due
+from apps.turns.turn_claims import Due
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Dispatcher:
             self._look_now.clear()
             self._any_passed_over = False
             try:
-                self._offer_fairly(await loop.in_thread(leases.due, self._room + 1))
+                self._offer_fairly(await loop.in_thread(turn_claims.due, self._room + 1))
             except Exception as trouble:
                 logger.warning("Could not look for turns: %s", trouble)
             with suppress(TimeoutError):

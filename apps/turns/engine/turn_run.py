@@ -18,9 +18,9 @@ from apps.gateway.context import CallContext
 from apps.providers.vocabulary import ToolSpec
 from apps.turns import plans
 from apps.turns.journal import Block, Journal
-from apps.turns.leases import Lease
 from apps.turns.models import Message
 from apps.turns.tool_blocks import MAX_RESULT_CHARACTERS, Call
+from apps.turns.turn_claims import Lease
 
 Change = Callable[[Journal], object]
 

@@ -21,7 +21,7 @@ from apps.gateway.attempt import HANDOVER
 from apps.gateway.context import FenceLost
 from apps.gateway.database import Unavailable
 from apps.providers.errors import ProviderError
-from apps.turns import broadcast, leases
+from apps.turns import broadcast, turn_claims
 from apps.turns.endings import finish
 from apps.turns.engine.turn_loop import take_step
 from apps.turns.engine.turn_run import Run, TurnFailed
@@ -69,7 +69,7 @@ class Worker:
             await asyncio.sleep(settings.INTERLOCK_LEASE_SECONDS / 4)
             if running := dict(self._running):
                 with suppress(*DATABASE_AWAY):
-                    kept = await loop.in_thread(leases.renew, [run.lease for run in running])
+                    kept = await loop.in_thread(turn_claims.renew, [run.lease for run in running])
                     for run, task in running.items():
                         if run.lease.token not in kept:
                             task.cancel(HANDOVER)
@@ -93,7 +93,7 @@ def _worker() -> Worker:
 
 
 def claim(session_id: UUID, turn_id: UUID) -> Run | None:
-    claimed = leases.claim(session_id, turn_id)
+    claimed = turn_claims.claim(session_id, turn_id)
     return Run(claimed, _history(session=session_id)) if claimed else None
 
 
