@@ -168,7 +168,7 @@ DATABASES = {"default": env.db_url_config(HOME.database_url())}
 DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
 DATABASE_POOL_SIZE = env.int("INTERLOCK_DATABASE_POOL", 8)
 DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": DATABASE_POOL_SIZE}
-# Only apps.core.db.prepared makes use of it: the ORM's own cursors never prepare.
+# Only apps.core.db.sql makes use of it: the ORM's own cursors never prepare.
 DATABASES["default"]["OPTIONS"]["prepare_threshold"] = 0
 DATABASES["default"]["OPTIONS"].setdefault("application_name", f"interlock-{os.getpid()}-orm")
 

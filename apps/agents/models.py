@@ -5,7 +5,6 @@ from django.utils.translation import gettext_lazy as _
 from apps.accounts.models import Group, User
 from apps.agents.starters import check_starters
 from apps.core.db import change_tracking
-from apps.core.db.prepared import Param, Query
 from apps.core.fields import JSONTextField
 from apps.core.models import CODE_LENGTH, Timestamped, derive_code, validate_code
 from apps.knowledge.models import KnowledgeBase
@@ -18,15 +17,12 @@ class AgentQuerySet(models.QuerySet["Agent"]):
     def usable_by(self, user: User) -> "AgentQuerySet":
         return self.all() if _uses_any_agent(user) else self.shared_with(user.pk)
 
-    def shared_with(self, user_id: int | Param) -> "AgentQuerySet":
+    def shared_with(self, user_id: int) -> "AgentQuerySet":
         return self.filter(pk__in=Agent.objects.filter(groups__members=user_id).values("pk"))
 
 
 def _uses_any_agent(user: User) -> bool:
     return user.is_superuser or user.is_operator
-
-
-_shared_agent = Query(lambda: Agent.objects.shared_with(Param("user")).filter(pk=Param("id")).only("pk"))
 
 
 class Agent(Timestamped):
@@ -131,7 +127,7 @@ class Agent(Timestamped):
         return self.name
 
     def is_usable_by(self, user: User) -> bool:
-        return _uses_any_agent(user) or bool(_shared_agent(id=self.pk, user=user.pk))
+        return _uses_any_agent(user) or Agent.objects.shared_with(user.pk).filter(pk=self.pk).exists()
 
     def clean(self) -> None:
         self.code = self.code or derive_code(Agent, self.name, fallback="agent")

@@ -35,29 +35,30 @@ class ChatView(APIView):
     @extend_schema(request=serializers.ChatSerializer, responses=serializers.ResultSerializer)
     def post(self, request: Request) -> HttpResponseBase:
         """Returns the turn's result, or `waiting_approval` as soon as it must wait for a person."""
-        turn, stream = self.start(request)
+        turn = self.start(request)
+        stream = Stream(viewer_of(request), turn.session_id, after=turn.position - 1 + actions.OPENING_EVENTS)
         try:
             return Response(loop.run(_outcome(turn, stream)))
         except Dismissed as dismissal:
             raise NotAuthenticated if dismissal.code == Dismissed.SIGNED_OUT else NotFound from None
 
     @transaction.atomic
-    def start(self, request: Request) -> tuple[Turn, Stream]:
+    def start(self, request: Request) -> Turn:
         body = valid(serializers.ChatSerializer, request.data, request=request)
         session = _session_for(request.user, body)
         turn = accept(request, session, body)
         # Second, because accepting takes its locks in their order. No worker sees the turn before both commit.
         if body.get("workspace") and session.workspace_id != body["workspace"].pk:
             actions.edit_session(session, workspace=body["workspace"])
-        return turn, Stream(viewer_of(request), turn.session_id, after=turn.position - 1)
+        return turn
 
 
 class ChatEventsView(ChatView):
     @extend_schema(request=serializers.ChatSerializer, responses=EVENT_STREAM)
     def post(self, request: Request) -> HttpResponseBase:
         """Streams the turn's events until its `result`."""
-        turn, stream = self.start(request)
-        return event_response(stream, only_turn=turn.pk)
+        turn = self.start(request)
+        return event_response(Stream(viewer_of(request), turn.session_id, after=turn.position - 1), only_turn=turn.pk)
 
 
 def _session_for(user: Any, body: dict[str, Any]) -> Session:
@@ -65,9 +66,10 @@ def _session_for(user: Any, body: dict[str, Any]) -> Session:
         session = get_object_or_404(Session.objects.filter(user=user), pk=body["session_id"])
     else:
         session = Session(user=user, agent=body["agent"], workspace=body.get("workspace"))
-        if body["idempotency_key"]:
-            # A retry must find the session that its first attempt started, even one that has yet to commit.
-            session.pk = uuid5(SESSIONS_OF_KEYS, f"{user.pk}:{body['idempotency_key']}")
+        if not body["idempotency_key"]:
+            return actions.start_session(session)
+        # A retry must find the session that its first attempt started, even one that has yet to commit.
+        session.pk = uuid5(SESSIONS_OF_KEYS, f"{user.pk}:{body['idempotency_key']}")
         try:
             with transaction.atomic():
                 actions.start_session(session)
@@ -79,13 +81,15 @@ def _session_for(user: Any, body: dict[str, Any]) -> Session:
 
 
 async def _outcome(turn: Turn, stream: Stream) -> dict[str, Any]:
+    # An earlier turn that waits holds this one up too.
+    if turn.due_at is None and (paused := await loop.in_thread(_paused, turn)):
+        return paused
     async with aclosing(stream.events()) as events:
         async for event in events:
             assert event is not None
             if event["type"] == "result" and event["turnId"] == str(turn.pk):
                 return event
-            # An earlier turn that waits holds this one up too.
-            may_wait = event["type"] == "turn.status" and event["status"] in (Turn.Status.QUEUED, Turn.Status.WAITING)
+            may_wait = event["type"] == "turn.status" and event["status"] == Turn.Status.WAITING
             if may_wait and (paused := await loop.in_thread(_paused, turn)):
                 return paused
     raise AssertionError("A stream never ends by itself.")

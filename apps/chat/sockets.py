@@ -3,12 +3,17 @@
 import asyncio
 import logging
 from contextlib import aclosing
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from channels.auth import AuthMiddlewareStack
+from channels.auth import get_user
+from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.routing import URLRouter
+from channels.sessions import CookieMiddleware
+from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest, QueryDict
 from django.urls import path, re_path
 from django.utils import translation
@@ -17,9 +22,8 @@ from rest_framework.exceptions import AuthenticationFailed, PermissionDenied, Va
 from apps.accounts.authentication import bearer_token, user_key
 from apps.chat import serializers
 from apps.chat.streams import Stream
-from apps.chat.viewers import Dismissed, Viewer, still_signed_in
+from apps.chat.viewers import Dismissed, Viewer, session_for
 from apps.core import jsontext, loop
-from apps.core.db.prepared import Param, Query
 from apps.core.errors import as_sentence
 from apps.core.net.asgi import headers_of, host_is_ours, origin_is_ours
 from apps.core.observability import tracing
@@ -33,8 +37,6 @@ logger = logging.getLogger(__name__)
 BAD_REQUEST = 4400
 # Tells a client to reconnect.
 INTERNAL_ERROR = 4500
-
-_session = Query(lambda: Session.objects.select_related("user", "agent").filter(pk=Param("id")).order_by())
 
 
 class SessionSocket(AsyncWebsocketConsumer):
@@ -52,7 +54,8 @@ class SessionSocket(AsyncWebsocketConsumer):
         self.session_id: UUID = self.scope["url_route"]["kwargs"]["session_id"]
         try:
             query = valid(serializers.StreamQuery, QueryDict(self.scope["query_string"]))
-            self.viewer = await loop.in_thread(self._admit)
+            self.viewer = await self._identify()
+            await session_for(self.viewer, self.session_id)
         except Dismissed as dismissal:
             await self.close(dismissal.code, dismissal.reason)
         except ValidationError:
@@ -67,20 +70,21 @@ class SessionSocket(AsyncWebsocketConsumer):
             if self._forwarding:
                 self._forwarding.cancel()
 
-    def _admit(self) -> Viewer:
+    async def dispatch(self, message: Any) -> None:
+        # Channels would first cross to a thread to close its connections, and `in_thread` leaves none open.
+        await getattr(self, get_handler_name(message))(message)
+
+    async def _identify(self) -> Viewer:
         if (token := bearer_token(self.headers.get("authorization", ""))) is not None:
             try:
-                key = user_key(token)
+                key = await loop.in_thread(user_key, token)
             except AuthenticationFailed as error:
                 raise Dismissed(Dismissed.SIGNED_OUT, str(error.detail)) from None
-            viewer = Viewer(key.user, key_id=key.pk)
-        elif self.scope["user"].is_authenticated:
-            viewer = Viewer(self.scope["user"], login_id=self.scope["session"].session_key)
-        else:
+            return Viewer(key.user, key_id=key.pk)
+        login = SessionStore(self.scope["cookies"].get(settings.SESSION_COOKIE_NAME))
+        if not (user := await get_user({"session": login})).is_authenticated:
             raise Dismissed(Dismissed.SIGNED_OUT)
-        if not Session.objects.readable_by(viewer.user).filter(pk=self.session_id).exists():
-            raise Dismissed(Dismissed.NO_SESSION)
-        return viewer
+        return Viewer(user, login_id=login.session_key)
 
     async def _forward(self, stream: Stream) -> None:
         try:
@@ -97,14 +101,14 @@ class SessionSocket(AsyncWebsocketConsumer):
         if self._forwarding is None:
             return
         try:
-            reply = await loop.in_thread(self._answer, text_data or bytes_data or "")
+            reply = await self._answer(text_data or bytes_data or "")
         except Dismissed as dismissal:
             await self.close(dismissal.code)
         else:
             if reply:
                 await self.send(jsontext.dumps(reply))
 
-    def _answer(self, raw: str | bytes) -> dict[str, Any] | None:
+    async def _answer(self, raw: str | bytes) -> dict[str, Any] | None:
         try:
             frame = jsontext.loads(raw)
         except ValueError as error:
@@ -112,21 +116,17 @@ class SessionSocket(AsyncWebsocketConsumer):
         frame = frame if isinstance(frame, dict) else {}
         echo = {"idempotencyKey": frame["idempotencyKey"]} if "idempotencyKey" in frame else {}
         try:
-            with tracing.span("ws.message", self.headers.get("traceparent")), translation.override(self._language()):
-                turn_id = self._obey(frame, echo)
+            session = await session_for(self.viewer, self.session_id)
+            with tracing.span("ws.message", self.headers.get("traceparent")), translation.override(self._language):
+                turn_id = await loop.in_thread(self._obey, session, frame, echo)
         except Exception as error:
-            response = handle_exception(error, {})
+            response = await loop.in_thread(handle_exception, error, {})
             if response is None:
                 raise
             return {"type": "error", "detail": as_sentence(response.data), **echo}
         return {"type": "accepted", "turnId": str(turn_id), **echo} if turn_id else None
 
-    def _obey(self, frame: dict[str, Any], echo: dict[str, Any]) -> UUID | None:
-        if not still_signed_in({self.viewer}):
-            raise Dismissed(Dismissed.SIGNED_OUT)
-        session = next(iter(_session(id=self.session_id)), None)
-        if session is None:
-            raise Dismissed(Dismissed.NO_SESSION)
+    def _obey(self, session: Session, frame: dict[str, Any], echo: dict[str, Any]) -> UUID | None:
         if session.user_id != self.viewer.user.pk:
             raise PermissionDenied("This is another person's session.")
         match frame:
@@ -150,6 +150,7 @@ class SessionSocket(AsyncWebsocketConsumer):
             key_id=self.viewer.key_id,
         ).pk
 
+    @cached_property
     def _language(self) -> str:
         request = HttpRequest()
         request.COOKIES = self.scope["cookies"]
@@ -164,6 +165,6 @@ class NoSuchSocket(AsyncWebsocketConsumer):
         await self.close()
 
 
-application = AuthMiddlewareStack(
+application = CookieMiddleware(
     URLRouter([path("ws/session/<uuid:session_id>", SessionSocket.as_asgi()), re_path("", NoSuchSocket.as_asgi())])
 )

@@ -5,18 +5,23 @@ it reads the database again.
 """
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from django.db import Error as DatabaseError
+
 from apps.chat import markdown
 from apps.chat.viewers import Dismissed, Viewer, Watch, watching
 from apps.core import loop
+from apps.core.batching import Batcher
+from apps.core.db import sql
 from apps.turns import broadcast, live_text, page_sizes
 from apps.turns.journal import STREAMED_KINDS
-from apps.turns.models import Event, Session, Turn
+from apps.turns.models import Event
 
 PublicEvent = dict[str, Any]
 
@@ -24,6 +29,15 @@ REPLAY_PAGE = 200
 RENDER_SECONDS = 0.1
 # Long text takes long to render, and is rendered that much more rarely.
 PAUSE_PER_RENDER = 10
+
+STATES = """
+    SELECT session.id, last_seq, turn.id, open_blocks FROM turns_session session
+    LEFT JOIN LATERAL (
+        SELECT id, open_blocks FROM turns_turn
+        WHERE session_id = session.id AND finished_at IS NULL AND status = 'running' LIMIT 1
+    ) turn ON true
+    WHERE session.id = ANY (%s)
+"""
 
 
 @dataclass(slots=True)
@@ -45,7 +59,9 @@ class Stream:
     async def events(self, keep_alive: float | None = None) -> AsyncGenerator[PublicEvent | None, None]:
         """Yields None after `keep_alive` quiet seconds. Raises Dismissed when the viewer loses the session."""
         async with broadcast.sessions().subscribe(self._session_id) as inbox:
-            last_seq, open_now = await loop.in_thread(_present_state, self._session_id)
+            if (state := await _states.add(self._session_id)) is None:
+                raise Dismissed(Dismissed.NO_SESSION)
+            last_seq, open_now = state
             self._watch = watch = Watch(self._viewer, self._session_id, inbox, seq=min(self._after, last_seq))
             with watching(watch):
                 async for event in self._stored(last_seq):
@@ -140,16 +156,20 @@ async def _text_so_far(block_id: str) -> str:
     return await asyncio.to_thread(live_text.text_so_far, block_id)
 
 
-def _present_state(session_id: UUID) -> tuple[int, dict[str, OpenText]]:
-    # A running turn is read with its session in one statement, so that the blocks are those open at that `seq`.
-    last_seq = Session.objects.filter(pk=session_id).values_list("last_seq", flat=True).first()
-    if last_seq is None:
-        raise Dismissed(Dismissed.NO_SESSION)
-    running = Turn.objects.unfinished().filter(session_id=session_id, status=Turn.Status.RUNNING)
-    for turn_id, blocks, seq in running.values_list("pk", "open_blocks", "session__last_seq"):
-        texts = [block for block in blocks.values() if block["kind"] in STREAMED_KINDS]
-        return seq, {block["id"]: OpenText(str(turn_id), block["kind"]) for block in texts}
-    return last_seq, {}
+def _read_states(session_ids: list[UUID]) -> list[tuple[int, dict[str, OpenText]] | None]:
+    """Each session's last `seq`, and the texts that are open at that `seq`."""
+    rows = {session_id: row for session_id, *row in sql.rows(STATES, [session_ids])}
+    return [_state(*rows[session_id]) if session_id in rows else None for session_id in session_ids]
+
+
+def _state(last_seq: int, turn_id: UUID | None, open_blocks: str | None) -> tuple[int, dict[str, OpenText]]:
+    texts = [block for block in json.loads(open_blocks or "{}").values() if block["kind"] in STREAMED_KINDS]
+    return last_seq, {block["id"]: OpenText(str(turn_id), block["kind"]) for block in texts}
+
+
+_states = Batcher(
+    lambda asked: loop.in_thread(_read_states, asked), overtake_after=0.5, outage=DatabaseError, rest=0.02
+)
 
 
 def _read_events(session_id: UUID, after: int, up_to: int) -> list[PublicEvent]:

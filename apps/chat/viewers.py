@@ -7,15 +7,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.contrib.sessions.models import Session as Login
 from django.db import Error as DatabaseError
-from django.db.models import F
-from django.db.models.functions import Now
 
 from apps.accounts.key_usage import note_use
-from apps.accounts.models import Key, User
+from apps.accounts.models import User
 from apps.core import loop
-from apps.core.db.prepared import Among, Param, Query
+from apps.core.batching import Batcher
+from apps.core.db import sql
 from apps.turns import broadcast
 from apps.turns.models import Session
 
@@ -23,10 +21,14 @@ logger = logging.getLogger(__name__)
 
 CHECK_SECONDS = 1
 
-_WANTED = Among(F("pk"), Param("ids"))
-_active_users = Query(lambda: User.objects.filter(_WANTED, is_active=True).order_by())
-_valid_keys = Query(lambda: Key.objects.valid().filter(_WANTED).only("pk").order_by())
-_valid_logins = Query(lambda: Login.objects.filter(_WANTED, expire_date__gt=Now()).only("pk"))
+ACTIVE_USERS = "SELECT * FROM accounts_user WHERE id = ANY (%s) AND is_active"
+UNEXPIRED = """
+    SELECT ARRAY(SELECT id FROM accounts_key WHERE id = ANY (%s) AND coalesce(expires_at > now(), true)),
+           ARRAY(SELECT session_key::text FROM django_session WHERE session_key = ANY (%s) AND expire_date > now())
+"""
+SESSIONS = "SELECT id, user_id, last_seq FROM turns_session WHERE id = ANY (%s)"
+
+_sessions = Session.objects.select_related("user", "agent")
 
 
 class Dismissed(Exception):
@@ -95,33 +97,57 @@ async def _check_repeatedly() -> None:
 
 
 def review(watches: list[Watch]) -> None:
-    signed_in = still_signed_in({watch.viewer for watch in watches})
-    rows = Session.objects.filter(pk__in={watch.session_id for watch in watches})
-    sessions = {pk: (owner_id, seq) for pk, owner_id, seq in rows.values_list("pk", "user_id", "last_seq")}
+    signed_in = _still_signed_in({watch.viewer for watch in watches})
+    rows = sql.rows(SESSIONS, [list({watch.session_id for watch in watches})])
+    sessions = {pk: (owner_id, seq) for pk, owner_id, seq in rows}
     for watch in watches:
-        user = signed_in.get(watch.viewer)
         owner_id, watch.stored_seq = sessions.get(watch.session_id, (None, 0))
-        if user is None:
-            watch.dismissal = Dismissed.SIGNED_OUT
-        elif owner_id is None or not (owner_id == user.pk or user.sees_all_payloads):
-            watch.dismissal = Dismissed.NO_SESSION
+        watch.dismissal = watch.dismissal or _dismissal(signed_in.get(watch.viewer), owner_id)
 
 
-def still_signed_in(viewers: set[Viewer]) -> dict[Viewer, User]:
+async def session_for(viewer: Viewer, session_id: UUID) -> Session:
+    """The session as now stored, with its user and agent. Raises Dismissed unless the viewer may still read it."""
+    session, dismissal = await _lookups.add((viewer, session_id))
+    if session is None or dismissal:
+        raise Dismissed(dismissal or Dismissed.NO_SESSION)
+    return session
+
+
+def _look_up(asked: list[tuple[Viewer, UUID]]) -> list[tuple[Session | None, int | None]]:
+    signed_in = _still_signed_in({viewer for viewer, _ in asked})
+    sessions = _sessions.in_bulk([session_id for _, session_id in asked])
+    owners = {pk: session.user_id for pk, session in sessions.items()}
+    return [(sessions.get(pk), _dismissal(signed_in.get(viewer), owners.get(pk))) for viewer, pk in asked]
+
+
+_lookups = Batcher(lambda asked: loop.in_thread(_look_up, asked), overtake_after=0.5, outage=DatabaseError, rest=0.02)
+
+
+def _dismissal(user: User | None, owner_id: int | None) -> int | None:
+    if user is None:
+        return Dismissed.SIGNED_OUT
+    if owner_id is None or not (owner_id == user.pk or user.sees_all_payloads):
+        return Dismissed.NO_SESSION
+    return None
+
+
+def _still_signed_in(viewers: set[Viewer]) -> dict[Viewer, User]:
     """The viewers whose credentials still hold, each with their user as now stored."""
-    users = {user.pk: user for user in _active_users(ids=list({viewer.user.pk for viewer in viewers}))}
-    if key_ids := {viewer.key_id for viewer in viewers if viewer.key_id}:
-        key_ids = {key.pk for key in _valid_keys(ids=list(key_ids))}
-    for key_id in key_ids:
-        note_use(key_id)
-    if login_ids := {viewer.login_id for viewer in viewers if viewer.login_id}:
-        login_ids = {login.pk for login in _valid_logins(ids=list(login_ids))}
-    return {
-        viewer: user
-        for viewer in viewers
-        if (user := users.get(viewer.user.pk))
-        and (viewer.key_id in key_ids or (viewer.login_id in login_ids and _same_login(viewer.user, user)))
-    }
+    users = {user.pk: user for user in User.objects.raw(ACTIVE_USERS, [list({viewer.user.pk for viewer in viewers})])}
+    claimed = [list({viewer.key_id for viewer in viewers}), list({viewer.login_id for viewer in viewers})]
+    ((key_ids, login_ids),) = sql.rows(UNEXPIRED, claimed)
+    key_ids, login_ids = set(key_ids), set(login_ids)
+    signed_in = {}
+    for viewer in viewers:
+        if (user := users.get(viewer.user.pk)) is None:
+            continue
+        if viewer.key_id in key_ids and not user.keys_have_lapsed:
+            assert viewer.key_id is not None
+            note_use(viewer.key_id)
+            signed_in[viewer] = user
+        elif viewer.login_id in login_ids and _same_login(viewer.user, user):
+            signed_in[viewer] = user
+    return signed_in
 
 
 def _same_login(then: User, now: User) -> bool:

@@ -16,6 +16,7 @@ class Batcher(Generic[Item, Answer]):
     reaches only the item that caused it. So `work` must be safe to repeat. An `outage` fails them all at once.
 
     With `overtake_after`, order is given up so that nothing waits for longer than that behind a batch that is stuck.
+    With `rest`, a batch of several is followed by a pause of that many seconds, so that a crowd shares more.
     """
 
     def __init__(
@@ -25,8 +26,10 @@ class Batcher(Generic[Item, Answer]):
         most: int | None = None,
         overtake_after: float | None = None,
         outage: type[Exception] | tuple[()] = (),
+        rest: float = 0,
     ) -> None:
         self._work, self._most, self._overtake_after, self._outage = work, most, overtake_after, outage
+        self._rest = rest
         self._waiting: dict[asyncio.Future[Answer], Item] = {}
         self._leader: asyncio.Task[None] | None = None
 
@@ -48,6 +51,8 @@ class Batcher(Generic[Item, Answer]):
             await self._settle(batch)
             if stuck:
                 stuck.cancel()
+            if self._rest and 1 < len(batch) != self._most:
+                await asyncio.sleep(self._rest)
 
     async def _settle(self, batch: dict[asyncio.Future[Answer], Item]) -> None:
         items = list(batch.values())

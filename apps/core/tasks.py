@@ -14,16 +14,16 @@ logger = logging.getLogger(__name__)
 worker_stopping = threading.Event()
 
 
+def send(task: Task | Signature, *args: Any) -> None:
+    """Wake a worker. If Redis is down, a sweep finds the work instead."""
+    try:
+        task.delay(*args)
+    except OperationalError as error:
+        logger.warning("Could not queue %s: %s", task.name, error)
+
+
 def send_after_commit(task: Task | Signature, *args: Any) -> None:
-    """Wake a worker once the transaction commits. If Redis is down the change stands, and a sweep finds it."""
-
-    def send() -> None:
-        try:
-            task.delay(*args)
-        except OperationalError as error:
-            logger.warning("Could not queue %s: %s", task.name, error)
-
-    transaction.on_commit(send)
+    transaction.on_commit(lambda: send(task, *args))
 
 
 @signals.worker_ready.connect

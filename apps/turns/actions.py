@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.core import jsontext
-from apps.core.db import prepared
+from apps.core.db import sql
 from apps.core.errors import Conflict
 from apps.core.observability import traceparent, tracing
 from apps.providers.vocabulary import Text
@@ -27,6 +27,8 @@ from apps.workspaces.models import Workspace
 
 MAX_MESSAGE_CHARACTERS = 200_000
 AUTOMATIC_TITLE_LENGTH = 60
+# Accepting a turn announces its status, and the start and the end of its message.
+OPENING_EVENTS = 3
 
 GIVE_TITLE = "UPDATE turns_session SET title = %s WHERE id = %s AND title = '' RETURNING id"
 
@@ -98,7 +100,7 @@ def accept_turn(session: Session, prompt: Prompt, *, idempotency_key: str = "", 
     if not session.title:
         title = prompt.call["tool"] if prompt.call else " ".join(text[:1000].split())
         session.title = Truncator(jsontext.storable(title)).chars(AUTOMATIC_TITLE_LENGTH)
-        prepared.rows(GIVE_TITLE, [session.title, session.pk])
+        sql.rows(GIVE_TITLE, [session.title, session.pk])
     return turn
 
 
@@ -144,18 +146,18 @@ def _last_answers(session: Session) -> list[str]:
 
 
 def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[str, Any], detail: Block) -> None:
-    ahead = admission.check(turn.session)
+    admitted = admission.check(turn.session)
     if not prompt.call:
         usage.check_allowance(turn.session.user, agent)
     turn.created_at, turn.traceparent = timezone.now(), traceparent.continue_or_start(tracing.current.get())
     text, direct = prompt.as_text(), {"call": prompt.call} if prompt.call else {}
     budget = budgets.DIRECT_CALLS if prompt.call else budgets.MESSAGES
     budgets.spend(budget, turn.session.user_id, len(jsontext.dumps(text).encode()))
-    with journal_of(turn) as journal:
+    with journal_of(turn, admitted.message_id) as journal:
         message = journal.store(role, [Text(text)] if role == Message.Role.USER else [], data=data | direct)
         journal.set_status(Turn.Status.QUEUED)
         journal.end({"id": str(uuid4()), "kind": "user", "text": text, "messageId": message.pk} | direct | detail)
-        if not ahead:
+        if not admitted.turns_ahead:
             journal.wake()
 
 

@@ -1,37 +1,45 @@
 """Whether a session may take one more turn."""
 
+from typing import NamedTuple
+
 from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
 
 from apps.audit.reasons import translate_reason
-from apps.core.db import prepared
+from apps.core.db import sql
 from apps.core.errors import Conflict, Overloaded
 from apps.pauses.models import Pause
-from apps.turns.locks import lock_session, share_gates
+from apps.turns.journal_sql import NEXT_MESSAGE_ID
+from apps.turns.locks import PAUSES_GATE, gate_of, lock_session
 from apps.turns.models import Session
 
 MAX_UNFINISHED_IN_SESSION = 20
 # One user's turns that are ready but that no worker has taken. Past this, waiting would only grow.
 MAX_BACKLOG = 1000
 
-STATE = """
+STATE = f"""
     SELECT (SELECT is_active FROM accounts_user WHERE id = %(user)s),
            EXISTS (SELECT FROM pauses_pause),
            (SELECT count(*) FROM turns_turn WHERE session_id = %(session)s AND finished_at IS NULL),
            (SELECT count(*) FROM turns_turn JOIN turns_session session ON session.id = session_id
-            WHERE status = 'queued' AND due_at IS NOT NULL AND user_id = %(user)s)
+            WHERE status = 'queued' AND due_at IS NOT NULL AND user_id = %(user)s),
+           {NEXT_MESSAGE_ID}
 """
+
+
+class Admitted(NamedTuple):
+    turns_ahead: int
+    message_id: int
 
 
 def lock(session: Session) -> int:
     """Until the transaction ends, so a halt either finds the new turn or is seen by `check`. Returns the last `seq`."""
-    share_gates(session.user_id)
-    return lock_session(session.pk)
+    return lock_session(session.pk, PAUSES_GATE, gate_of(session.user_id))
 
 
-def check(session: Session) -> int:
-    """Returns how many unfinished turns are ahead in the session."""
-    ((active, any_pause, ahead, backlog),) = prepared.rows(STATE, {"session": session.pk, "user": session.user_id})
+def check(session: Session) -> Admitted:
+    (state,) = sql.rows(STATE, {"session": session.pk, "user": session.user_id})
+    active, any_pause, ahead, backlog, message_id = state
     if not active:
         raise PermissionDenied(_("This account is deactivated."))
     if any_pause:
@@ -43,4 +51,4 @@ def check(session: Session) -> int:
     if backlog >= MAX_BACKLOG:
         sentence = _("You already have %(count)s turns waiting for a worker. Try again shortly.")
         raise Overloaded(sentence % {"count": f"{backlog:,}"}, retry_after=10)
-    return ahead
+    return Admitted(ahead, message_id)

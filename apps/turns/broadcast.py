@@ -29,7 +29,7 @@ class Hub:
 
     def __init__(self, group: str) -> None:
         self._group = group
-        self._outbox: Batcher[tuple[str, str], None] = Batcher(self._send)
+        self._outbox: Batcher[tuple[str, str], None] = Batcher(self._send, rest=0.005)
         self._inboxes: dict[str, set[Inbox]] = {}
         self._channel = ""
         self._joined = False

@@ -10,7 +10,6 @@ from django.utils.translation import gettext as _
 
 from apps.audit.reasons import translate_reason
 from apps.core import jsontext, loop
-from apps.core.db.prepared import Param, Query
 from apps.gateway.actions import abandon_turn_calls
 from apps.providers.vocabulary import Text, ToolCall
 from apps.turns import broadcast, live_text, plan_blocks, tool_blocks
@@ -19,12 +18,6 @@ from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn, TurnQuerySet
 
 NOT_RUN = "The turn ended before this call ran."
-
-_next_turn = Query(
-    lambda: (
-        Turn.objects.unfinished().filter(session=Param("session"), position__gt=Param("position")).order_by("position")
-    )[:1]
-)
 
 
 def close(journal: Journal, status: str, *, answer: str = "", error: str | None = None) -> None:
@@ -65,7 +58,8 @@ def stop_halted(session_id: UUID) -> None:
 
 
 def _wake_next(turn: Turn) -> None:
-    for following in _next_turn(session=turn.session_id, position=turn.position):
+    later = Turn.objects.unfinished().filter(session=turn.session_id, position__gt=turn.position)
+    if following := later.order_by("position").first():
         with journal_of(following) as journal:
             journal.wake()
 

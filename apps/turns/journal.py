@@ -3,38 +3,34 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any
 from uuid import UUID, uuid4
 
-from celery import current_app
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core import jsontext, loop
-from apps.core.db import prepared
-from apps.core.tasks import send_after_commit
+from apps.core import bulk, jsontext, loop
+from apps.core.batching import Batcher
+from apps.core.db import sql
 from apps.gateway import database
 from apps.gateway.context import FenceLost
 from apps.providers.vocabulary import Part, Text, dump_parts
-from apps.turns import broadcast, journal_sql, live_text
+from apps.turns import broadcast, journal_sql, live_text, wake_ups
+from apps.turns.journal_sql import Saved, Spending
 from apps.turns.locks import lock_session
-from apps.turns.models import Event, Message, Turn
+from apps.turns.models import Message, Turn, public_event
 
 Block = dict[str, Any]
 
 STREAMED_KINDS = ("text", "thinking")
-
-_locked_turn = prepared.Query(
-    lambda: Turn.objects.select_for_update(no_key=True).defer("briefing").filter(pk=prepared.Param("id"))
-)
 
 
 class Journal:
     def __init__(self, turn: Turn, spare_message_id: int | None = None) -> None:
         self.turn = turn
         self.messages: list[Message] = []
-        self.spending: dict[str, Any] = {}
+        self.spending: Spending | None = None
         # Events name their message, so its id is drawn before it is stored. Each save brings the next one.
         self.spare_message_id = spare_message_id
         self._changes: dict[str, Any] = {}
@@ -55,18 +51,13 @@ class Journal:
 
     def wake(self) -> None:
         self.change(due_at=timedelta())
-        # By name: the task's module imports the whole turn loop, which only workers need.
-        offer_turn = current_app.signature("apps.turns.tasks.offer_turn")
-        send_after_commit(offer_turn, str(self.turn.session_id), str(self.turn.pk), self.turn.session.user_id)
-
-    def extend_lease(self) -> None:
-        self.change(due_at=timedelta(seconds=settings.INTERLOCK_LEASE_SECONDS))
+        wake_ups.send_after_commit(wake_ups.Due(self.turn.session_id, self.turn.pk, self.turn.session.user_id))
 
     def store(self, role: str, parts: Sequence[Part], **fields: Any) -> Message:
         said = "\n\n".join(part.text for part in parts if isinstance(part, Text))
         message_id, self.spare_message_id = self.spare_message_id, None
         message = Message(
-            id=message_id or prepared.rows(f"SELECT {journal_sql.NEXT_MESSAGE_ID}")[0][0],
+            id=message_id or sql.rows(f"SELECT {journal_sql.NEXT_MESSAGE_ID}")[0][0],
             created_at=timezone.now(),
             session_id=self.turn.session_id,
             turn_id=self.turn.pk,
@@ -106,43 +97,55 @@ class Journal:
             if block["kind"] in STREAMED_KINDS or block.get("status") == "preparing":
                 self.end({"text": "", **block, "discarded": True})
 
-    def save(self) -> None:
-        """Under the session's lock."""
-        if self._changes or self._events or self.messages:
-            ((before, self.spare_message_id),) = prepared.rows(*self._statement())
-            self.turn._state.adding = False
-            transaction.on_commit(lambda: loop.call_soon(self._announce, before))
-
     async def save_if_unchanged(self, held: Turn) -> None:
-        """In no transaction but its own. Raises FenceLost unless the stored turn is still `held`."""
-        row = await database.fetch(*self._statement(held))
-        if row is None:
+        """Needs no transaction. Raises FenceLost unless the stored turn is still `held`."""
+        entry = self._entry(held)
+        # What is large, or has to wait for a lock, must not hold up the other turns.
+        saved = await _together.add(entry) if len(entry) < bulk.LARGE_BYTES else None
+        if not (saved := saved or (await _store([entry], wait=True))[0]):
             raise FenceLost
-        self.spare_message_id = row["message_id"]
-        self._announce(row["before"])
+        self.spare_message_id = saved.spare_message_id
+        self._announce(saved.seq_before)
 
-    def _statement(self, held: Turn | None = None) -> tuple[str, dict[str, Any]]:
-        return journal_sql.statement(self.turn, self._changes, self.messages, self._events, self.spending, held=held)
+    def _entry(self, held: Turn | None = None) -> str:
+        events = [jsontext.dumps(event) for event in self._events]
+        return journal_sql.entry(self.turn, self._changes, self.messages, events, self.spending, held)
 
     def _announce(self, seq_before: int) -> None:
-        turn = self.turn
-        if events := [
-            Event(session_id=turn.session_id, turn_id=turn.pk, seq=seq, body=body).public()
-            for seq, body in enumerate(self._events, seq_before + 1)
-        ]:
-            broadcast.sessions().publish(
-                turn.session_id, {"events": events}, if_too_large={"stored": events[-1]["seq"]}
-            )
+        session_id = str(self.turn.session_id)
+        numbered = enumerate(self._events, seq_before + 1)
+        if events := [public_event(session_id, self.turn.pk, seq, body) for seq, body in numbered]:
+            broadcast.sessions().publish(session_id, {"events": events}, if_too_large={"stored": events[-1]["seq"]})
         for block_id in self._ended_texts:
             live_text.forget(block_id)
 
 
+async def _store(entries: list[str], *, wait: bool = False) -> list[Saved | None]:
+    row = await database.fetch(*journal_sql.statement(entries, wait=wait))
+    assert row is not None
+    return journal_sql.outcomes(row["saved"], len(entries))
+
+
+_together = Batcher(_store, most=100, overtake_after=0.5, outage=database.Unavailable, rest=0.01)
+
+
+def save(*journals: Journal) -> None:
+    """Under their sessions' locks."""
+    if not (written := [each for each in journals if each._changes or each._events or each.messages]):
+        return
+    ((value,),) = sql.rows(*journal_sql.statement([journal._entry() for journal in written], wait=True))
+    for journal, saved in zip(written, journal_sql.outcomes(value, len(written)), strict=True):
+        assert saved is not None
+        journal.spare_message_id, journal.turn._state.adding = saved.spare_message_id, False
+        transaction.on_commit(partial(loop.call_soon, journal._announce, saved.seq_before))
+
+
 @contextmanager
-def journal_of(turn: Turn) -> Iterator[Journal]:
+def journal_of(turn: Turn, spare_message_id: int | None = None) -> Iterator[Journal]:
     """For a turn that was read, or made, under its session's lock."""
-    journal = Journal(turn)
+    journal = Journal(turn, spare_message_id)
     yield journal
-    journal.save()
+    save(journal)
 
 
 @contextmanager
@@ -150,7 +153,5 @@ def writing(session_id: UUID, turn_id: UUID) -> Iterator[Journal]:
     """A transaction on one turn. Raises ObjectDoesNotExist if its session was deleted."""
     with transaction.atomic():
         lock_session(session_id)
-        if not (found := _locked_turn(id=turn_id)):
-            raise Turn.DoesNotExist
-        with journal_of(found[0]) as journal:
+        with journal_of(Turn.objects.select_for_update(no_key=True).defer("briefing").get(pk=turn_id)) as journal:
             yield journal

@@ -96,8 +96,8 @@ async def _unlink(block_ids: list[str]) -> None:
 
 
 _flusher = Flusher()
-_sending: Batcher[Piece, None] = Batcher(_send)
-_unlinking: Batcher[str, None] = Batcher(_unlink)
+_sending: Batcher[Piece, None] = Batcher(_send, rest=0.005)
+_unlinking: Batcher[str, None] = Batcher(_unlink, rest=0.1)
 
 
 def text_so_far(block_id: str) -> str:

@@ -5,19 +5,19 @@ Before even that come two gates, the pauses' and the user's. Adding a turn share
 
 from uuid import UUID
 
-from django.conf import settings
-
-from apps.core.db import prepared
+from apps.core.db import sql
+from apps.core.db.leases import FREE_LOCKS_IF_FROZEN
 from apps.turns.models import Session
 
-# The timeout frees the lock if this process freezes inside the transaction.
-LOCK = """
-    SELECT last_seq, set_config('idle_in_transaction_session_timeout', %s, true)
-    FROM turns_session WHERE id = %s FOR NO KEY UPDATE
+# The subquery runs first, so the gates come before the row.
+LOCK = f"""
+    SELECT last_seq, {FREE_LOCKS_IF_FROZEN} FROM turns_session
+    WHERE id = %s AND (
+        SELECT count(pg_advisory_xact_lock_shared(hashtext('interlock ' || gate))) FROM unnest(%s::text[]) AS gate
+    ) IS NOT NULL
+    FOR NO KEY UPDATE
 """
-SHARE_GATES = """
-    SELECT pg_advisory_xact_lock_shared(hashtext('interlock ' || name)) FROM unnest(%s::text[]) AS name
-"""
+LOCK_FREE = f"SELECT id, {FREE_LOCKS_IF_FROZEN} FROM turns_session WHERE id = ANY (%s) FOR NO KEY UPDATE SKIP LOCKED"
 PAUSES_GATE = "pauses"
 
 
@@ -25,13 +25,16 @@ def gate_of(user_id: int) -> str:
     return f"turns of user {user_id}"
 
 
-def share_gates(user_id: int) -> None:
-    """Waits for whoever has either from `hold_lock`."""
-    prepared.rows(SHARE_GATES, [[PAUSES_GATE, gate_of(user_id)]])
+def lock_session(session_id: UUID, *gates: str) -> int:
+    """Hold the session until the transaction ends, and return its last `seq`.
 
-
-def lock_session(session_id: UUID) -> int:
-    """Hold the session until the transaction ends, and return its last `seq`."""
-    for last_seq, _ in prepared.rows(LOCK, [str(int(settings.INTERLOCK_LEASE_SECONDS * 1000)), session_id]):
+    It first shares the gates, and so waits for whoever has one from `hold_lock`.
+    """
+    for last_seq, _ in sql.rows(LOCK, [session_id, list(gates)]):
         return last_seq
     raise Session.DoesNotExist
+
+
+def lock_free_sessions(session_ids: list[UUID]) -> set[UUID]:
+    """Hold those that nobody else holds."""
+    return {session_id for session_id, _ in sql.rows(LOCK_FREE, [session_ids])}

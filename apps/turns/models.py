@@ -243,7 +243,11 @@ class Event(models.Model):
         return f"{self.session_id} #{self.seq}"
 
     def public(self) -> dict[str, Any]:
-        return {**self.body, "sessionId": str(self.session_id), "turnId": str(self.turn_id), "seq": self.seq}
+        return public_event(self.session_id, self.turn_id, self.seq, self.body)
+
+
+def public_event(session_id: uuid.UUID | str, turn_id: uuid.UUID, seq: int, body: dict[str, Any]) -> dict[str, Any]:
+    return {**body, "sessionId": str(session_id), "turnId": str(turn_id), "seq": seq}
 
 
 class StaleCopy(models.Model):

@@ -10,7 +10,7 @@ from apps.providers import sdks
 from apps.providers.models import ModelCard
 from apps.turns import retention
 from apps.turns.engine.dispatcher import Dispatcher
-from apps.turns.turn_claims import Due
+from apps.turns.wake_ups import Due
 
 _dispatcher: Dispatcher | None = None
 
@@ -31,9 +31,10 @@ def wait_for_the_handover(**kwargs: Any) -> None:
 
 
 @shared_task
-def offer_turn(session_id: str, turn_id: str, user_id: int) -> None:
+def offer_turns(turns: list[tuple[str, str, int]]) -> None:
     if _dispatcher:
-        loop.call_soon(_dispatcher.offer, Due(UUID(session_id), UUID(turn_id), user_id))
+        dues = [Due(UUID(session_id), UUID(turn_id), user_id) for session_id, turn_id, user_id in turns]
+        loop.call_soon(_dispatcher.offer_all, dues)
 
 
 @shared_task

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID, uuid5
 
 from apps.core import jsontext
+from apps.core.results import error_result
 from apps.gateway.context import Outcome
 from apps.providers.vocabulary import Image, Text, ToolCall, ToolResult
 from apps.turns.journal import Block, Journal
@@ -69,7 +70,7 @@ def unanswered(messages: list[Message]) -> list[Call]:
 
 def refusal(status: str, text: str) -> Outcome:
     """The outcome of a call that never reached the gateway."""
-    return Outcome(status, {"content": [{"type": "text", "text": text}], "isError": True})
+    return Outcome(status, error_result(text))
 
 
 def store_result(journal: Journal, call: Call, outcome: Outcome, limit: int = MAX_RESULT_CHARACTERS) -> None:

@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from apps.audit.models import CallRecord, CallRecordQuerySet, Entry
 from apps.core import loop
-from apps.core.db.prepared import Param, Query
+from apps.core.batching import Batcher
 from apps.gateway import database
 from apps.providers.vocabulary import Text, ToolCall
 from apps.turns.models import Message, Session, Turn
@@ -17,13 +17,10 @@ Status = CallRecord.Status
 
 # How the gateway's reason begins when a call failed without having reached its tool. Any other may have acted.
 NEVER_REACHED = ("The call was not sent.", "The server refused the call.", "The user must sign in")
-TRIED_AGAIN = "SELECT id FROM turns_turn WHERE first_try = %(turn)s LIMIT 1"
-
-_last_turn = Query(
-    lambda: (
-        Turn.objects.filter(session=Param("session")).only("status", "first_try", "copy_of").order_by("-position")[:1]
-    )
-)
+TRIED_AGAIN = "SELECT ARRAY(SELECT first_try FROM turns_turn WHERE first_try = ANY (%(turns)s)) AS turns"
+LAST_TURN = """
+    SELECT id, status, first_try, copy_of FROM turns_turn WHERE session_id = %s ORDER BY position DESC LIMIT 1
+"""
 
 
 def records_of(request_id: UUID) -> CallRecordQuerySet:
@@ -36,9 +33,18 @@ async def already_ran(turn: Turn) -> frozenset[str]:
 
     A first try asks too, and each asks before every call, because a fork's try may be running beside it.
     """
-    if turn.first_try or await database.fetch(TRIED_AGAIN, {"turn": turn.pk}):
+    if turn.first_try or await _tried_again.add(turn.pk):
         return await loop.in_thread(_effects_of_other_tries, turn)
     return frozenset()
+
+
+async def _were_tried_again(turn_ids: list[UUID]) -> list[bool]:
+    row = await database.fetch(TRIED_AGAIN, {"turns": turn_ids})
+    assert row is not None
+    return [turn_id in row["turns"] for turn_id in turn_ids]
+
+
+_tried_again = Batcher(_were_tried_again, outage=database.Unavailable, rest=0.01)
 
 
 def _effects_of_other_tries(turn: Turn) -> frozenset[str]:
@@ -57,7 +63,7 @@ def _effects_of_other_tries(turn: Turn) -> frozenset[str]:
 
 def implied_request(session: Session, text: str) -> UUID | None:
     """The request that a message takes up without saying so: one that failed, or whose end a fork left behind."""
-    for last in _last_turn(session=session.pk):
+    for last in Turn.objects.raw(LAST_TURN, [session.pk]):
         if last.status in (Turn.Status.FAILED, Turn.Status.CANCELLED):
             said = Message.objects.filter(turn__in=session.turns.of_requests([last.request_id]), role=Message.Role.USER)
             if said.latest("pk").parts == [Text(text)]:

@@ -1,27 +1,27 @@
 """Who may work on a turn. A worker's every write, and every call it starts, is checked against its token."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 from uuid import UUID, uuid4
 
-from django.conf import settings
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
-from django.db.models.functions import Now
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from apps.core.db.prepared import Param, Query, rows
+from apps.core.db import sql
+from apps.core.db.leases import Leases, unlocked
 from apps.gateway.context import Fence, FenceLost
 from apps.turns.endings import finish, stop_halted
-from apps.turns.journal import Journal, journal_of, writing
-from apps.turns.locks import lock_session
+from apps.turns.journal import Journal, save, writing
+from apps.turns.locks import lock_free_sessions, lock_session
 from apps.turns.models import Turn
+from apps.turns.wake_ups import Due
 
 T = TypeVar("T")
 
+LEASES = Leases("due_at")
 MAX_LOST_WORKERS = 3
 FENCE = "SELECT 1 FROM turns_turn WHERE id = draft.turn_id AND lease_token = draft.fence_token FOR SHARE"
 DUE = """
@@ -30,20 +30,11 @@ DUE = """
         FROM turns_turn turn JOIN turns_session session ON session.id = session_id WHERE due_at <= now()
     ) due WHERE place <= %s ORDER BY due_at
 """
+# With more events than this, reading a session's history could keep the others in a batch waiting.
+SHORT_SESSION = 1000
 
-_due_turn = Query(
-    lambda: (
-        Turn.objects.select_for_update(of=["self"], no_key=True)
-        .select_related("session__user", "session__agent__model")
-        .filter(pk=Param("id"), due_at__lte=Now())
-    )
-)
-
-
-class Due(NamedTuple):
-    session_id: UUID
-    turn_id: UUID
-    user_id: int
+_due_turns = Turn.objects.filter(LEASES.lapsed).select_related("session__user", "session__agent__model")
+_new_turns = _due_turns.filter(started_at=None, halt_reason="", position__lte=SHORT_SESSION)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,34 +59,49 @@ class Lease:
 
 def due(most_of_one_user: int) -> list[Due]:
     """The turns that any worker may claim, oldest first."""
-    return [Due(*row) for row in rows(DUE, [most_of_one_user])]
+    return [Due(*row) for row in sql.rows(DUE, [most_of_one_user])]
 
 
 @transaction.atomic
-def claim(session_id: UUID, turn_id: UUID) -> Journal | None:
-    """Take a turn that is due. Any number of wake-ups may race here; one wins."""
+def claim(session_id: UUID, turn_id: UUID) -> list[Journal]:
+    """Take the turn if it is due. Any number of wake-ups may race here; one wins."""
     try:
         lock_session(session_id)
     except ObjectDoesNotExist:
-        return None
-    if not (found := _due_turn(id=turn_id)):
-        return None
-    (turn,) = found
+        return []
+    return _take(_due_turns.filter(pk=turn_id).select_for_update(of=["self"], no_key=True))
+
+
+@transaction.atomic
+def claim_together(turn_ids: dict[UUID, UUID]) -> list[Journal]:
+    """Take those of these turns, given by session, that can hold up no other: new, unlocked and in a short session."""
+    free = [turn_ids[session_id] for session_id in lock_free_sessions(list(turn_ids))]
+    return _take(unlocked(_new_turns.filter(pk__in=free)))
+
+
+def _take(turns: Iterable[Turn]) -> list[Journal]:
+    journals = [Journal(turn) for turn in turns]
+    for journal in journals:
+        with translation.override(journal.turn.language):
+            _lease_or_end(journal)
+    save(*journals)
+    return [journal for journal in journals if journal.turn.lease_token]
+
+
+def _lease_or_end(journal: Journal) -> None:
+    turn = journal.turn
     if turn.halt_reason:
-        stop_halted(session_id)
-        return None
-    with journal_of(turn) as journal, translation.override(turn.language):
-        if turn.lease_token:
-            journal.change(lost_workers=turn.lost_workers + 1)
-        if error := _reason_to_give_up(turn):
-            finish(journal, Turn.Status.FAILED, error=error)
-            return None
-        journal.discard_draft()
-        journal.change(lease_token=uuid4(), started_at=turn.started_at or timezone.now())
-        journal.extend_lease()
-        if turn.status != Turn.Status.RUNNING:
-            journal.set_status(Turn.Status.RUNNING)
-    return journal
+        stop_halted(turn.session_id)
+        return
+    if turn.lease_token:
+        journal.change(lost_workers=turn.lost_workers + 1)
+    if error := _reason_to_give_up(turn):
+        finish(journal, Turn.Status.FAILED, error=error)
+        return
+    journal.discard_draft()
+    journal.change(lease_token=uuid4(), due_at=LEASES.length, started_at=turn.started_at or timezone.now())
+    if turn.status != Turn.Status.RUNNING:
+        journal.set_status(Turn.Status.RUNNING)
 
 
 def _reason_to_give_up(turn: Turn) -> str | None:
@@ -106,13 +112,10 @@ def _reason_to_give_up(turn: Turn) -> str | None:
     return None
 
 
-@transaction.atomic
 def renew(leases: list[Lease]) -> set[UUID]:
     """Extend the leases that still hold, and return their tokens."""
     held = Turn.objects.filter(
         pk__in=[lease.turn_id for lease in leases], lease_token__in=[lease.token for lease in leases]
     )
-    # A turn that is being written to waits for the next round, rather than holding up the others.
-    unlocked = held.select_for_update(no_key=True, skip_locked=True).values("pk")
-    Turn.objects.filter(pk__in=unlocked).update(due_at=Now() + timedelta(seconds=settings.INTERLOCK_LEASE_SECONDS))
+    LEASES.renew(held)
     return {token for token in held.values_list("lease_token", flat=True) if token}

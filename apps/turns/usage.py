@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any
 
 from django.db import connection
 from django.db.models import Sum
@@ -13,7 +12,7 @@ from apps.agents.models import Agent
 from apps.core.errors import Overloaded
 from apps.providers.vocabulary import Usage
 from apps.turns.journal import Journal
-from apps.turns.journal_sql import ADD_TO_DAY
+from apps.turns.journal_sql import ADD_TO_DAY, Spending
 from apps.turns.models import DailyUsage, Session
 
 
@@ -26,16 +25,13 @@ def count(journal: Journal, session: Session, usage: Usage, cost: Decimal | None
         cache_write_tokens=turn.cache_write_tokens + usage.cache_write_tokens,
         cost=turn.cost if cost is None else (turn.cost or 0) + cost,
     )
-    journal.spending = _spending(session, usage.total, cost)
+    journal.spending = Spending(session.user_id, session.agent_id, usage.total, cost or Decimal())
 
 
 def add_to_day(session: Session, tokens: int) -> None:
     with connection.cursor() as cursor:
-        cursor.execute(ADD_TO_DAY.format(source=""), _spending(session, tokens, None))
-
-
-def _spending(session: Session, tokens: int, cost: Decimal | None) -> dict[str, Any]:
-    return {"spender": session.user_id, "agent": session.agent_id, "tokens": tokens, "price": cost or Decimal()}
+        spent = Spending(session.user_id, session.agent_id, tokens, Decimal())
+        cursor.execute(ADD_TO_DAY.format(source="(VALUES (%s, %s, %s, %s))"), spent)
 
 
 def check_allowance(user: User, agent: Agent) -> None:

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +29,7 @@ PULSE_SECONDS = 0.2
 
 
 def run(task: Task) -> None:
-    with task_claims.Lease(task) as lease:
+    with task_claims.holding(task) as unwanted:
         try:
             root = task.workspace.root()
         except files.PathError as error:
@@ -36,10 +37,10 @@ def run(task: Task) -> None:
             return
         job = _job(task, root)
         release_connection()
-        ending = _run_keeper(job, lease)
+        ending = _run_keeper(job, unwanted)
         found = artifacts.collect(task, root)
         facts = {"exit_code": ending.get("code"), "artifacts": found.artifacts, "artifacts_truncated": found.truncated}
-        if ending["reason"] == "stopped" and lease.unwanted.is_set():
+        if ending["reason"] == "stopped" and unwanted.is_set():
             _record(task, Status.CANCELLED, **facts)
         elif verdict := _failure(task, ending, found.missing):
             _record(task, Status.FAILED, failure=verdict[0], error=verdict[1], **facts)
@@ -69,7 +70,7 @@ def _job(task: Task, root: Path) -> dict[str, Any]:
     }
 
 
-def _run_keeper(job: dict[str, Any], lease: task_claims.Lease) -> dict[str, Any]:
+def _run_keeper(job: dict[str, Any], unwanted: threading.Event) -> dict[str, Any]:
     try:
         # In a session of its own, so that it outlives a worker whose whole process group is killed.
         process = subprocess.Popen(
@@ -93,7 +94,7 @@ def _run_keeper(job: dict[str, Any], lease: task_claims.Lease) -> dict[str, Any]
             # A task can be neither handed over nor run again, so a worker that is stopping lets it finish if it can.
             if worker_stopping.is_set():
                 stop_at = min(stop_at, time.monotonic() + settings.INTERLOCK_TASK_DRAIN_SECONDS)
-            if lease.unwanted.is_set() or time.monotonic() >= stop_at:
+            if unwanted.is_set() or time.monotonic() >= stop_at:
                 break
     with suppress(BrokenPipeError):
         process.stdin.close()

@@ -86,7 +86,7 @@ def test_a_newcomer_passes_a_backlog_and_the_wake_up_does_not_wait_for_its_turn(
     wait_for(lambda: len(slow_model.holds) == 4)
     newcomer = make_user(is_operator=True)
     turn = say(newcomer, "slow")
-    tasks.offer_turn(str(turn.session_id), str(turn.pk), newcomer.pk)
+    tasks.offer_turns([(str(turn.session_id), str(turn.pk), newcomer.pk)])
     wait_for(lambda: len(slow_model.holds) == 5)
     assert (running(session.user), running(newcomer)) == (4, 1)
 

@@ -20,7 +20,7 @@ def python(code, *arguments):
 def run_ready_tasks():
     """What a worker does on its wake-ups, in this process."""
     # The thread that renews a lease could not see a test's uncommitted rows.
-    with mock.patch.object(task_claims.Lease, "_keep"):
+    with mock.patch.object(task_claims, "RENEW_SECONDS", 3600):
         while task := task_claims.claim_next():
             running.run(task)
 

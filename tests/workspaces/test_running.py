@@ -162,17 +162,17 @@ def test_the_sweep_replaces_a_lost_wake_up_without_piling_up_more(submit):
 def test_a_lease_is_renewed_again_after_its_connection_is_cut(submit, monkeypatch):
     monkeypatch.setattr(task_claims, "RENEW_SECONDS", 0.02)
     submit()
-    with task_claims.Lease(task_claims.claim_next()) as lease, connection.cursor() as cursor:
+    with task_claims.holding(task_claims.claim_next()) as unwanted, connection.cursor() as cursor:
         for _ in range(2):
             Task.objects.update(lease_doubted=True, lease_until=timezone.now())
             wait_for(Task.objects.filter(lease_doubted=False).exists)
             cursor.execute(
                 "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity "
-                "WHERE pid <> pg_backend_pid() AND query LIKE '%workspaces_task%' "
+                "WHERE pid <> pg_backend_pid() AND datname = current_database() "
                 "AND backend_start > (SELECT started_at FROM workspaces_task)"
             )
             assert cursor.fetchone()[0] >= 1
-        assert not lease.unwanted.is_set()
+        assert not unwanted.is_set()
 
 
 @pytest.mark.django_db(transaction=True)

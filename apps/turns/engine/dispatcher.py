@@ -12,7 +12,7 @@ from apps.core.shares import Shares
 from apps.core.tasks import worker_stopping
 from apps.turns import turn_claims
 from apps.turns.engine import worker
-from apps.turns.turn_claims import Due
+from apps.turns.wake_ups import Due
 
 logger = logging.getLogger(__name__)
 
@@ -30,14 +30,16 @@ class Dispatcher:
         self._look_now = asyncio.Event()
         self._between_looks = min(LONGEST_BETWEEN_LOOKS, settings.INTERLOCK_LEASE_SECONDS / 4)
 
-    def offer(self, due: Due) -> None:
-        """Start the turn if its user has room. Otherwise it stays due, for this worker or another."""
-        if worker_stopping.is_set() or not self._shares.take(due.turn_id, due.user_id):
-            self._any_passed_over = True
-            return
-        task = asyncio.create_task(self._work_on(due))
-        self._working.add(task)
-        task.add_done_callback(self._working.discard)
+    def offer_all(self, oldest_first: list[Due]) -> None:
+        """Whoever holds the fewest goes first."""
+        places = {}
+        ahead: Counter[int] = Counter()
+        for due in oldest_first:
+            places[due] = self._shares.held_by(due.user_id) + ahead[due.user_id]
+            # One that is being claimed right now is counted already.
+            ahead[due.user_id] += not self._shares.has(due.turn_id)
+        for due in sorted(oldest_first, key=places.__getitem__):
+            self._offer(due)
 
     async def keep_looking(self) -> None:
         """For the turns that had to wait, whose lease lapsed, or whose wake-up was lost."""
@@ -45,7 +47,7 @@ class Dispatcher:
             self._look_now.clear()
             self._any_passed_over = False
             try:
-                self._offer_fairly(await loop.in_thread(turn_claims.due, self._room + 1))
+                self.offer_all(await loop.in_thread(turn_claims.due, self._room + 1))
             except Exception as trouble:
                 logger.warning("Could not look for turns: %s", trouble)
             with suppress(TimeoutError):
@@ -56,16 +58,14 @@ class Dispatcher:
         while self._working:
             await asyncio.wait(self._working)
 
-    def _offer_fairly(self, oldest_first: list[Due]) -> None:
-        """Whoever holds the fewest goes first."""
-        places = {}
-        ahead: Counter[int] = Counter()
-        for due in oldest_first:
-            places[due] = self._shares.held_by(due.user_id) + ahead[due.user_id]
-            # One that is being claimed right now is counted already.
-            ahead[due.user_id] += not self._shares.has(due.turn_id)
-        for due in sorted(oldest_first, key=places.__getitem__):
-            self.offer(due)
+    def _offer(self, due: Due) -> None:
+        """Start the turn if its user has room. Otherwise it stays due, for this worker or another."""
+        if worker_stopping.is_set() or not self._shares.take(due.turn_id, due.user_id):
+            self._any_passed_over = True
+            return
+        task = asyncio.create_task(self._work_on(due))
+        self._working.add(task)
+        task.add_done_callback(self._working.discard)
 
     async def _work_on(self, due: Due) -> None:
         try:

@@ -8,12 +8,11 @@ from uuid import UUID
 
 import psycopg
 from django import db
-from django.conf import settings
 from django.utils import translation
 from django.utils.translation import gettext as _
 
 from apps.core import loop
-from apps.core.db.prepared import Param, Query
+from apps.core.batching import Batcher
 from apps.core.errors import Overloaded
 from apps.core.observability import logs, tracing
 from apps.core.tasks import worker_stopping
@@ -37,7 +36,7 @@ TICK_SECONDS = 0.25
 # After SIGTERM a model may finish its reply for this long. Tool calls are always awaited.
 HANDOVER_GRACE_SECONDS = 4
 
-_history = Query(lambda: Message.objects.filter(session=Param("session")).history())
+_history = Message.objects.history()
 
 
 class Worker:
@@ -66,7 +65,7 @@ class Worker:
 
     async def _keep_leases(self) -> None:
         while True:
-            await asyncio.sleep(settings.INTERLOCK_LEASE_SECONDS / 4)
+            await asyncio.sleep(turn_claims.LEASES.renewal_seconds)
             if running := dict(self._running):
                 with suppress(*DATABASE_AWAY):
                     kept = await loop.in_thread(turn_claims.renew, [run.lease for run in running])
@@ -93,13 +92,29 @@ def _worker() -> Worker:
 
 
 def claim(session_id: UUID, turn_id: UUID) -> Run | None:
-    claimed = turn_claims.claim(session_id, turn_id)
-    return Run(claimed, _history(session=session_id)) if claimed else None
+    return _with_histories(turn_claims.claim(session_id, turn_id)).get(turn_id)
+
+
+def _claim_together(asked: list[tuple[UUID, UUID]]) -> list[Run | None]:
+    runs = _with_histories(turn_claims.claim_together(dict(asked)))
+    return [runs.pop(turn_id, None) for _, turn_id in asked]
+
+
+def _with_histories(claims: list[Journal]) -> dict[UUID, Run]:
+    histories: dict[UUID, list[Message]] = {claim.turn.session_id: [] for claim in claims}
+    for message in _history.filter(session__in=list(histories)):
+        histories[message.session_id].append(message)
+    return {claim.turn.pk: Run(claim, histories[claim.turn.session_id]) for claim in claims}
+
+
+_claims = Batcher(
+    lambda asked: loop.in_thread(_claim_together, asked), most=100, overtake_after=0.5, outage=db.Error, rest=0.02
+)
 
 
 async def work_on(session_id: UUID, turn_id: UUID) -> None:
     worker = _worker()
-    if run := await loop.in_thread(claim, session_id, turn_id):
+    if run := await _claims.add((session_id, turn_id)) or await loop.in_thread(claim, session_id, turn_id):
         ids = {"turn_id": str(turn_id), "session_id": str(session_id)}
         with translation.override(run.turn.language), tracing.span("turn", run.traceparent, **ids) as facts:
             run.traceparent = tracing.current.get()

@@ -1,0 +1,16 @@
+"""Plain SQL on the ORM's connection, for the few statements that every turn makes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import psycopg
+from django.db import connection
+
+
+def rows(statement: str, params: Mapping[str, Any] | Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+    """Inside the ORM's transaction, if it has one."""
+    connection.validate_no_broken_transaction()
+    connection.ensure_connection()
+    # Django's own cursors never prepare, and planning these statements costs more than running them.
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        return cursor.execute(statement, params, prepare=True).fetchall()
