@@ -11,6 +11,7 @@ from statistics import median, quantiles
 import aiohttp
 import uvloop
 
+from apps.launcher import open_files
 from benchmarks.parts.light_model import LightModel
 from benchmarks.parts.meters import CpuMeter, megabytes, report
 from tests.conversations import build_agent
@@ -97,6 +98,7 @@ async def measure(site, model, rounds, counts):
 
 
 def main(rounds=3, *counts):
+    open_files.allow_many()
     counts = counts or TARGETS
     with LightModel(reply) as model, Site() as site:
         uvloop.run(measure(site, model, rounds, counts))

@@ -167,9 +167,7 @@ def _state(last_seq: int, turn_id: UUID | None, open_blocks: str | None) -> tupl
     return last_seq, {block["id"]: OpenText(str(turn_id), block["kind"]) for block in texts}
 
 
-_states = Batcher(
-    lambda asked: loop.in_thread(_read_states, asked), overtake_after=0.5, outage=DatabaseError, rest=0.02
-)
+_states = Batcher(loop.threaded(_read_states), overtake_after=0.5, outage=DatabaseError, rest=0.02)
 
 
 def _read_events(session_id: UUID, after: int, up_to: int) -> list[PublicEvent]:

@@ -120,7 +120,7 @@ def _look_up(asked: list[tuple[Viewer, UUID]]) -> list[tuple[Session | None, int
     return [(sessions.get(pk), _dismissal(signed_in.get(viewer), owners.get(pk))) for viewer, pk in asked]
 
 
-_lookups = Batcher(lambda asked: loop.in_thread(_look_up, asked), overtake_after=0.5, outage=DatabaseError, rest=0.02)
+_lookups = Batcher(loop.threaded(_look_up), overtake_after=0.5, outage=DatabaseError, rest=0.02)
 
 
 def _dismissal(user: User | None, owner_id: int | None) -> int | None:

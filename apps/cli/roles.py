@@ -31,8 +31,8 @@ class Role(StrEnum):
     BEAT = "beat"
 
 
-# A turn mostly waits for a model, whereas a task or a document keeps a core busy.
-DEFAULT_THREADS = {Queue.TURNS: 256, Queue.TASKS: 4}
+# A turn mostly waits for a model, whereas a task or a document keeps a core busy. One user gets 1,024 of the turns.
+DEFAULT_THREADS = {Queue.TURNS: 1280, Queue.TASKS: 4}
 
 
 class UpCommand(TyperCommand):
@@ -92,7 +92,7 @@ def worker(
     ] = Queue.TURNS,
     threads: Annotated[
         int | None,
-        typer.Option(min=1, help="Jobs at once, and the room for turns beside them.", show_default="256; 4 for tasks"),
+        typer.Option(min=1, help="Jobs at once, and the room for turns beside them.", show_default="1280; 4 for tasks"),
     ] = None,
 ) -> None:
     """Run one worker process."""

@@ -76,3 +76,7 @@ async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
             connection.close()
 
     return await asyncio.get_running_loop().run_in_executor(_database_threads, contextvars.copy_context().run, call)
+
+
+def threaded(function: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    return lambda *args, **kwargs: in_thread(function, *args, **kwargs)

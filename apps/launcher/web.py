@@ -12,6 +12,7 @@ from daphne.utils import import_by_path
 from daphne.ws_protocol import WebSocketProtocol
 from twisted.internet import reactor
 
+from apps.launcher import open_files
 from apps.launcher.address import Address
 from apps.launcher.importing import collector_paused
 from apps.launcher.request import BoundedFactory, BoundedRequest
@@ -89,6 +90,7 @@ class DrainingServer(Server):
 
 
 def serve(address: Address, *, drain_seconds: float) -> None:
+    open_files.allow_many()
     with collector_paused():
         application = import_by_path("config.asgi:application")
     DrainingServer(

@@ -8,6 +8,7 @@ from celery.beat import Scheduler
 from celery.exceptions import SecurityWarning
 
 from apps.core.observability import heartbeats
+from apps.launcher import open_files
 from apps.launcher.importing import collector_paused
 from config.celery import app
 
@@ -26,6 +27,7 @@ def work(queue: str, threads: int) -> None:
     # Celery's objection to root is about pickled messages, and ours are JSON.
     warnings.filterwarnings("ignore", category=SecurityWarning)
 
+    open_files.allow_many()
     _load()
     app.start(
         [

@@ -107,9 +107,7 @@ def _with_histories(claims: list[Journal]) -> dict[UUID, Run]:
     return {claim.turn.pk: Run(claim, histories[claim.turn.session_id]) for claim in claims}
 
 
-_claims = Batcher(
-    lambda asked: loop.in_thread(_claim_together, asked), most=100, overtake_after=0.5, outage=db.Error, rest=0.02
-)
+_claims = Batcher(loop.threaded(_claim_together), most=100, overtake_after=0.5, outage=db.Error, rest=0.02)
 
 
 async def work_on(session_id: UUID, turn_id: UUID) -> None:
