@@ -5,6 +5,7 @@ from importlib import import_module
 
 MAIN_TABLE = [
     "gateway",
+    "rest",
     "call_shapes",
     "large_installation",
     "first_token",

@@ -1,10 +1,11 @@
 import os
 
-from django.core.asgi import get_asgi_application
+import django
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
-django_application = get_asgi_application()
+django.setup(set_prefix=False)
 
-from config.routing import route  # noqa: E402 - needs the apps loaded
+from apps.core.net.handler import Handler  # noqa: E402 - needs the apps loaded
+from config.routing import route  # noqa: E402
 
-application = route(django_application)
+application = route(Handler())

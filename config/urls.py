@@ -8,7 +8,10 @@ from apps.gateway.health import healthz, readyz
 from config.catalog import Catalog
 
 # Each of these lists its REST routes (under api/) and its pages in its own urls.py.
+# They are tried in order, so the busiest come first.
 APPS_WITH_URLS = [
+    "gateway",
+    "chat",
     "accounts",
     "audit",
     "providers",
@@ -19,9 +22,7 @@ APPS_WITH_URLS = [
     "policies",
     "pauses",
     "approvals",
-    "gateway",
     "square",
-    "chat",
     "dashboard",
     "manifests",
 ]

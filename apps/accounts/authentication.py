@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db import connection
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
@@ -7,9 +8,16 @@ from rest_framework.request import Request
 
 from apps.accounts.key_usage import note_use
 from apps.accounts.models import Key, User
+from apps.core.db.columns import Columns
 
 # Short enough to be the reason with which a WebSocket closes.
 KEY_LAPSED = "This key has lapsed: its user has not signed in for too long. Sign in to Interlock to renew it."
+
+KEY, USER = Columns(Key), Columns(User)
+KEY_WITH_USER = f"""
+    SELECT {KEY.sql}, {USER.sql} FROM accounts_key JOIN accounts_user ON accounts_user.id = user_id
+    WHERE digest = %s AND is_active
+"""
 
 
 def bearer_token(authorization: str) -> str | None:
@@ -17,9 +25,22 @@ def bearer_token(authorization: str) -> str | None:
     return token.strip() if scheme.lower() == "bearer" else None
 
 
+def _key_with_user(digest: str) -> Key | None:
+    """In plain SQL, because the ORM would spend a third of a small request on writing this one query."""
+    # Through Django's cursor, where `replies` looks for a request's first statement.
+    with connection.cursor() as cursor:
+        cursor.execute(KEY_WITH_USER, [digest])
+        row = cursor.fetchone()
+    if row is None:
+        return None
+    key = KEY.instance(row[: len(KEY.names)])
+    key.user = USER.instance(row[len(KEY.names) :])
+    return key
+
+
 def user_key(token: str) -> Key:
     """The key that may act as its user on REST and WebSockets."""
-    key = Key.objects.select_related("user").filter(digest=Key.digest_of(token), user__is_active=True).first()
+    key = _key_with_user(Key.digest_of(token))
     if key is None or key.has_expired:
         raise AuthenticationFailed("This key is unknown, expired or revoked.")
     if key.user.keys_have_lapsed:

@@ -17,7 +17,7 @@ from apps.audit import actions, export, statistics
 from apps.audit.models import NEWEST_FIRST, UNSETTLED, CallRecord
 from apps.audit.search.keywords import MAX_KEYWORD, search
 from apps.audit.serializers import CallNoteSerializer, CallRecordSerializer, SettlementSerializer
-from apps.core.rest.filters import IdFilter
+from apps.core.rest.filters import FilterBackend, IdFilter
 from apps.core.rest.json_formats import AnyAccept, Pagination
 from apps.core.rest.viewsets import ReadOnlyViewSet
 
@@ -87,7 +87,7 @@ class CallLogViewSet(ReadOnlyViewSet):
     queryset = CallRecord.objects.order_by(*NEWEST_FIRST)
     serializer_class = CallRecordSerializer
     pagination_class = CallPagination
-    filter_backends = [filters.DjangoFilterBackend]
+    filter_backends = [FilterBackend]
     filterset_class = CallRecordFilter
     long_columns = ("arguments", "result")
     open_actions = frozenset({"list", "retrieve", "export", "notes", "add_note", "settle"})

@@ -3,15 +3,33 @@ from typing import Any
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
+from servestatic.middleware import ServeStaticMiddleware
 
+from apps.core import loop
 from apps.core.db.change_tracking import acting_as
 from apps.core.observability import tracing
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
 TIME_ZONE_COOKIE = "interlock_time_zone"
+
+
+def static_files(get_response: Handler) -> Handler:
+    """ServeStatic's middleware is asynchronous only, and would send every other request to the loop and back."""
+
+    async def no_such_file(request: HttpRequest) -> Any:
+        return None
+
+    files: Any = ServeStaticMiddleware(no_such_file)
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        file = loop.run(files(request)) if request.path.startswith(str(settings.STATIC_URL)) else None
+        return file or get_response(request)
+
+    return middleware
 
 
 def trace(get_response: Handler) -> Handler:

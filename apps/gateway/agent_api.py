@@ -4,6 +4,7 @@ import asyncio
 from contextlib import nullcontext
 from typing import Any
 
+from django.db import connection
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -18,6 +19,7 @@ from apps.audit.endings import Status
 from apps.audit.models import CallRecord
 from apps.audit.serializers import CallRecordSerializer
 from apps.core import bulk, jsontext, loop
+from apps.core.db.columns import Columns
 from apps.core.errors import Conflict
 from apps.core.observability import tracing
 from apps.core.rest import replies
@@ -33,6 +35,7 @@ from apps.workspaces.models import Workspace
 IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key", location=OpenApiParameter.HEADER, description="The same as `idempotencyKey`."
 )
+RECORD = Columns(CallRecord)
 
 
 class ServiceUnavailable(exceptions.APIException):
@@ -41,7 +44,7 @@ class ServiceUnavailable(exceptions.APIException):
 
 
 class AgentToolsViewSet(ViewSet):
-    queryset = Agent.objects.all()
+    queryset = Agent.objects.only("pk")
     filter_backends = []
     pagination_class = None
     open_actions = frozenset({"call", "offered_tools"})
@@ -82,7 +85,7 @@ class AgentToolsViewSet(ViewSet):
             outcome = loop.run(_run(call, arguments, reply.delivered if reply else None))
         if outcome.record_id is None:
             raise Conflict(f"Sign in to this tool's server first, at {outcome.sign_in_url}")
-        stored = CallRecord.objects.get(pk=outcome.record_id)
+        stored = _stored_record(outcome.record_id)
         if stored.status == Status.STARTED and outcome.status not in UNFINISHED:
             # Answering `started` would count as delivering the result, and a repeat would then run again.
             raise ServiceUnavailable("The call has ended, but its record is not written yet. Repeat it for its result.")
@@ -107,6 +110,14 @@ class AgentToolsViewSet(ViewSet):
             workspace_id=workspace_id or (key.workspace_id if key else None),
             traceparent=tracing.current.get(),
         )
+
+
+def _stored_record(record_id: int) -> CallRecord:
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {RECORD.sql} FROM audit_callrecord WHERE id = %s", [record_id])
+        if row := cursor.fetchone():
+            return RECORD.instance(row)
+    raise CallRecord.DoesNotExist
 
 
 def _idempotency_key(request: Request, in_body: str | None) -> str | None:

@@ -6,7 +6,7 @@ and hands that page to `fill_in`.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 from django.contrib.admin.utils import get_fields_from_path
@@ -33,8 +33,7 @@ def stored_bytes(column: Any) -> Func:
 
 def short_only(rows: QuerySet[Any], columns: Sequence[str]) -> QuerySet[Any]:
     for column in columns:
-        parts = _parts(F(column), get_fields_from_path(rows.model, column)[-1])
-        rows = rows.defer(column).annotate(**dict(zip(_aliases(column), parts, strict=True)))
+        rows = rows.defer(column).annotate(**_annotations(rows.model, column))
     return rows
 
 
@@ -57,6 +56,12 @@ def cuts_of(row: Model) -> dict[str, Cut]:
 def start_of(row: Model, column: str) -> str:
     """A text column of a listed row: whole if it is short, and otherwise its excerpt."""
     return cut.excerpt if (cut := cuts_of(row).get(column)) else getattr(row, column)
+
+
+@cache
+def _annotations(model: Any, column: str) -> dict[str, Any]:
+    parts = _parts(F(column), get_fields_from_path(model, column)[-1])
+    return dict(zip(_aliases(column), parts, strict=True))
 
 
 def _aliases(column: str) -> list[str]:

@@ -58,11 +58,13 @@ class Pagination(pagination.BasePagination):
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         query = valid(PageQuery, request.query_params)
         self.page, self.size = query["page"], query["size"]
+        self.rows = list(queryset[(self.page - 1) * self.size : self.page * self.size])
         self.total = self.count(queryset)
-        return list(queryset[(self.page - 1) * self.size : self.page * self.size])
+        return self.rows
 
     def count(self, queryset: QuerySet[Any]) -> int:
-        return queryset.count()
+        is_last_page = len(self.rows) < self.size and (self.rows or self.page == 1)
+        return (self.page - 1) * self.size + len(self.rows) if is_last_page else queryset.count()
 
     def get_paginated_response(self, data: Any) -> Response:
         return Response({"items": data, "total": self.total, "page": self.page, "size": self.size})

@@ -7,12 +7,15 @@ from typing import Any
 from django.core.exceptions import NON_FIELD_ERRORS
 from django.core.exceptions import ValidationError as ModelValidationError
 from django.db import models
+from django.utils.translation import get_language
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.settings import api_settings
 
 from apps.core.db.excerpts import cuts_of
 from apps.core.fields import EncryptedJSONField, merge_secrets, secret_fields
+
+_built_fields: dict[tuple[type, str], dict[str, Any]] = {}
 
 
 def valid(serializer_class: Any, data: Any, **context: Any) -> Any:
@@ -30,8 +33,28 @@ def public_name(name: str, field: Any) -> str:
     return first + "".join(word.capitalize() for word in rest)
 
 
+def _copy(field: Any) -> Any:
+    """DRF's `deepcopy` would construct the field anew. Its inner fields find the request through their `parent`."""
+    twin = object.__new__(type(field))
+    vars(twin).update(vars(field))
+    for name in ("child", "child_relation"):
+        if inner := vars(field).get(name):
+            setattr(twin, name, _copy(inner))
+            getattr(twin, name).parent = twin
+    return twin
+
+
 class Serializer(serializers.Serializer):
+    """Its fields depend on its class alone, so they are built once. That costs more than the rest of most requests."""
+
     def get_fields(self) -> dict[str, Any]:
+        # DRF translates some messages as it builds a field.
+        kind = type(self), get_language()
+        if kind not in _built_fields:
+            _built_fields[kind] = self._public_fields()
+        return {name: _copy(field) for name, field in _built_fields[kind].items()}
+
+    def _public_fields(self) -> dict[str, Any]:
         fields = {}
         for name, field in super().get_fields().items():
             public = public_name(name, field)
