@@ -32,14 +32,18 @@ class Ending:
             return cls.error(status, reason, detail)
         return cls.error(Status.UNKNOWN, reason, f"{detail} {UNKNOWN_ADVICE}".strip())
 
-    def result_text(self) -> str:
-        """As the record keeps it."""
-        text = jsontext.dumps_finite(self.result)
-        if len(text) <= MAX_RESULT_LENGTH:
-            return text
+    def stored_result(self) -> bytes:
+        encoded = jsontext.encode(self.result)
+        if len(encoded) <= MAX_RESULT_LENGTH or len(text := encoded.decode()) <= MAX_RESULT_LENGTH:
+            return encoded
         kept = f"{text[: MAX_RESULT_LENGTH // 2]}\n[The record keeps only the start of {len(text):,} characters.]"
-        return jsontext.dumps(text_result(kept, is_error=self.status != Status.SUCCEEDED))
+        return jsontext.encode(text_result(kept, is_error=self.status != Status.SUCCEEDED))
 
     def columns(self) -> dict[str, Any]:
         reason, parts = stored_form(self.reason)
-        return {"status": str(self.status), "reason": reason, "reason_parts": parts, "result": self.result_text()}
+        return {
+            "status": str(self.status),
+            "reason": reason,
+            "reason_parts": parts,
+            "result": self.stored_result().decode(),
+        }

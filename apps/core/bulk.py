@@ -1,7 +1,8 @@
 """Large messages take turns on the event loop, so that a small call never queues behind many of them.
 
 Parsing or encoding megabytes holds the interpreter, in a thread as much as on the loop. So such steps go one at a
-time, and each is followed by a rest as long as itself, in which everything else runs.
+time, and each is followed by a rest as long as itself, in which everything else runs. After a quiet spell the
+first few steps need no rest, so a large message that comes alone is not slowed.
 """
 
 import asyncio
@@ -19,12 +20,16 @@ MAX_HELD_BYTES = 32 * 1024 * 1024
 # A value in a structure costs about as much to handle as this many bytes of text.
 BYTES_PER_VALUE = 64
 MAX_REST_SECONDS = 0.25
+# The most rest that quiet spells can stand in for.
+MAX_SAVED_SECONDS = 0.05
 
 _under_way: deque[asyncio.Future[None]] = deque()
 # In the order in which the owners are served.
 _arriving: dict[Hashable, deque[asyncio.Future[None]]] = {}
 _held = 0
 _busy = False
+# Each step moves this on by itself and its rest.
+_rested_at = 0.0
 _kept: asyncio.Future[None] | None = None
 
 
@@ -121,10 +126,13 @@ def _next_in_line() -> asyncio.Future[None] | None:
 
 
 def _rest(began: float) -> None:
+    global _rested_at
     if _kept and not _kept.done():
         _kept.add_done_callback(lambda _: _rest(began))
         return
-    asyncio.get_running_loop().call_later(min(time.monotonic() - began, MAX_REST_SECONDS), _end_rest)
+    now = time.monotonic()
+    _rested_at = max(_rested_at, began - MAX_SAVED_SECONDS) + now - began + min(now - began, MAX_REST_SECONDS)
+    asyncio.get_running_loop().call_later(_rested_at - now, _end_rest)
 
 
 def _end_rest() -> None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan
 _sorted = json.JSONEncoder(sort_keys=True)
 # The hook is for subclasses of str.
 _fast = msgspec.json.Encoder(enc_hook=str.__str__)
+_CONTAINERS = (dict, list)
 _ENDS_OF_WHOLE_FLOATS = (".0,", ".0]", ".0}", "e+")
 
 
@@ -24,13 +26,13 @@ def dumps_leniently(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def dumps_finite(value: Any) -> str:
+def encode(value: Any) -> bytes:
     """For results, which can be large. JSON has no NaN, but some servers send it, and it becomes null."""
     try:
-        return _fast.encode(value).decode()
+        return _fast.encode(value)
     except UnicodeEncodeError:
         # Half a surrogate pair, which only `dumps` can write.
-        return dumps(json.loads(json.dumps(value), parse_constant=lambda name: None))
+        return dumps(json.loads(json.dumps(value), parse_constant=lambda name: None)).encode()
 
 
 def canonical(value: Any, text: str) -> str:
@@ -54,17 +56,20 @@ def loads(text: str | bytes) -> Any:
         value = json.loads(text, parse_constant=_finite, parse_float=_finite)
     except RecursionError:
         raise _too_deep() from None
-    check_depth(value)
+    check_depth(value, text)
     return value
 
 
-def check_depth(value: Any) -> None:
-    level = [value]
+def check_depth(value: Any, source: str | bytes | None = None) -> None:
+    """A `source` with few brackets saves walking the value that was decoded from it."""
+    brackets: Any = "[{" if isinstance(source, str) else b"[{"
+    if source is not None and sum(map(source.count, brackets)) <= MAX_DEPTH:
+        return
+    level = [[value]]
     for _ in range(MAX_DEPTH + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
+        children = chain.from_iterable(item.values() if isinstance(item, dict) else item for item in level)
+        if not (level := [child for child in children if isinstance(child, _CONTAINERS)]):
             return
-        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
     raise _too_deep()
 
 

@@ -28,6 +28,7 @@ from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import ViewSet
 from apps.gateway import catalogue, database, outside, serializers
 from apps.gateway.context import CallContext, Outcome
+from apps.gateway.operation import Operation
 from apps.gateway.outcomes import UNFINISHED
 from apps.gateway.seats import TurnedAway
 from apps.workspaces.models import Workspace
@@ -80,9 +81,10 @@ class AgentToolsViewSet(ViewSet):
         name = _idempotency_key(request, body.get("idempotency_key"))
         call_id = outside.id_for_key(name, self.user.pk, agent.pk) if name else None
         reply, context = replies.current.get(), self._context(agent, workspace_id)
-        call = outside.Request(context, body["tool"], call_id=call_id, arrived=reply.arrived if reply else None)
+        operation = Operation(body["tool"], arguments)
+        call = outside.Request(context, operation, call_id=call_id, arrived=reply.arrived if reply else None)
         with reply.acting() if reply else nullcontext():
-            outcome = loop.run(_run(call, arguments, reply.delivered if reply else None))
+            outcome = loop.run(_run(call, len(arguments), reply.delivered if reply else None))
         if outcome.record_id is None:
             raise Conflict(f"Sign in to this tool's server first, at {outcome.sign_in_url}")
         stored = _stored_record(outcome.record_id)
@@ -130,11 +132,17 @@ def _idempotency_key(request: Request, in_body: str | None) -> str | None:
     return in_header or in_body
 
 
-async def _run(call: outside.Request, arguments: str, delivered: asyncio.Future[bool] | None) -> Outcome:
+async def _run(call: outside.Request, size: int, delivered: asyncio.Future[bool] | None) -> Outcome:
     """Without a web server to say otherwise, the answer counts as delivered."""
-    await asyncio.wait([call.start(arguments)])
+    outcomes = []  # Not the task's result, which would stay in memory until the reply has been sent.
+
+    async def work() -> None:
+        outcomes.append(await call.outcome())
+
+    await asyncio.wait([task := call.start(work, size)])
     if delivered is None:
         call.close(delivered=True)
     else:
         delivered.add_done_callback(lambda _: call.close(delivered=delivered.result()))
-    return call.take_outcome()
+    task.result()
+    return outcomes.pop()

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 from uuid import UUID, uuid5
 
@@ -39,16 +39,16 @@ def id_for_key(idempotency_key: str, *scope: object) -> UUID:
 
 def is_busy() -> bool:
     """Whether stopping this process now would cut a call short, or forget that its answer was delivered."""
-    return bool(_unsettled) or receipts.has_unwritten_deliveries()
+    return bool(_unsettled) or receipts.has_unwritten_news()
 
 
 class Request:
-    """`start` it, and `close` it once its answer has been sent or cannot be."""
+    """`start` the work that awaits its `outcome`, and `close` it once the answer has been sent or cannot be."""
 
     def __init__(
         self,
         context: CallContext,
-        wire_name: str,
+        operation: Operation,
         *,
         call_id: UUID | None = None,
         session_request: str | None = None,
@@ -56,38 +56,21 @@ class Request:
         approval_wait: float = 0,
         on_held: Callable[[Outcome], Awaitable[None]] | None = None,
     ) -> None:
-        self.context, self.wire_name, self.call_id = context, wire_name, call_id
         self.approval_wait, self.on_held = approval_wait, on_held
         # With an id of its own, the caller has said which requests are one call.
-        self.claim = None if call_id else Claim(session_request, arrived)
+        self._passage = Passage(context, operation, call_id, None if call_id else Claim(session_request, arrived))
         self.closed = False
-        self._passage: Passage | None = None
-        self._outcome: Outcome | None = None
         self._final_answer_to: UUID | None = None
 
-    def start(self, arguments: str | dict[str, Any], size: int | None = None) -> asyncio.Task[None]:
-        """Decoded arguments need a `size`. Raises TurnedAway. A call that runs on without its client keeps its seat."""
-        self._seat = Seat(self.context.user_id, size or len(arguments))
+    def start(self, work: Callable[[], Coroutine[Any, Any, None]], size: int) -> asyncio.Task[None]:
+        """Raises TurnedAway. A call that runs on without its client keeps its seat."""
+        self._seat = Seat(self._passage.context.user_id, size)
         _unsettled.add(self)
-        self._task = loop.spawn(self._run(Operation(self.wire_name, arguments)))
+        self._task = loop.spawn(work())
         return self._task
 
-    def take_outcome(self) -> Outcome:
-        """Once the task is done. No copy stays here, since sending a large result may take long."""
-        self._task.result()
-        outcome, self._outcome = self._outcome, None
-        assert outcome is not None
-        return outcome
-
-    def close(self, *, delivered: bool) -> None:
-        """A call with effects runs on to its end. Stopping it could only make its outcome unknown."""
-        self.closed = True
-        if not (self._passage and self._passage.runs_effects):
-            self._task.cancel()
-        loop.spawn(self._settle(delivered))
-
-    async def _run(self, operation: Operation) -> None:
-        outcome = await self._call(operation, self.call_id)
+    async def outcome(self) -> Outcome:
+        outcome = await pipeline.perform(self._passage)
         if outcome.status == Status.PENDING_APPROVAL and self.on_held:
             await self.on_held(outcome)
         give_up_at = time.monotonic() + self.approval_wait
@@ -98,25 +81,25 @@ class Request:
             if seconds <= 0 or not await waiting_room.until_ready(outcome.call_id, seconds):
                 break
             async with waiting_room.one_at_a_time(outcome.call_id):
-                outcome = await self._call(operation, outcome.call_id)
+                self._passage = self._passage.again(outcome.call_id)
+                outcome = await pipeline.perform(self._passage)
             if running:
                 break
-        self._outcome = outcome
         self._final_answer_to = None if outcome.status in UNFINISHED else outcome.call_id
+        self._passage.earlier = None  # It may hold a large result, and sending that may take long.
+        return outcome
 
-    async def _call(self, operation: Operation, call_id: UUID | None) -> Outcome:
-        self._passage = Passage(self.context, operation, call_id, self.claim)
-        try:
-            return await pipeline.perform(self._passage)
-        finally:
-            self._passage = None
+    def close(self, *, delivered: bool) -> None:
+        """A call with effects runs on to its end. Stopping it could only make its outcome unknown."""
+        if self.closed:
+            return
+        self.closed = True
+        if not self._passage.runs_effects:
+            self._task.cancel()
+        self._task.add_done_callback(lambda _: self._settle(delivered))
 
-    async def _settle(self, delivered: bool) -> None:
-        try:
-            if not self._task.done():
-                await asyncio.wait([self._task])
-            self._seat.leave()
-            if self.claim:
-                await self.claim.settle(self._final_answer_to if delivered else None)
-        finally:
-            _unsettled.remove(self)
+    def _settle(self, delivered: bool) -> None:
+        _unsettled.remove(self)
+        self._seat.leave()
+        if claim := self._passage.claim:
+            claim.settle(self._final_answer_to if delivered else None)

@@ -37,7 +37,7 @@ class Passage:
     ) -> None:
         self.context, self.operation, self.claim, self.runs = context, operation, claim, runs
         self.call_id, self.is_named = call_id or uuid4(), call_id is not None
-        self.traceparent = context.traceparent
+        self.traceparent = ""
         # The record that the call has already.
         self.earlier: Stored | None = None
         self.counted_in: tuple[Counter, ...] = ()
@@ -45,6 +45,10 @@ class Passage:
         self.in_doubt = False
         # From just before a call with effects is recorded as started, until it has ended or proved not to start.
         self.runs_effects = False
+
+    def again(self, call_id: UUID) -> "Passage":
+        """After a wait, for the record that the request has waited for."""
+        return Passage(self.context, self.operation, call_id, self.claim)
 
     def follow(self, call_id: UUID) -> Overtaken:
         """To be raised: the request goes on as that call."""

@@ -5,7 +5,7 @@ admit → decide → validate → hold → record → execute → finish
 
 from uuid import UUID
 
-from apps.core.observability import logs, tracing
+from apps.core.observability import logs, traceparent, tracing
 from apps.gateway import (
     admission,
     database,
@@ -37,13 +37,15 @@ async def call_tool(context: CallContext, wire_name: str, arguments: str, *, cal
 
 async def prepare_call(context: CallContext, wire_name: str, arguments: str, *, call_id: UUID) -> Outcome | None:
     """Like `call_tool`, but where that would run the tool this returns None."""
-    return await _until_settled(Passage(context, Operation(wire_name, arguments), call_id, runs=False))
+    passage = Passage(context, Operation(wire_name, arguments), call_id, runs=False)
+    passage.traceparent = traceparent.continue_or_start(context.traceparent)
+    return await _until_settled(passage)
 
 
 async def perform(passage: Passage) -> Outcome:
     context = passage.context
     with tracing.span("tool.call", context.traceparent, agent_id=context.agent_id, user_id=context.user_id) as facts:
-        passage.traceparent = tracing.current.get()
+        passage.traceparent = tracing.current.get() or ""
         outcome = await _until_settled(passage)
         assert outcome is not None
         facts |= {

@@ -76,6 +76,7 @@ class _End:
 _ends: counters.Windows[str, _End] = counters.Windows()
 # By receipt name: the calls whose answer was sent, until their receipts are deleted.
 _delivered: dict[str, frozenset[UUID]] = {}
+_giving_back: set[asyncio.Task[None]] = set()
 _writer: asyncio.Task[None] | None = None
 
 
@@ -115,7 +116,7 @@ class Claim:
             await database.fetch(ADD_NAME, {"name": str(call.id), "call_id": self.call_id})
         return self.call_id
 
-    async def settle(self, answered: UUID | None) -> None:
+    def settle(self, answered: UUID | None) -> None:
         """`answered` is the call whose final answer was sent to the caller, if any was."""
         global _writer
         if self.call_id is None:
@@ -125,8 +126,12 @@ class Claim:
             if _writer is None or _writer.done():
                 _writer = loop.spawn(_keep_writing_deliveries())
         elif self.taken_at:
-            with suppress(database.Unavailable):
-                await database.fetch(GIVE_BACK, {"name": self.name, "taken_at": self.taken_at})
+            _giving_back.add(task := loop.spawn(self._give_back()))
+            task.add_done_callback(_giving_back.discard)
+
+    async def _give_back(self) -> None:
+        with suppress(database.Unavailable):
+            await database.fetch(GIVE_BACK, {"name": self.name, "taken_at": self.taken_at})
 
     async def _take(self, call: Call, twin: UUID | None) -> bool:
         params = {"name": call.receipt_name, "sign_in": Why.SIGN_IN_FIRST.value}
@@ -155,8 +160,8 @@ class Claim:
             await asyncio.sleep(DELIVERY_NEWS_SECONDS)
 
 
-def has_unwritten_deliveries() -> bool:
-    return bool(_delivered)
+def has_unwritten_news() -> bool:
+    return bool(_delivered or _giving_back)
 
 
 async def give_name(call: Call) -> None:

@@ -77,15 +77,15 @@ class Draft:
     record: Record
     terms: Terms
     fence_sql: str
-    arguments: str
-    result: str = ""
+    arguments: bytes
+    result: bytes = b""
     statement: str = statements.WRITE
 
     @classmethod
     def of(cls, call: Call, status: str) -> Self:
         fence = call.context.fence
         terms = Terms(call.snapshot.version, fence.token if fence else None, call.time)
-        return cls(_record_of(call, status), terms, fence.sql if fence else "SELECT", call.arguments.text)
+        return cls(_record_of(call, status), terms, fence.sql if fence else "SELECT", call.arguments.text.encode())
 
     @classmethod
     def start(cls, call: Call) -> Self:
@@ -110,9 +110,9 @@ class Draft:
             self.record, status=str(ending.status), reason=reason, reason_parts=parts, finished_at=timezone.now()
         )
         # A record that has been written keeps its arguments, so they need not travel again.
-        arguments = self.arguments if record.id is None else ""
+        arguments = self.arguments if record.id is None else b""
         statement = self.statement if record.id is None else statements.WRITE
-        return Draft(record, self.terms, self.fence_sql, arguments, ending.result_text(), statement)
+        return Draft(record, self.terms, self.fence_sql, arguments, ending.stored_result(), statement)
 
     @property
     def size(self) -> int:
@@ -131,7 +131,7 @@ def _record_of(call: Call, status: str) -> Record:
         agent_id=context.agent_id,
         session_id=context.session_id,
         turn_id=context.turn_id,
-        trace_id=traceparent.trace_id(traceparent.continue_or_start(call.passage.traceparent)),
+        trace_id=traceparent.trace_id(call.passage.traceparent),
         tool_name=tool.name if tool else jsontext.storable(operation.target[:MAX_NAME_LENGTH]),
         fingerprint=call.arguments.fingerprint,
     )

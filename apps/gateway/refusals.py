@@ -63,7 +63,7 @@ def stored_bytes(call: Call) -> int:
 async def _record(call: Call, ending: Ending) -> Draft:
     draft, cost = Draft.of(call, ending.status).ended(ending), stored_bytes(call)
     if await REFUSED_BYTES.spend(call.context.user_id, cost) is not None:
-        draft.arguments, cost = _excerpt(draft.arguments), 0
+        draft.arguments, cost = _excerpt(call.arguments.text).encode(), 0
     try:
         draft.record.id = (await writer.write(draft)).checked().id
     except Stale:

@@ -99,7 +99,7 @@ async def _end(call: Call, earlier: Stored, statement: str, ending: Ending) -> O
 
 
 def _rewriting(draft: Draft, earlier: Stored, statement: str) -> Draft:
-    draft.statement, draft.arguments, draft.record.approval_id = statement, "", earlier.approval_id
+    draft.statement, draft.arguments, draft.record.approval_id = statement, b"", earlier.approval_id
     # Its receipt, and whether it is in doubt, were dealt with when it was first recorded.
     draft.terms.receipt, draft.terms.has_effects = None, False
     return draft

@@ -10,8 +10,10 @@ _COLUMNS = """call_id, created_at, kind, status, caller_id, caller_name, caller_
     session_id, turn_id, trace_id, server_id, server_code, tool_id, tool_name, tool_hash, read_only, effect, policy_id,
     policy_text, approver_name, reason, reason_parts, fingerprint, runner, deadline, finished_at"""
 _VERSION = "(SELECT version FROM gateway_version WHERE id = 1)"
-# Payloads stay in their parameters until they are written, so that megabytes are not copied from step to step.
-_ARGUMENTS, _RESULT = "(%(arguments)b::text[])[draft.ordinality]", "(%(results)b::text[])[draft.ordinality]"
+# All payloads travel in one parameter and stay there until they are written, so megabytes are never escaped or copied.
+_ARGUMENTS = "convert_from(substring(%(payloads)b::bytea, draft.payloads_at, draft.arguments_size), 'UTF8')"
+_RESULT = """convert_from(
+    substring(%(payloads)b::bytea, draft.payloads_at + draft.arguments_size, draft.result_size), 'UTF8')"""
 
 _DRAFTS = f"""
 WITH drafts AS MATERIALIZED (
@@ -27,7 +29,8 @@ WITH drafts AS MATERIALIZED (
         json_populate_recordset(NULL::audit_callrecord, %(records)s),
         json_to_recordset(%(terms)s) AS (
             version uuid, fence_token uuid, judged_at timestamptz, receipt text, has_effects bool, is_trial bool
-        )
+        ),
+        json_to_recordset(%(places)s) AS (payloads_at int, arguments_size int, result_size int)
     ) WITH ORDINALITY AS draft
 )"""
 

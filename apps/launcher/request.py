@@ -13,6 +13,9 @@ TOO_LARGE = json.dumps({"detail": f"The request is larger than {MAX_BODY_BYTES >
 
 
 class BoundedRequest(WebRequest):
+    # Daphne says the same in Python, and looks a request up a dozen times.
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # Django parses forms. Twisted would do it as well, in memory and on the event loop.
         super().__init__(*args, **kwargs, parsePOSTFormSubmission=False)
@@ -59,7 +62,11 @@ class BoundedRequest(WebRequest):
     def finish(self) -> None:
         if self.producer:
             self.unregisterProducer()
+        transport = self.transport
         super().finish()
+        if transport.connected and not transport.disconnecting:
+            # Twisted would first ask the loop whether the socket has room, which costs more than the write.
+            transport.doWrite()
 
 
 class Valve:

@@ -1,20 +1,16 @@
-import logging
 import secrets
 
-from django.db import DatabaseError
 from django.utils import timezone
-from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
+from mcp_types import INVALID_PARAMS
 
 from apps.core.net.asgi import Receive, Scope, Send
-from apps.gateway import access, catalogue, database, snapshot
+from apps.gateway import access, catalogue, snapshot
 from apps.gateway.context import CallContext
-from apps.gateway.seats import TurnedAway
 from apps.mcp_endpoint import cancellations, descriptions, guards, protocol
-from apps.mcp_endpoint.exchange import ClientGone, Exchange, RpcError
+from apps.mcp_endpoint.exchange import ClientGone, Exchange
 from apps.mcp_endpoint.protocol import Message
+from apps.mcp_endpoint.rpc_errors import RpcError, rpc_error
 from apps.mcp_endpoint.tool_request import ToolCall
-
-logger = logging.getLogger(__name__)
 
 PATHS = frozenset({"/mcp", "/mcp/", "/mcp/rpc", "/mcp/rpc/"})
 
@@ -25,17 +21,8 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
         await _serve(exchange)
     except ClientGone:
         pass
-    except RpcError as error:
-        await exchange.fail(error)
-    except TurnedAway as error:
-        await exchange.fail(RpcError(error.status, str(error), INTERNAL_ERROR, retry_after=1))
-    except (database.Unavailable, DatabaseError) as error:
-        logger.warning("An MCP request was turned away: %s", error)
-        message = "Interlock cannot record calls just now, so nothing ran. Try again shortly."
-        await exchange.fail(RpcError(503, message, INTERNAL_ERROR, retry_after=2))
-    except Exception:
-        logger.exception("An MCP request failed")
-        await exchange.fail(RpcError(500, "Internal error. Interlock's log has more.", INTERNAL_ERROR))
+    except Exception as error:
+        await exchange.fail(rpc_error(error))
 
 
 async def _serve(exchange: Exchange) -> None:

@@ -3,8 +3,8 @@
 import asyncio
 import json
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from redis import RedisError
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 CHANNEL = "mcp:cancelled"
 RECONNECT_SECONDS = 1.0
 
-_running: dict[asyncio.Task[Any], str] = {}
+_running: dict[str, set[Callable[[], None]]] = {}
 _listener: asyncio.Task[None] | None = None
 
 
@@ -28,15 +28,16 @@ def request_name(exchange: Exchange, key: KeyEntry, request_id: Any) -> str:
     return json.dumps([key.id, exchange.headers.get("mcp-session-id"), request_id])
 
 
-@contextmanager
-def cancellable(task: asyncio.Task[Any], name: str) -> Iterator[None]:
+def listen(name: str, on_cancel: Callable[[], None]) -> None:
     global _listener
     _listener = _listener or loop.spawn(_listen())
-    _running[task] = name
-    try:
-        yield
-    finally:
-        del _running[task]
+    _running.setdefault(name, set()).add(on_cancel)
+
+
+def forget(name: str, on_cancel: Callable[[], None]) -> None:
+    _running[name].remove(on_cancel)
+    if not _running[name]:
+        del _running[name]
 
 
 async def cancel(name: str) -> None:
@@ -46,10 +47,9 @@ async def cancel(name: str) -> None:
 
 
 def _cancel_here(name: str) -> bool:
-    named = [task for task, running in _running.items() if running == name]
-    for task in named:
-        task.cancel()
-    return bool(named)
+    for on_cancel in _running.get(name, ()):
+        on_cancel()
+    return name in _running
 
 
 async def _listen() -> None:

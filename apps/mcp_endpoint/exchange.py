@@ -8,26 +8,15 @@ from contextlib import suppress
 from typing import IO, Any
 
 from django.conf import settings
-from mcp_types import INVALID_REQUEST
 
 from apps.core import bulk, jsontext
 from apps.core.net.asgi import Receive, Scope, Send
+from apps.mcp_endpoint.rpc_errors import RpcError
 
 COMMON_HEADERS = [(b"cache-control", b"no-store, no-transform"), (b"x-content-type-options", b"nosniff")]
 STREAM_HEADERS = [*COMMON_HEADERS, (b"content-type", b"text/event-stream"), (b"x-accel-buffering", b"no")]
 JSON: dict[str, object] = {"content_type": "application/json"}
 CHUNK_BYTES = 256 * 1024
-
-
-class RpcError(Exception):
-    """Ends a request with a JSON-RPC error and an HTTP status."""
-
-    def __init__(
-        self, status: int, message: str, code: int = INVALID_REQUEST, data: Any = None, **headers: object
-    ) -> None:
-        super().__init__(message)
-        self.status, self.headers = status, headers
-        self.body = {"code": code, "message": message} | ({} if data is None else {"data": data})
 
 
 class ClientGone(Exception):
@@ -45,7 +34,7 @@ class Exchange:
         self._receive, self._send = receive, send
         # Whether the client was still there when the end of the reply was handed to its connection.
         self.delivered = False
-        self._streaming = self._replying = self._gone = False
+        self._streaming = self.is_replying = self._gone = False
 
     async def read_body(self) -> bytes:
         limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
@@ -60,7 +49,8 @@ class Exchange:
             if not message.get("more_body"):
                 return bytes(body)
 
-    async def disconnected(self) -> None:
+    async def ended(self) -> None:
+        """Returns once the reply is complete, or the client has left."""
         while (await self._receive())["type"] != "http.disconnect":
             pass
         self._gone = True
@@ -79,7 +69,8 @@ class Exchange:
         await self._reply(200, body, headers | JSON)
 
     async def fail(self, error: RpcError) -> None:
-        await self._reply(error.status, self._encoded({"error": error.body}), error.headers | JSON)
+        if not self.is_replying:
+            await self._reply(error.status, self._encoded({"error": error.body}), error.headers | JSON)
 
     async def acknowledge(self) -> None:
         await self._reply(202, io.BytesIO(), {})
@@ -87,18 +78,18 @@ class Exchange:
     def _encoded(self, answer: dict[str, Any]) -> IO[bytes]:
         """A large reply waits on disk for its client to read it, unless the disk is full."""
         message = {"jsonrpc": "2.0", "id": self.request_id, **answer}
-        body = _event(message) if self._streaming else jsontext.dumps_finite(message).encode()
+        body = _event(message) if self._streaming else jsontext.encode(message)
         if len(body) > CHUNK_BYTES:
             with suppress(OSError):
                 return _on_disk(body)
         return io.BytesIO(body)
 
     async def _reply(self, status: int, body: IO[bytes], headers: dict[str, object]) -> None:
-        self._replying = True
+        self.is_replying = True
         with body:
             length = body.seek(0, io.SEEK_END)
             body.seek(0)
-            if not self._streaming:
+            if not (self._streaming or self._gone):
                 named = headers | {"content_length": length}
                 lines = [(name.replace("_", "-").encode(), str(value).encode()) for name, value in named.items()]
                 await self._send({"type": "http.response.start", "status": status, "headers": COMMON_HEADERS + lines})
@@ -110,7 +101,7 @@ class Exchange:
                 await self._send({"type": "http.response.body", "body": body.read()})
 
     async def _stream(self, chunk: bytes) -> None:
-        if not self.accepts_stream or self._replying or self._gone:
+        if not self.accepts_stream or self.is_replying or self._gone:
             return
         if not self._streaming:
             self._streaming = True
@@ -126,4 +117,4 @@ def _on_disk(body: bytes) -> IO[bytes]:
 
 
 def _event(message: dict[str, Any]) -> bytes:
-    return f"event: message\ndata: {jsontext.dumps_finite(message)}\n\n".encode()
+    return b"event: message\ndata: %s\n\n" % jsontext.encode(message)

@@ -8,7 +8,8 @@ from apps.accounts.models import Key
 from apps.core.net.asgi import host_is_ours, origin_is_ours
 from apps.gateway import snapshot
 from apps.gateway.snapshot import KeyEntry, Snapshot
-from apps.mcp_endpoint.exchange import Exchange, RpcError
+from apps.mcp_endpoint.exchange import Exchange
+from apps.mcp_endpoint.rpc_errors import RpcError
 
 
 def check_address(exchange: Exchange) -> None:

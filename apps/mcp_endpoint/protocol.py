@@ -20,19 +20,22 @@ from pydantic import ValidationError
 
 from apps.core import bulk, jsontext
 from apps.gateway.seats import Seat
-from apps.mcp_endpoint.exchange import Exchange, RpcError
+from apps.mcp_endpoint.exchange import Exchange
+from apps.mcp_endpoint.rpc_errors import RpcError
 
 SERVER_INFO = {"name": "interlock", "title": "Interlock", "version": "1"}
 SERVED = {"initialize", "ping", "server/discover", "tools/list", "tools/call"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Message:
     method: str
     params: dict[str, Any]
     meta: dict[str, Any]
     modern: bool
     is_request: bool
+    # Of its body, in bytes.
+    size: int
 
     def result(self, result: dict[str, Any]) -> dict[str, Any]:
         shaped = {name: value for name, value in result.items() if name not in ("resultType", "_meta")}
@@ -66,7 +69,7 @@ async def read_message(exchange: Exchange, user_id: int) -> Message:
     version = exchange.headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER)
     handshake = version is None or version in HANDSHAKE_PROTOCOL_VERSIONS
     modern = not handshake or meta.get(PROTOCOL_VERSION_META_KEY) in MODERN_PROTOCOL_VERSIONS
-    message = Message(method, params, meta, modern, is_request="id" in decoded)
+    message = Message(method, params, meta, modern, is_request="id" in decoded, size=len(body))
     if message.is_request:
         if modern:
             _check_envelope(exchange, decoded)
@@ -98,7 +101,7 @@ def _decode(body: bytes) -> Any:
     # NaN is let through here, so that the gateway refuses it with a record.
     try:
         decoded = json.loads(body)
-        jsontext.check_depth(decoded)
+        jsontext.check_depth(decoded, body)
     except ValueError as error:
         raise RpcError(400, f"The body is not valid JSON: {error}", PARSE_ERROR) from None
     except RecursionError:

@@ -1,25 +1,24 @@
 """`tools/call`: progress, cancellation, and the reply."""
 
 import asyncio
-import json
 from functools import lru_cache
-from typing import Any
 
 from django.conf import settings
 from mcp.shared import inbound
-from mcp_types import INVALID_PARAMS
 
 from apps.approvals.models import approval_url
 from apps.audit.endings import Status
 from apps.core import loop
-from apps.core.errors import Conflict
+from apps.core.jsontext import dumps_leniently
 from apps.core.schemas import Schema
 from apps.gateway import outside, snapshot
 from apps.gateway.context import CallContext, Outcome
+from apps.gateway.operation import Operation
 from apps.gateway.snapshot import KeyEntry
 from apps.mcp_endpoint import cancellations, guards, protocol
-from apps.mcp_endpoint.exchange import ClientGone, Exchange, RpcError
+from apps.mcp_endpoint.exchange import Exchange
 from apps.mcp_endpoint.protocol import Message
+from apps.mcp_endpoint.rpc_errors import RpcError, rpc_error
 
 # Well inside the 60 s after which proxies drop a quiet connection.
 KEEP_ALIVE_SECONDS = 15
@@ -51,20 +50,17 @@ class ToolCall:
         if self.message.modern:
             await self._check_mirrored_arguments()
         name = cancellations.request_name(self.exchange, self.key, self.exchange.request_id)
-        request = self._request(name)
-        text = json.dumps(self.arguments, ensure_ascii=False, separators=(",", ":"))
-        work, gone = request.start(text), loop.spawn(self.exchange.disconnected())
-        delivered = False
+        self.request = self._request(name)
+        # A task of its own, since a call with effects outlives its client. This one only listens for the end.
+        self.request.start(self._answer, self.message.size)
+        self._quiet = asyncio.get_running_loop().call_later(KEEP_ALIVE_SECONDS, self._keep_alive)
+        cancellations.listen(name, self._cancel)
         try:
-            with cancellations.cancellable(gone, name):
-                await self._wait_for_either(work, gone)
-            if gone.done():
-                raise RpcError(200, CANCELLED, REQUEST_CANCELLED) if gone.cancelled() else ClientGone
-            await self._answer(request)
-            delivered = self.exchange.delivered
+            await self.exchange.ended()
         finally:
-            request.close(delivered=delivered)
-            gone.cancel()
+            self._quiet.cancel()
+            cancellations.forget(name, self._cancel)
+            self.request.close(delivered=self.exchange.delivered)
 
     def _request(self, name: str) -> outside.Request:
         try:
@@ -73,7 +69,9 @@ class ToolCall:
             raise RpcError(400, str(error)) from None
         return outside.Request(
             self.context,
-            self.name,
+            Operation(
+                self.name, self.arguments if isinstance(self.arguments, dict) else dumps_leniently(self.arguments)
+            ),
             call_id=outside.id_for_key(idempotency_key, "key", self.key.id) if idempotency_key else None,
             # Without a session nothing makes ids unique, and a script sends the same one every time.
             session_request=name if self.exchange.headers.get("mcp-session-id") else None,
@@ -82,26 +80,30 @@ class ToolCall:
             on_held=self._report_held if self.context.on_progress else None,
         )
 
-    async def _wait_for_either(self, *tasks: asyncio.Task[Any]) -> None:
-        while True:
-            done, _ = await asyncio.wait(tasks, timeout=KEEP_ALIVE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-            if done:
-                return
-            await self.exchange.keep_alive()
+    def _keep_alive(self) -> None:
+        self._quiet = asyncio.get_running_loop().call_later(KEEP_ALIVE_SECONDS, self._keep_alive)
+        loop.spawn(self.exchange.keep_alive())
 
-    async def _answer(self, request: outside.Request) -> None:
+    def _cancel(self) -> None:
+        if not (self.request.closed or self.exchange.is_replying):
+            self.request.close(delivered=False)
+            loop.spawn(self.exchange.fail(RpcError(200, CANCELLED, REQUEST_CANCELLED)))
+
+    async def _answer(self) -> None:
         try:
-            outcome = request.take_outcome()
-        except Conflict as conflict:
-            raise RpcError(409, str(conflict), INVALID_PARAMS) from None
-        if outcome.status == Status.DENIED:
-            # The refusal may be this process's first news that the key is revoked.
-            await guards.authenticate(self.exchange, await snapshot.latest())
-        headers = {"retry_after": outcome.retry_after} if outcome.retry_after else {}
-        sending = self.exchange.succeed(self.message.result(outcome.result), **headers)
-        # A slow client must not keep a large result in memory.
-        del outcome
-        await sending
+            outcome = await self.request.outcome()
+            if outcome.status == Status.DENIED:
+                # The refusal may be this process's first news that the key is revoked.
+                await guards.authenticate(self.exchange, await snapshot.latest())
+            if self.request.closed:
+                return
+            headers = {"retry_after": outcome.retry_after} if outcome.retry_after else {}
+            sending = self.exchange.succeed(self.message.result(outcome.result), **headers)
+            # A slow client must not keep a large result in memory.
+            del outcome
+            await sending
+        except Exception as error:
+            await self.exchange.fail(rpc_error(error))
 
     async def _report_held(self, outcome: Outcome) -> None:
         await self._report(0, None, f"Waiting for approval at {approval_url(outcome.approval_id)}")
