@@ -10,8 +10,8 @@ import time
 
 import psutil
 
+from benchmarks.parts.logged_calls import dumps, payloads
 from benchmarks.parts.meters import cpu_seconds, report
-from benchmarks.parts.payloads import dumps, payloads
 from tests.harness.site import Site
 from tests.harness.waiting import wait_for
 

@@ -1,45 +1,69 @@
-"""Calls' arguments and results of the kinds that real tools have: ids, figures, hex, prose and Chinese."""
+"""Documents and tables of a megabyte. They are seeded, so the client and the upstream make the same ones."""
 
 import json
 import random
-import re
-import uuid
-from pathlib import Path
+from functools import cache
 
-ROOT = Path(__file__).parents[2]
-WORDS = re.findall(r"[A-Za-z]+[,.]?", " ".join(page.read_text() for page in sorted(ROOT.glob("docs/*.md"))))
-PHRASES = re.findall(r"[一-鿿]+", " ".join(each.read_text() for each in sorted(ROOT.glob("config/locale/**/*.po"))))
-
-
-def dumps(value):
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
-def prose(dice, words):
-    return " ".join(dice.choices(WORDS, k=words))
+SIZE = 1_000_000
+VARIANTS = 6
+PLAIN = """the of and to in that is was for with as on by at from this it not are be have which their will would after
+    before invoice supplier delivery warehouse contract quarter approved overdue shipment customer payment account
+    schedule reviewed estimate balance inspection forecast agreement renewal freight deposit colleague"""
+UNUSUAL = """Zürich façade naïve São Kraków €1,250 £90 — … 采购订单 已批准 請求書 доставка 🙂 📦 isn't 12.5% R&D <b>
+    C:\\reports\\2026 https://example.com/orders?page=2 ana@example.com PO-48213"""
+WORDS = PLAIN.split() * 6 + UNUSUAL.split()
 
 
-def order(dice):
-    lines = [{"sku": f"SKU-{dice.randrange(10**5):05}", "price": dice.randrange(10**6) / 100} for _ in range(3)]
-    arguments = {"order_id": f"PO-{dice.randrange(10**7):07}", "amount": dice.randrange(5000)}
-    return arguments, dumps({"id": str(uuid.UUID(int=dice.getrandbits(128))), "lines": lines})
+def sentence(chance):
+    words = " ".join(chance.choices(WORDS, k=chance.randint(4, 22))).capitalize()
+    return chance.choice(["{}.", "{}.", "{}.", "{}?", '"{}," she wrote.', "\t- {};"]).format(words)
 
 
-def commits(dice):
-    return {"branch": prose(dice, 1)}, "\n".join(f"{dice.randbytes(20).hex()} {prose(dice, 5)}" for _ in range(3))
+def paragraph(chance):
+    return " ".join(sentence(chance) for _ in range(chance.randint(1, 6))) + chance.choice(["\n", "\n\n", "\r\n"])
 
 
-def article(dice):
-    return {"query": prose(dice, 4)}, prose(dice, int(dice.lognormvariate(4, 0.8)))
+def row(chance):
+    return {
+        "id": chance.randrange(10**9),
+        "order": f"PO-{chance.randrange(10**6):06}",
+        "status": chance.choice(["open", "approved", "shipped", "cancelled"]),
+        "total": round(chance.lognormvariate(5, 2), 2),
+        "paid": chance.random() < 0.6,
+        "note": sentence(chance) if chance.random() < 0.5 else None,
+        "tags": chance.sample(WORDS, chance.randint(0, 3)),
+        "address": {"city": chance.choice(WORDS), "floor": chance.randint(-2, 40)},
+    }
 
 
-def chinese(dice):
-    return {"关键词": dice.choice(PHRASES)}, "，".join(dice.choices(PHRASES, k=dice.randrange(5, 30)))
+def encoded(value, variant=0):
+    """Some programs escape what is not ASCII, and some do not."""
+    return json.dumps(value, ensure_ascii=variant % 2 == 1, separators=(",", ":")).encode()
 
 
-def payloads(seed=None):
-    """Yields `(arguments, result)` as JSON text, without end."""
-    dice = random.Random(seed)
-    while True:
-        arguments, text = dice.choice([order, commits, article, chinese])(dice)
-        yield dumps(arguments), dumps({"content": [{"type": "text", "text": text}]})
+def _megabyte_of(make, variant):
+    chance, pieces, size = random.Random(f"{make.__name__} {variant}"), [], 0
+    while size < SIZE:
+        pieces.append(make(chance))
+        size += len(encoded(pieces[-1], variant))
+    return pieces
+
+
+@cache
+def document(variant):
+    return "".join(_megabyte_of(paragraph, variant))
+
+
+@cache
+def table(variant):
+    return _megabyte_of(row, variant)
+
+
+@cache
+def as_json(make, variant):
+    return encoded(make(variant), variant)
+
+
+def digest(content):
+    """What the upstream answers to an upload. It is cheap, and still differs if a part was lost."""
+    return f"{len(content)} {json.dumps(content[:: len(content) // 50])}"
