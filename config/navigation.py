@@ -55,8 +55,8 @@ PEOPLE: list[dict[str, Any]] = [
     model_link(_("Groups"), "group", "accounts.group"),
     model_link(_("Keys"), "key", "accounts.key"),
     model_link(_("Single sign-on"), "passkey", "accounts.groupmapping"),
-    model_link(_("Webhooks"), "webhook", "accounts.webhook"),
-    model_link(_("Notifications"), "send", "accounts.delivery"),
+    model_link(_("Webhooks"), "webhook", "notifications.webhook"),
+    model_link(_("Notifications"), "send", "notifications.delivery"),
 ]
 
 INDIGO = {

@@ -52,6 +52,7 @@ INSTALLED_APPS = [
     # First, so that these can replace templates and commands of the libraries.
     "apps.core",
     "apps.accounts",
+    "apps.notifications",
     "apps.audit",
     "apps.pauses",
     "apps.providers",

@@ -13,6 +13,7 @@ APPS_WITH_URLS = [
     "gateway",
     "chat",
     "accounts",
+    "notifications",
     "audit",
     "providers",
     "servers",

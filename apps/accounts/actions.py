@@ -1,10 +1,9 @@
-import secrets
 from typing import Any
 
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from apps.accounts.models import LAST_SUPERUSER, Key, User, Webhook
+from apps.accounts.models import LAST_SUPERUSER, Key, User
 from apps.core.errors import Conflict
 
 
@@ -31,11 +30,3 @@ def end_overlooked_access(**kwargs: Any) -> None:
     for user in User.objects.filter(is_active=False, access_ended_at=None):
         # A start deletes no key. These work for nobody meanwhile, and reactivation revokes them.
         user.end_access(keep_keys=True)
-
-
-def save_webhook(webhook: Webhook) -> str | None:
-    """Returns the signing secret if one had to be made, which cannot be read again."""
-    made = None if webhook.secret else secrets.token_urlsafe(32)
-    webhook.url, webhook.secret = webhook.url.strip(), made or webhook.secret
-    webhook.save()
-    return made

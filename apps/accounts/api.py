@@ -10,9 +10,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.accounts import actions, links, notifications, serializers
+from apps.accounts import actions, links, serializers
 from apps.accounts.delegation import Grantor
-from apps.accounts.models import Group, Key, User, Webhook
+from apps.accounts.models import Group, Key, User
 from apps.core.rest.filters import IdFilter
 from apps.core.rest.viewsets import ModelViewSet
 
@@ -54,13 +54,6 @@ class UserViewSet(ModelViewSet):
         link = links.issue_password_link(self.get_object())
         return Response(serializers.PasswordLinkSerializer({"link": link, "expires_at": expires_at}).data)
 
-    @extend_schema(request=None, responses=serializers.TestDeliverySerializer)
-    @action(detail=True, methods=["post"], url_path="send-test")
-    def send_test(self, request: Request, pk: str) -> Response:
-        """Send this person a test email."""
-        error = notifications.send_test(email=self.get_object().email)
-        return Response({"ok": error is None, "error": error})
-
 
 class KeyFilter(filters.FilterSet):
     userId = IdFilter("user_id")
@@ -98,15 +91,3 @@ class KeyViewSet(ModelViewSet):
     def perform_update(self, serializer: Any) -> None:
         Grantor(self.request).check_key_change(serializer.instance, serializer.validated_data)
         serializer.save()
-
-
-class WebhookViewSet(ModelViewSet):
-    queryset = Webhook.objects.order_by("-pk")
-    serializer_class = serializers.WebhookSerializer
-    search_fields = ["name"]
-
-    @extend_schema(request=None, responses=serializers.TestDeliverySerializer)
-    @action(detail=True, methods=["post"], url_path="send-test")
-    def send_test(self, request: Request, pk: str) -> Response:
-        error = notifications.send_test(webhook=self.get_object())
-        return Response({"ok": error is None, "error": error})

@@ -4,7 +4,7 @@ from django.contrib.auth.password_validation import validate_password
 from rest_framework import serializers
 
 from apps.accounts import actions, roles
-from apps.accounts.models import Group, Key, User, Webhook
+from apps.accounts.models import Group, Key, User
 from apps.core.rest.serializers import ModelSerializer, Serializer
 
 
@@ -63,26 +63,6 @@ class NewKeySerializer(KeySerializer):
         instance.key = actions.issue_key(instance)
 
 
-class WebhookSerializer(ModelSerializer):
-    generated_secret = serializers.SerializerMethodField(help_text="Shown once, when no `secret` was given.")
-    made: str | None = None
-
-    class Meta:
-        model = Webhook
-        fields = ["id", "name", "url", "secret", "generated_secret", "enabled", "created_at", "updated_at"]
-
-    def store(self, instance: Webhook) -> None:
-        self.made = actions.save_webhook(instance)
-
-    def get_generated_secret(self, webhook: Webhook) -> str | None:
-        return self.made
-
-
 class PasswordLinkSerializer(Serializer):
     link = serializers.CharField()
     expires_at = serializers.DateTimeField()
-
-
-class TestDeliverySerializer(Serializer):
-    ok = serializers.BooleanField()
-    error = serializers.CharField(allow_null=True)

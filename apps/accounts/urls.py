@@ -10,7 +10,6 @@ router = Router()
 router.register("user", api.UserViewSet)
 router.register("group", api.GroupViewSet)
 router.register("key", api.KeyViewSet)
-router.register("webhook", api.WebhookViewSet)
 
 urlpatterns = [
     path("login", signin.LoginView.as_view(), name="login"),

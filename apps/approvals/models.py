@@ -9,13 +9,13 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from apps.accounts import notifications
 from apps.accounts.models import Group, User
 from apps.agents.models import Agent
 from apps.approvals.reasons import Why
 from apps.audit.endings import Ending
 from apps.audit.models import CallRecord
 from apps.core.db import change_tracking
+from apps.notifications import actions as notifications
 from apps.servers.models import Tool
 from apps.waits.models import Wait, WaitQuerySet
 

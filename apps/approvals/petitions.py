@@ -5,11 +5,11 @@ from datetime import timedelta
 
 from django.conf import settings
 
-from apps.accounts.notifications import notify
 from apps.approvals.demands import Demand
 from apps.approvals.models import REQUESTED, Approval, SignOff, approval_url
 from apps.audit.models import CallRecord
 from apps.core.wordings import parts_of
+from apps.notifications.actions import notify
 
 # A turn stops at its approval. An outside agent can go on asking, and would bury the approvers.
 MAX_PENDING = 500

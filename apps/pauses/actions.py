@@ -6,8 +6,8 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
-from apps.accounts.notifications import notify, operators
 from apps.core.db.transactions import hold_lock
+from apps.notifications.actions import notify, operators
 from apps.pauses.models import TARGETS, Pause
 from apps.pauses.signals import paused
 

@@ -11,8 +11,8 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from apps.accounts.notifications import notify, operators
 from apps.core.jsontext import storable
+from apps.notifications.actions import notify, operators
 from apps.servers import drift, vetting
 from apps.servers.definitions import Definition
 from apps.servers.models import McpServer, Tool

@@ -5,11 +5,12 @@ from datetime import timedelta
 from django.contrib.contenttypes.models import ContentType
 from django.utils import timezone
 
-from apps.accounts.models import Delivery, Group, GroupMapping, Key, User, Webhook
+from apps.accounts.models import Group, GroupMapping, Key, User
 from apps.agents.models import Agent
 from apps.approvals.models import Approval, Grant
 from apps.audit.models import Change
 from apps.knowledge.models import Document, KnowledgeBase, Upload
+from apps.notifications.models import Delivery, Webhook
 from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard

@@ -4,7 +4,8 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from apps.accounts.authentication import user_key
-from apps.accounts.models import Delivery, Group, GroupMapping, Key, User, Webhook
+from apps.accounts.models import Group, GroupMapping, Key, User
+from apps.notifications.models import Delivery, Webhook
 from tests.accounts.test_signin import choose_password
 from tests.served import served
 
@@ -65,7 +66,7 @@ def test_a_double_click_invites_once_and_the_link_that_is_shown_works(client, ro
 
 
 def test_a_double_click_makes_one_webhook_and_shows_its_secret(client, root):
-    add = "/admin/accounts/webhook/add/"
+    add = "/admin/notifications/webhook/add/"
     form = served(client.get(add)) | {"name": "chat", "url": "http://127.0.0.1/hook"}
     client.post(add, form)
     assert Webhook.objects.get().secret in client.post(add, form).text
@@ -86,7 +87,7 @@ def test_a_form_opened_earlier_does_not_reactivate_but_a_use_does_not_make_a_key
     assert client.post(address, form).status_code == 302
 
 
-@pytest.mark.parametrize("model", ["user", "group", "key", "groupmapping", "webhook", "delivery"])
+@pytest.mark.parametrize("model", [User, Group, Key, GroupMapping, Webhook, Delivery])
 def test_a_list_takes_no_more_queries_with_more_rows(client, root, make_user, api_as, model):
     def queries(number):
         group = Group.objects.create(name=f"g{number}")
@@ -94,7 +95,7 @@ def test_a_list_takes_no_more_queries_with_more_rows(client, root, make_user, ap
         GroupMapping.objects.create(provider_group="p", group=group)
         Delivery.objects.create(webhook=Webhook.objects.create(name=f"w{number}", url="http://127.0.0.1/"))
         with CaptureQueriesContext(connection) as captured:
-            assert client.get(f"/admin/accounts/{model}/").status_code == 200
+            assert client.get(f"/admin/{model._meta.app_label}/{model._meta.model_name}/").status_code == 200
         return len(captured)
 
     counts = [queries(number) for number in range(3)]

@@ -7,7 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import connection, transaction
 from django.utils import timezone
 
-from apps.accounts.models import Delivery, Group, Webhook
+from apps.accounts.models import Group
 from apps.agents import actions as bindings
 from apps.approvals import petitions
 from apps.approvals.models import Approval
@@ -16,6 +16,7 @@ from apps.audit.actions import drop_payloads
 from apps.audit.models import CallRecord
 from apps.core.errors import Conflict
 from apps.gateway import tasks
+from apps.notifications.models import Delivery, Webhook
 from apps.servers.models import McpServer, Tool
 from apps.servers.signals import definition_changed
 from apps.waits import signals

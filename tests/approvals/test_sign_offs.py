@@ -7,13 +7,14 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from apps.accounts.models import Delivery, Group, User
+from apps.accounts.models import Group, User
 from apps.approvals import actions
 from apps.approvals.models import Approval, SignOff
 from apps.audit import chain
 from apps.audit.actions import drop_payloads
 from apps.audit.models import CallRecord
 from apps.core.errors import Conflict
+from apps.notifications.models import Delivery
 from apps.servers.models import Tool
 
 LARGE = {"amount": 90_000}

@@ -2,9 +2,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from apps.accounts.models import Group, Webhook
+from apps.accounts.models import Group
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord, Change
+from apps.notifications.models import Webhook
 from tests.audit.records import record, seal_all
 
 LOG = "/admin/audit/callrecord/"

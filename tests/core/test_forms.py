@@ -12,13 +12,14 @@ from django.utils import timezone
 from unfold.admin import TabularInline
 
 from apps.accounts.actions import issue_key
-from apps.accounts.models import Group, GroupMapping, Key, User, Webhook
+from apps.accounts.models import Group, GroupMapping, Key, User
 from apps.agents import actions
 from apps.agents.models import Agent, ServerBinding
 from apps.core.admin import ModelAdmin
 from apps.core.fields import secret_fields
 from apps.core.signals import starting
 from apps.knowledge.models import KnowledgeBase
+from apps.notifications.models import Webhook
 from apps.providers.models import ModelCard
 from tests.agents.support import bindings, make_agent, make_server
 from tests.locks import waiting_for_a_lock

@@ -1,10 +1,11 @@
 import pytest
 from django.core.exceptions import PermissionDenied
 
-from apps.accounts.models import Delivery, Group
+from apps.accounts.models import Group
 from apps.agents import actions as bindings
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord, Change
+from apps.notifications.models import Delivery
 from apps.pauses.models import Pause
 from apps.servers.models import McpServer, Tool
 from tests.gateway.world import text_of

@@ -7,8 +7,8 @@ import pytest
 from django.utils import timezone
 from starlette.responses import HTMLResponse, RedirectResponse
 
-from apps.accounts.models import Delivery, Webhook
 from apps.core import loop
+from apps.notifications.models import Delivery, Webhook
 from apps.servers import actions, discovery
 from apps.servers.models import McpServer, Tool
 from apps.servers.signals import definition_changed

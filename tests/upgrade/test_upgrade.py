@@ -4,6 +4,7 @@ import re
 
 import pytest
 import yaml
+from django.apps import apps
 
 from apps.core import crypto
 from apps.core.signals import starting
@@ -86,6 +87,11 @@ def test_everything_reads_as_it_did(opened):
 
 def test_the_history_keeps_every_entry(upgraded, facts):
     assert set(facts["history"]) <= {pk for (pk,) in upgraded.sql("SELECT id FROM auditlog_logentry")}
+
+
+def test_no_history_or_permission_is_left_with_an_app_that_a_model_moved_from(upgraded):
+    stored = upgraded.sql("SELECT app_label, model FROM django_content_type")
+    assert [(app, model) for app, model in stored if model not in apps.all_models[app]] == []
 
 
 def test_every_secret_decrypts_and_none_is_readable_in_the_database(upgraded, facts):

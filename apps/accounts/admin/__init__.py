@@ -4,7 +4,6 @@ from django.contrib import admin
 from django.contrib.auth.admin import Group  # type: ignore[attr-defined]
 
 from apps.accounts.admin import keys as keys
-from apps.accounts.admin import notifications as notifications
 from apps.accounts.admin import people as people
 
 # The libraries' own tables stay empty. Importing them from their admin modules has registered them first.

@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import RelatedDropdownFilter
 
 from apps.accounts import actions, clients
-from apps.accounts.admin.base import AccountsAdmin
+from apps.accounts.admin.base import CredentialsAdmin
 from apps.accounts.models import Key
 from apps.core.admin import badge
 
@@ -22,7 +22,7 @@ LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 @admin.register(Key)
-class KeyAdmin(AccountsAdmin):
+class KeyAdmin(CredentialsAdmin):
     list_display = ["name", "start", "user", "opens", "status", "last_used", "expires_at", "created_at"]
     list_select_related = ["user", "agent"]
     list_filter = [("user", RelatedDropdownFilter), ("agent", RelatedDropdownFilter)]

@@ -16,8 +16,8 @@ from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import ChoicesDropdownFilter, DropdownFilter, RelatedDropdownFilter
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminSelect2MultipleWidget
 
-from apps.accounts import actions, links, notifications
-from apps.accounts.admin.base import AccountsAdmin, report_test
+from apps.accounts import actions, links
+from apps.accounts.admin.base import CredentialsAdmin
 from apps.accounts.models import Group, GroupMapping, User
 from apps.core.admin import ModelAdmin, ModelForm, badge
 from apps.core.errors import Conflict
@@ -48,7 +48,7 @@ class UserForm(ModelForm):
 
 
 @admin.register(User)
-class UserAdmin(AccountsAdmin):
+class UserAdmin(CredentialsAdmin):
     form = UserForm
     list_display = ["username", "email", "status", "role_badges", "group_names", "last_login"]
     list_filter = [RoleFilter, ("groups", RelatedDropdownFilter), "is_active"]
@@ -106,8 +106,7 @@ class UserAdmin(AccountsAdmin):
         return self.password_link(request, obj)
 
     def get_urls(self) -> list[URLPattern]:
-        buttons = self.button_url("password-link", self.password_link), self.button_url("send-test", self.send_test)
-        return [*buttons, *super().get_urls()]
+        return [self.button_url("password-link", self.password_link), *super().get_urls()]
 
     def password_link(self, request: HttpRequest, user: User) -> HttpResponse:
         try:
@@ -118,10 +117,6 @@ class UserAdmin(AccountsAdmin):
         explanation = _("With it they choose a password and are signed in. It works once, for three days.")
         heading = gettext("Send this link to %s") % user
         return self.reveal(request, user, title=heading, explanation=explanation, secret=link)
-
-    def send_test(self, request: HttpRequest, user: User) -> HttpResponse:
-        report_test(request, notifications.send_test(email=user.email))
-        return redirect("admin:accounts_user_change", user.pk)
 
     @admin.display(description=_("status"), ordering="is_active")
     def status(self, user: User) -> str:

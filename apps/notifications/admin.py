@@ -1,29 +1,32 @@
 from typing import Any
 
 from django.conf import settings
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.contrib.auth.decorators import permission_required
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
 from unfold.contrib.filters.admin import ChoicesDropdownFilter, RelatedDropdownFilter
 
-from apps.accounts import actions, notifications
-from apps.accounts.admin.base import AccountsAdmin, report_test
-from apps.accounts.models import Delivery, Webhook
+from apps.accounts.admin.base import CredentialsAdmin
+from apps.accounts.models import User
 from apps.core.admin import ReadOnlyAdmin, badge
+from apps.notifications import actions
+from apps.notifications.models import Delivery, Webhook
 
 
 @admin.register(Webhook)
-class WebhookAdmin(AccountsAdmin):
+class WebhookAdmin(CredentialsAdmin):
     list_display = ["name", "status", "updated_at"]
     list_filter = ["enabled"]
     search_fields = ["name"]
     ordering = ["name"]
     fields = ["name", "url", "secret", "enabled"]
-    list_before_template = "admin/accounts/mail_state.html"
-    change_form_outer_before_template = "admin/accounts/webhook_buttons.html"
+    list_before_template = "admin/notifications/mail_state.html"
+    change_form_outer_before_template = "admin/notifications/webhook_buttons.html"
     empty_icon = "webhook"
     empty_text = _("Post requests for approval, changed tools and outages to Slack or to a service of your own.")
 
@@ -44,8 +47,8 @@ class WebhookAdmin(AccountsAdmin):
         return [self.button_url("send-test", self.send_test), *super().get_urls()]
 
     def send_test(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
-        report_test(request, notifications.send_test(webhook=webhook))
-        return redirect("admin:accounts_webhook_change", webhook.pk)
+        _report_test(request, actions.send_test(webhook=webhook))
+        return redirect("admin:notifications_webhook_change", webhook.pk)
 
     @admin.display(description=_("status"), ordering="enabled")
     def status(self, webhook: Webhook) -> str:
@@ -65,7 +68,7 @@ class DeliveryAdmin(ReadOnlyAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         # Or its webhook could not be deleted.
-        return request.user.has_perm("accounts.delete_delivery")
+        return request.user.has_perm("notifications.delete_delivery")
 
     @admin.display(description=_("to"))
     def recipient(self, delivery: Delivery) -> Any:
@@ -75,3 +78,18 @@ class DeliveryAdmin(ReadOnlyAdmin):
     def state(self, delivery: Delivery) -> str:
         tones = {"sent": "success", "failed": "danger", "pending": "warning", "withdrawn": "info"}
         return badge(delivery.get_status_display(), tones[delivery.status])
+
+
+@require_POST
+@permission_required("accounts.change_user", raise_exception=True)
+def send_test_email(request: HttpRequest, pk: int) -> HttpResponse:
+    """A button on a user's page."""
+    _report_test(request, actions.send_test(email=get_object_or_404(User, pk=pk).email))
+    return redirect("admin:accounts_user_change", pk)
+
+
+def _report_test(request: HttpRequest, error: str | None) -> None:
+    if error:
+        messages.error(request, error)
+    else:
+        messages.success(request, gettext("The test message was sent."))

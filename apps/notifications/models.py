@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apps.accounts.models.people import User
+from apps.accounts.models import User
 from apps.core.db import change_tracking
 from apps.core.fields import EncryptedTextField
 from apps.core.http import check_endpoint
@@ -28,6 +28,7 @@ class Webhook(Timestamped):
     enabled = models.BooleanField(_("enabled"), default=True)
 
     class Meta:
+        db_table = "accounts_webhook"
         verbose_name = _("webhook")
         verbose_name_plural = _("webhooks")
 
@@ -59,6 +60,7 @@ class Delivery(models.Model):
     error = models.TextField(_("last error"), blank=True)
 
     class Meta:
+        db_table = "accounts_delivery"
         verbose_name = _("notification")
         verbose_name_plural = _("notifications")
         indexes = [models.Index(fields=["due_at"], name="delivery_due", condition=models.Q(status="pending"))]

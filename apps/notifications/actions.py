@@ -1,5 +1,6 @@
 """Tells people by email and webhook. Deliveries are stored first, so a crash or an outage only delays them."""
 
+import secrets
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -8,11 +9,12 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
-from apps.accounts import transports
-from apps.accounts.models import Delivery, User, Webhook
-from apps.accounts.tasks import deliver
+from apps.accounts.models import User
 from apps.core.jsontext import storable
 from apps.core.tasks import send_after_commit
+from apps.notifications import transports
+from apps.notifications.models import Delivery, Webhook
+from apps.notifications.tasks import deliver
 
 MAX_TITLE = 200
 MAX_TEXT = 2000
@@ -40,6 +42,14 @@ def withdraw(*, event: str, link: str) -> None:
     """The news is no longer true, so those whom it has not reached are not told. Give what `notify` was given."""
     unsent = Delivery.objects.filter(status=Delivery.Status.PENDING, event=event, link=_absolute(link))
     unsent.update(status=Delivery.Status.WITHDRAWN)
+
+
+def save_webhook(webhook: Webhook) -> str | None:
+    """Returns the signing secret if one had to be made, which cannot be read again."""
+    made = None if webhook.secret else secrets.token_urlsafe(32)
+    webhook.url, webhook.secret = webhook.url.strip(), made or webhook.secret
+    webhook.save()
+    return made
 
 
 def send_test(*, webhook: Webhook | None = None, email: str = "") -> str | None:

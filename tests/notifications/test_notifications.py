@@ -5,8 +5,9 @@ import json
 import pytest
 from django.utils import timezone
 
-from apps.accounts import notifications, tasks
-from apps.accounts.models import Delivery, User, Webhook
+from apps.accounts.models import User
+from apps.notifications import actions, tasks
+from apps.notifications.models import Delivery, Webhook
 from tests.accounts.receivers import MailHandler, WebhookHandler, serving
 
 SECRET = "sixteen characters or more"
@@ -28,7 +29,7 @@ def mail(settings):
 
 
 def notify(users=(), title="Approve pay_supplier?", text="Asked by ada."):
-    notifications.notify(users, event="approval.requested", title=title, text=text, link="/approvals#3")
+    actions.notify(users, event="approval.requested", title=title, text=text, link="/approvals#3")
 
 
 def deliver_all():
@@ -65,9 +66,9 @@ def test_a_failing_webhook_is_retried_later_and_then_given_up(receiver):
 def test_withdrawn_news_is_not_retried_and_other_news_is(receiver):
     receiver.status = 500
     notify()
-    notifications.notify([], event="approval.requested", title="Another", text="", link="/approvals#30")
+    actions.notify([], event="approval.requested", title="Another", text="", link="/approvals#30")
     deliver_all()
-    notifications.withdraw(event="approval.requested", link="/approvals#3")
+    actions.withdraw(event="approval.requested", link="/approvals#3")
     receiver.status = 200
     Delivery.objects.update(due_at=timezone.now())
     deliver_all()
@@ -123,7 +124,7 @@ def test_send_test_says_what_happened(receiver, mail, make_user, api_as, client,
     assert api.post(f"/api/{hook}").json() == api.post(f"/api/{person}").json() == {"ok": True, "error": None}
     assert (len(receiver.received), len(mail.received)) == (1, 1)
     receiver.status, settings.EMAIL_HOST = 404, ""
-    page = client.post(f"/admin/accounts/{hook}/", follow=True).text
+    page = client.post(f"/admin/notifications/{hook}/", follow=True).text
     assert "answered HTTP 404" in page
     assert "T0PSECRET" not in page
     assert "INTERLOCK_EMAIL_URL" in client.post(f"/admin/accounts/{person}/", follow=True).text

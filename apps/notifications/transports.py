@@ -10,9 +10,9 @@ from django.conf import settings
 from django.core.mail import send_mail
 from django.utils.translation import gettext as _
 
-from apps.accounts.models import Delivery
 from apps.core import jsontext, loop
 from apps.core.net import outbound
+from apps.notifications.models import Delivery
 
 TIMEOUT_SECONDS = 10
 

@@ -1,0 +1,25 @@
+from rest_framework import serializers
+
+from apps.core.rest.serializers import ModelSerializer, Serializer
+from apps.notifications import actions
+from apps.notifications.models import Webhook
+
+
+class WebhookSerializer(ModelSerializer):
+    generated_secret = serializers.SerializerMethodField(help_text="Shown once, when no `secret` was given.")
+    made: str | None = None
+
+    class Meta:
+        model = Webhook
+        fields = ["id", "name", "url", "secret", "generated_secret", "enabled", "created_at", "updated_at"]
+
+    def store(self, instance: Webhook) -> None:
+        self.made = actions.save_webhook(instance)
+
+    def get_generated_secret(self, webhook: Webhook) -> str | None:
+        return self.made
+
+
+class TestDeliverySerializer(Serializer):
+    ok = serializers.BooleanField()
+    error = serializers.CharField(allow_null=True)
