@@ -3,6 +3,8 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Group, User
+from apps.accounts.sharing import agent_reach
+from apps.agents.bindings import Bindings, read_bindings
 from apps.agents.starters import check_starters
 from apps.core.db import change_tracking
 from apps.core.fields import JSONTextField
@@ -15,14 +17,7 @@ from apps.workspaces.models import Workspace
 
 class AgentQuerySet(models.QuerySet["Agent"]):
     def usable_by(self, user: User) -> "AgentQuerySet":
-        return self.all() if _uses_any_agent(user) else self.shared_with(user.pk)
-
-    def shared_with(self, user_id: int) -> "AgentQuerySet":
-        return self.filter(pk__in=Agent.objects.filter(groups__members=user_id).values("pk"))
-
-
-def _uses_any_agent(user: User) -> bool:
-    return user.is_superuser or user.is_operator
+        return agent_reach(user, user.group_ids).among(self)
 
 
 class Agent(Timestamped):
@@ -127,11 +122,17 @@ class Agent(Timestamped):
         return self.name
 
     def is_usable_by(self, user: User) -> bool:
-        return _uses_any_agent(user) or Agent.objects.shared_with(user.pk).filter(pk=self.pk).exists()
+        reach = agent_reach(user, user.group_ids)
+        return reach.everything or reach.among(Agent.objects.filter(pk=self.pk)).exists()
 
     def clean(self) -> None:
         self.code = self.code or derive_code(Agent, self.name, fallback="agent")
         check_starters(self.starters)
+
+
+class ServerBindingQuerySet(models.QuerySet["ServerBinding"]):
+    def by_agent(self) -> dict[int, Bindings]:
+        return read_bindings(self, Agent.knowledge_bases.through.objects.values_list("agent_id", flat=True))
 
 
 class ServerBinding(models.Model):
@@ -144,6 +145,8 @@ class ServerBinding(models.Model):
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="server_bindings")
     server = models.ForeignKey(McpServer, models.PROTECT, related_name="bindings")
     mode = models.CharField(max_length=10, choices=Mode, default=Mode.ALL)
+
+    objects = ServerBindingQuerySet.as_manager()
 
     class Meta:
         verbose_name = _("server binding")

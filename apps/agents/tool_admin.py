@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from apps.agents import actions
-from apps.agents.models import Agent
+from apps.agents.models import Agent, ServerBinding
 from apps.audit import statistics
 from apps.core.admin import ModelAdmin, titled
 from apps.core.db.excerpts import start_of
@@ -62,13 +62,12 @@ class ToolAdmin(ModelAdmin):
             _("Output schema"): tool.output_schema,
             _("Hints"): tool.annotations,
         }
-        bound = Agent.objects.filter(server_bindings__selections__tool=tool) | Agent.objects.filter(
-            server_bindings__server=tool.server_id, server_bindings__mode="all"
-        )
+        bindings = ServerBinding.objects.filter(server=tool.server_id).by_agent()
+        bound = [agent for agent, its in bindings.items() if its.include(tool.server_id, tool.pk)]
         context |= {
             "labels": [badges.tool_state(tool), badges.tool_access(tool)],
             "stats": statistics.for_tools([tool.pk])[tool.pk],
-            "agents": bound.distinct().order_by("name"),
+            "agents": Agent.objects.filter(pk__in=bound).order_by("name"),
             "schemas": [(title, pretty(value)) for title, value in schemas.items() if value],
         }
         return super().render_change_form(request, context, *args, **kwargs)

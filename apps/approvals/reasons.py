@@ -17,6 +17,3 @@ class Why(Wordings):
     )
     APPROVERS_LOST_THE_RIGHT = gettext_noop("Those who approved this call can no longer approve it.")
     TOO_MANY_APPROVALS = gettext_noop("The caller has too many calls waiting for approval.")
-
-    AGENT_DELETED = gettext_noop("The agent is deleted.")
-    CALLER_GONE = gettext_noop("The caller's account is deactivated or deleted.")

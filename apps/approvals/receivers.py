@@ -7,6 +7,7 @@ from django.dispatch import receiver
 from apps.accounts.models import User
 from apps.accounts.signals import access_ended
 from apps.agents.models import Agent
+from apps.agents.reasons import Why as WhyNoAccess
 from apps.approvals import actions
 from apps.approvals.models import Approval
 from apps.approvals.reasons import Why
@@ -23,13 +24,13 @@ def cancel_approvals_of_tools(server_id: int, tool_ids: Iterable[int] | None = N
 
 @receiver(pre_delete, sender=Agent)
 def cancel_approvals_of_agent(instance: Agent, **kwargs: Any) -> None:
-    cancel_waits(Why.AGENT_DELETED(), only=Approval, record__agent_id=instance.pk)
+    cancel_waits(WhyNoAccess.AGENT_DELETED(), only=Approval, record__agent_id=instance.pk)
 
 
 @receiver(access_ended)
 def cancel_waits_of_user(user: User, **kwargs: Any) -> None:
     # A turn's waits end with the turn, whose locks come first.
-    cancel_waits(Why.CALLER_GONE(), requester_id=user.pk, turn_id=None)
+    cancel_waits(WhyNoAccess.CALLER_GONE(), requester_id=user.pk, turn_id=None)
 
 
 @receiver(payloads_dropped)

@@ -12,8 +12,7 @@ from jsonschema.exceptions import best_match
 from referencing import Registry
 
 from apps.core import jsontext
-from apps.core.cpu_budget import CpuBudget
-from apps.core.cpu_budget import TooSlow as TooSlow
+from apps.core.cpu_budget import CpuBudget, TooSlow
 from apps.core.schema_patterns import Errors, Keyword, budget, with_bounded_patterns
 
 MAX_PROBLEMS = 5

@@ -3,26 +3,26 @@
 from datetime import datetime
 from typing import Any
 
+from apps.agents.reasons import Why
+from apps.core.wordings import Reason
 from apps.gateway.context import CallContext
 from apps.gateway.snapshot import AgentEntry, Person, Snapshot, ToolEntry
 from apps.policies.rules import Facts
 from apps.servers.models import Tool
 
-KNOWLEDGE_SEARCH = ("knowledge", "search_knowledge")
 
-
-def caller_refusal(snapshot: Snapshot, context: CallContext, now: datetime) -> str | None:
+def caller_refusal(snapshot: Snapshot, context: CallContext, now: datetime) -> Reason | None:
     person, agent = snapshot.people.get(context.user_id), snapshot.agents.get(context.agent_id)
     if person is None or not person.active:
-        return "The caller's account is deactivated or deleted."
+        return Why.CALLER_GONE()
     if context.key_id is not None:
         key = snapshot.keys.get(context.key_id)
         if key is None or key.expired(now) or key.user_id != person.id or key.agent_id not in (None, context.agent_id):
-            return "The caller's key is expired or revoked."
+            return Why.CALLER_KEY_ENDED()
     if agent is None:
-        return "The agent is deleted."
-    if not (person.uses_every_agent or person.group_ids & agent.group_ids):
-        return "The agent is not shared with the caller."
+        return Why.AGENT_DELETED()
+    if not person.agents.includes(agent.group_ids):
+        return Why.AGENT_NOT_SHARED()
     return None
 
 
@@ -33,32 +33,29 @@ def pause_refusal(snapshot: Snapshot, context: CallContext, tool: ToolEntry | No
     return next((snapshot.pauses[scope] for scope in scopes if scope in snapshot.pauses), None)
 
 
-def tool_refusal(agent: AgentEntry, tool: ToolEntry) -> str | None:
+def tool_refusal(agent: AgentEntry, tool: ToolEntry) -> Reason | None:
     server = tool.server
-    built_in = server.is_built_in
-    # Giving an agent a knowledge base is what binds the tool that searches it.
-    implied = built_in and (server.code, tool.name) == KNOWLEDGE_SEARCH and bool(agent.knowledge_base_ids)
-    if server.id not in agent.server_ids and not implied:
-        return "The tool's server is not bound to this agent."
-    if not (built_in or agent.mcp_enabled):
-        return "MCP servers are switched off for this agent."
+    bound = agent.bindings.include(server.id, tool.id)
+    if not (bound or server.id in agent.bindings.server_ids):
+        return Why.SERVER_NOT_BOUND()
+    if not (server.is_built_in or agent.mcp_enabled):
+        return Why.MCP_SWITCHED_OFF()
     if not server.enabled:
-        return "The tool's server is disabled."
-    if not (implied or tool.id in agent.tool_ids or (not built_in and server.id in agent.whole_server_ids)):
-        return "The tool is not bound to this agent."
+        return Why.TOOLS_SERVER_DISABLED()
+    if not bound:
+        return Why.TOOL_NOT_BOUND()
     if not tool.enabled:
-        return "The tool is disabled."
+        return Why.TOOL_DISABLED()
     if tool.state == Tool.State.NEW:
-        return "The tool is new, and an administrator has not accepted it yet."
+        return Why.TOOL_NOT_ACCEPTED()
     if tool.state == Tool.State.REMOVED:
-        return "The server no longer offers this tool."
+        return Why.TOOL_REMOVED()
     return None
 
 
 def usable_workspace(snapshot: Snapshot, person: Person, workspace_id: int | None) -> int | None:
     shared_with = snapshot.workspace_groups.get(workspace_id or 0)
-    usable = shared_with is not None and (person.uses_every_workspace or person.group_ids & shared_with)
-    return workspace_id if usable else None
+    return workspace_id if shared_with is not None and person.workspaces.includes(shared_with) else None
 
 
 def facts(person: Person, agent: AgentEntry, tool: ToolEntry, arguments: Any, now: datetime) -> Facts:

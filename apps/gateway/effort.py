@@ -7,7 +7,8 @@ from contextlib import nullcontext, suppress
 from typing import Any, TypeVar
 
 from apps.audit.endings import Status
-from apps.core import bulk, schemas
+from apps.core import bulk
+from apps.core.cpu_budget import TooSlow
 from apps.gateway.call import Call, Refusal
 from apps.gateway.operation import Operation
 from apps.gateway.reasons import Why
@@ -26,12 +27,12 @@ async def bounded(examine: Callable[[Call, float], None], call: Call) -> Call:
     """`examine` is given the processor seconds after which to raise TooSlow."""
     operation = call.passage.operation
     if not operation.is_longer_than(INLINE_LENGTH):
-        with suppress(schemas.TooSlow):
+        with suppress(TooSlow):
             examine(call, INLINE_SECONDS)
             return call
     try:
         await aside(operation, examine, call, MAX_SCHEMA_SECONDS)
-    except schemas.TooSlow:
+    except TooSlow:
         call.refusal = Refusal(Status.INVALID, Why.SCHEMA_TOO_SLOW())
     return call
 

@@ -13,10 +13,11 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
 
 from apps.accounts.models import Group, Key, User
-from apps.agents.models import Agent, ServerBinding, ToolBinding
+from apps.accounts.sharing import Reach, agent_reach, workspace_reach
+from apps.agents.bindings import Bindings
+from apps.agents.models import Agent, ServerBinding
 from apps.approvals.models import Grant
 from apps.core import loop
 from apps.core.batching import Batcher
@@ -37,9 +38,8 @@ class Person:
     id: int
     name: str
     active: bool
-    uses_every_agent: bool
-    uses_every_workspace: bool
-    group_ids: frozenset[int]
+    agents: Reach
+    workspaces: Reach
     group_names: tuple[str, ...]
 
 
@@ -98,9 +98,7 @@ class AgentEntry:
     workspace_id: int | None
     group_ids: frozenset[int]
     knowledge_base_ids: frozenset[int]
-    server_ids: frozenset[int]
-    whole_server_ids: frozenset[int]
-    tool_ids: frozenset[int]
+    bindings: Bindings
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,24 +202,29 @@ def _read(previous: Snapshot | None = None) -> Snapshot:
 def _read_people() -> dict[int, Person]:
     names = dict(Group.objects.values_list("pk", "name"))
     groups = _sets(User.groups.through.objects.values_list("user_id", "group_id"))
-    users = User.objects.values_list("pk", "username", "is_active", "is_superuser", "is_operator")
+    users: Iterable[Any] = User.objects.values_list(
+        "pk", "username", "is_active", "is_superuser", "is_operator", named=True
+    )
     return {
-        pk: Person(
-            pk, name, active, superuser or operator, superuser, groups[pk], tuple(sorted(names[i] for i in groups[pk]))
+        user.pk: Person(
+            id=user.pk,
+            name=user.username,
+            active=user.is_active,
+            agents=agent_reach(user, groups[user.pk]),
+            workspaces=workspace_reach(user, groups[user.pk]),
+            group_names=tuple(sorted(names[pk] for pk in groups[user.pk])),
         )
-        for pk, name, active, superuser, operator in users
+        for user in users
     }
 
 
 def _read_agents() -> dict[int, AgentEntry]:
     groups = _sets(Agent.groups.through.objects.values_list("agent_id", "group_id"))
     bases = _sets(Agent.knowledge_bases.through.objects.values_list("agent_id", "knowledgebase_id"))
-    bindings: QuerySet[Any, tuple[int, int]] = ServerBinding.objects.values_list("agent_id", "server_id")
-    servers, whole = _sets(bindings), _sets(bindings.filter(mode=ServerBinding.Mode.ALL))
-    tools = _sets(ToolBinding.objects.values_list("binding__agent_id", "tool_id"))
+    bindings = ServerBinding.objects.by_agent()
     agents = Agent.objects.values_list("pk", "code", "name", "mcp_enabled", "calls_per_minute", "workspace_id")
     return {
-        pk: AgentEntry(pk, code, name, mcp, limit, workspace, groups[pk], bases[pk], servers[pk], whole[pk], tools[pk])
+        pk: AgentEntry(pk, code, name, mcp, limit, workspace, groups[pk], bases[pk], bindings[pk])
         for pk, code, name, mcp, limit, workspace in agents
     }
 

@@ -1,3 +1,4 @@
+from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
@@ -6,15 +7,16 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.core.db import change_tracking
+from apps.core.wordings import Reason
+from apps.pauses.reasons import Why
 
 TARGETS = ("agent", "server", "user")
 EVERYTHING = Q(agent=None, server=None, user=None)
-# Stored as a call's reason, so in English. apps.audit.reasons translates them.
 SENTENCES = {
-    None: "Everything is paused.",
-    "agent": "The agent is paused.",
-    "server": "The tool's server is paused.",
-    "user": "The caller is paused.",
+    None: Why.EVERYTHING_PAUSED,
+    "agent": Why.AGENT_PAUSED,
+    "server": Why.SERVER_PAUSED,
+    "user": Why.CALLER_PAUSED,
 }
 
 
@@ -29,7 +31,8 @@ class PauseQuerySet(models.QuerySet["Pause"]):
         pauses = self.select_related(*TARGETS)
         if user.has_perm("pauses.view_pause"):
             return pauses
-        theirs = Q(user=user) | Q(agent__groups__members=user) | Q(server__bindings__agent__groups__members=user)
+        agents = apps.get_model("agents.Agent").objects.usable_by(user)
+        theirs = Q(user=user) | Q(agent__in=agents) | Q(server__bindings__agent__in=agents)
         return pauses.filter(pk__in=Pause.objects.filter(EVERYTHING | theirs))
 
 
@@ -75,8 +78,8 @@ class Pause(models.Model):
         return getattr(self, f"{self.scope}_id") if self.scope else None
 
     @property
-    def sentence(self) -> str:
-        return f"{SENTENCES[self.scope]} {self.reason}"
+    def sentence(self) -> Reason:
+        return Reason.join(SENTENCES[self.scope](), self.reason)
 
     @property
     def _named(self) -> list[str]:

@@ -58,11 +58,11 @@ class Assembly:
     def __init__(self, config: Snapshot, agent: Agent) -> None:
         self.agent, entry = agent, config.agents[agent.pk]
         bound = [outlook(config, entry, tool) for tool in config.tools.values() if is_bound(entry, tool)]
-        server_ids = entry.server_ids | {each.tool.server.id for each in bound}
+        server_ids = entry.bindings.server_ids | {each.tool.server.id for each in bound}
         sources = [
             Source(
                 server,
-                "all" if server.pk in entry.whole_server_ids else "selected",
+                "all" if server.pk in entry.bindings.whole_server_ids else "selected",
                 [each for each in bound if each.tool.server.id == server.pk],
             )
             for server in McpServer.objects.filter(pk__in=server_ids).order_by("name", "pk")

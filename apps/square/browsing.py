@@ -31,8 +31,8 @@ def browse(
         servers.append(
             {
                 **{name: getattr(server, name) for name in ("id", "name", "status", "enabled", "is_built_in")},
-                "bound": server.pk in agent.server_ids,
-                "whole": server.pk in agent.whole_server_ids,
+                "bound": server.pk in agent.bindings.server_ids,
+                "whole": server.pk in agent.bindings.whole_server_ids,
                 "tool_count": len(tools),
                 "bound_count": sum(is_bound(agent, tool) for tool in tools),
                 "match_count": len(matches),

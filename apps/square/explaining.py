@@ -7,6 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 from apps.accounts.models import User
+from apps.accounts.sharing import Reach
 from apps.agents.models import Agent
 from apps.approvals.models import Approval
 from apps.core import jsontext, loop
@@ -51,7 +52,8 @@ def explain(
     config = loop.run(snapshot.current())
     if caller is None:
         caller = viewer
-        config = replace(config, people={viewer.pk: replace(config.people[viewer.pk], uses_every_agent=True)})
+        person = replace(config.people[viewer.pk], agents=Reach(everything=True, group_ids=()))
+        config = replace(config, people={viewer.pk: person})
     context = CallContext(user_id=caller.pk, agent_id=agent.pk)
     wire_name = _wire_name(config, agent, tool_name)
     call = loop.run(pipeline.judge(config, Passage(context, Operation(wire_name, jsontext.dumps(arguments)))))

@@ -39,15 +39,11 @@ class Outlook:
         return {name: value for name, value in self.tool.annotations.items() if isinstance(value, bool)}
 
 
-def is_implied(agent: AgentEntry, tool: ToolEntry) -> bool:
-    is_search = tool.server.is_built_in and (tool.server.code, tool.name) == access.KNOWLEDGE_SEARCH
-    return is_search and bool(agent.knowledge_base_ids)
-
-
 def is_bound(agent: AgentEntry, tool: ToolEntry) -> bool:
-    """A tool that is gone counts only if it was chosen by name, where its absence is news."""
-    with_server = tool.server.id in agent.whole_server_ids and tool.state != Tool.State.REMOVED
-    return with_server or tool.id in agent.tool_ids or is_implied(agent, tool)
+    """As the pages show it: a tool that is gone counts only if it was chosen by name, where its absence is news."""
+    if tool.state == Tool.State.REMOVED and tool.id not in agent.bindings.chosen_tool_ids:
+        return False
+    return agent.bindings.include(tool.server.id, tool.id)
 
 
 def outlook(config: Snapshot, agent: AgentEntry, tool: ToolEntry) -> Outlook:
@@ -61,7 +57,7 @@ def outlook(config: Snapshot, agent: AgentEntry, tool: ToolEntry) -> Outlook:
     return Outlook(
         tool,
         bound=is_bound(agent, tool),
-        implied=is_implied(agent, tool),
+        implied=tool.id in agent.bindings.implied_tool_ids,
         refusal=access.tool_refusal(agent, tool),
         effects=sorted(effects, key=STRICTNESS.__getitem__),
         policy_ids=[rule.id for rule in rules if rule],

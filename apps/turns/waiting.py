@@ -12,8 +12,8 @@ from django.utils import translation
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
+from apps.agents.reasons import Why
 from apps.approvals.models import Approval
-from apps.approvals.reasons import Why
 from apps.audit.endings import Ending
 from apps.core.wordings import in_words, parts_of
 from apps.gateway.context import Outcome

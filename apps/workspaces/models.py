@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Group, User
+from apps.accounts.sharing import workspace_reach
 from apps.core import jsontext
 from apps.core.db import change_tracking
 from apps.core.db.excerpts import fill_in, short_only
@@ -35,10 +36,7 @@ def errors_of(field: str) -> Iterator[None]:
 
 class WorkspaceQuerySet(models.QuerySet["Workspace"]):
     def usable_by(self, user: User) -> "WorkspaceQuerySet":
-        """Not Operators as such: running a task is running code, which only a superuser may hand out."""
-        if user.is_superuser:
-            return self.all()
-        return self.filter(pk__in=Workspace.objects.filter(groups__members=user).values("pk"))
+        return workspace_reach(user, user.group_ids).among(self)
 
     def visible_to(self, user: User) -> "WorkspaceQuerySet":
         return self.all() if user.has_perm("workspaces.view_workspace") else self.usable_by(user)

@@ -7,6 +7,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from apps.core import jsontext, schemas
+from apps.core.cpu_budget import TooSlow
 from apps.workspaces.commands import MAX_PARAMS_BYTES, WORKSPACE
 
 CHECK_SECONDS = 2
@@ -47,7 +48,7 @@ def checked(schema: dict[str, Any], given: Any) -> dict[str, Any]:
     params = defaults | given
     try:
         problems = schemas.Schema(schema).problems(params, seconds=CHECK_SECONDS)
-    except schemas.TooSlow:
+    except TooSlow:
         problems = [_("Checking these parameters against the schema took too long.")]
     except schemas.UnusableSchema as error:
         problems = [_("The task type's schema cannot be used (%(cause)s). A superuser can fix it.") % {"cause": error}]

@@ -3,7 +3,8 @@ import socket
 import pytest
 from jsonschema import Draft202012Validator
 
-from apps.core.schemas import Schema, TooSlow, UnusableSchema
+from apps.core.cpu_budget import TooSlow
+from apps.core.schemas import Schema, UnusableSchema
 from apps.gateway import effort
 
 EVIL, BAIT = "^(a+)+$", "a" * 5000 + "!"

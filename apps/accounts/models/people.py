@@ -175,6 +175,11 @@ class User(Timestamped, AbstractBaseUser):
             setattr(self, flag, role in names)
 
     @property
+    def group_ids(self) -> "models.QuerySet[Any, int]":
+        """Not read until it is used, so a list takes it as a subquery."""
+        return User.groups.through.objects.filter(user=self.pk).values_list("group_id", flat=True)
+
+    @property
     def is_staff(self) -> bool:
         return self.is_superuser or self.is_operator or self.is_auditor
 

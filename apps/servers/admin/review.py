@@ -55,20 +55,17 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "servers/review.html", context)
 
 
-def _reach(server: McpServer) -> list[tuple[Any, set[int] | None]]:
-    """Each agent that the server is bound to, with its selected tools, or None if it has them all."""
-    bindings = server.bindings.select_related("agent").prefetch_related("selections").order_by("agent__name")
-    return [
-        (binding.agent, None if binding.mode == binding.Mode.ALL else {row.tool_id for row in binding.selections.all()})
-        for binding in bindings
-    ]
+def _reach(server: McpServer) -> list[tuple[Any, Any]]:
+    """Each agent that the server is bound to, with its `Bindings`."""
+    bindings = server.bindings.by_agent()
+    return [(agent, bindings[agent.pk]) for agent in actions.agents_using(server)]
 
 
-def _affected(tool: Tool, reach: list[tuple[Any, set[int] | None]]) -> list[Any]:
-    return [agent for agent, selected in reach if selected is None or tool.pk in selected]
+def _affected(tool: Tool, reach: list[tuple[Any, Any]]) -> list[Any]:
+    return [agent for agent, bindings in reach if bindings.include(tool.server_id, tool.pk)]
 
 
-def _change(tool: Tool, reach: list[tuple[Any, set[int] | None]]) -> dict[str, Any]:
+def _change(tool: Tool, reach: list[tuple[Any, Any]]) -> dict[str, Any]:
     latest = Definition.latest(tool)
     return {
         "tool": tool,

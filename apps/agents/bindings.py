@@ -1,0 +1,42 @@
+"""Which tools are bound to which agent. The gateway and every page that says so ask here."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import QuerySet
+
+from apps.servers.models import McpServer, Tool
+
+BUILT_IN = McpServer.Transport.BUILT_IN
+KNOWLEDGE_SEARCH = {"server__transport_type": BUILT_IN, "server__code": "knowledge", "name": "search_knowledge"}
+
+
+@dataclass(slots=True)
+class Bindings:
+    """One agent's."""
+
+    server_ids: set[int] = field(default_factory=set)
+    # Those that bring all their tools, later ones too.
+    whole_server_ids: set[int] = field(default_factory=set)
+    chosen_tool_ids: set[int] = field(default_factory=set)
+    # Giving an agent a knowledge base is what binds the tool that searches it.
+    implied_tool_ids: set[int] = field(default_factory=set)
+
+    def include(self, server_id: int, tool_id: int) -> bool:
+        return server_id in self.whole_server_ids or tool_id in self.chosen_tool_ids or tool_id in self.implied_tool_ids
+
+
+def read_bindings(rows: QuerySet[Any], agents_with_knowledge: QuerySet[Any, int]) -> dict[int, Bindings]:
+    """By agent. `rows` are server bindings."""
+    found: dict[int, Bindings] = defaultdict(Bindings)
+    for agent, server, mode, transport in rows.values_list("agent", "server", "mode", "server__transport_type"):
+        found[agent].server_ids.add(server)
+        if mode == rows.model.Mode.ALL and transport != BUILT_IN:
+            found[agent].whole_server_ids.add(server)
+    for agent, tool in rows.filter(selections__isnull=False).values_list("agent", "selections__tool"):
+        found[agent].chosen_tool_ids.add(tool)
+    searches = set(Tool.objects.filter(**KNOWLEDGE_SEARCH).values_list("pk", flat=True))
+    for agent in agents_with_knowledge:
+        found[agent].implied_tool_ids = searches
+    return found
