@@ -14,7 +14,7 @@ _sorted = json.JSONEncoder(sort_keys=True)
 # The hook is for subclasses of str.
 _fast = msgspec.json.Encoder(enc_hook=str.__str__)
 _CONTAINERS = (dict, list)
-_ENDS_OF_WHOLE_FLOATS = (".0,", ".0]", ".0}", "e+")
+_PLAIN = {str, int, bool, type(None)}
 
 
 def dumps(value: Any) -> str:
@@ -27,7 +27,7 @@ def dumps_leniently(value: Any) -> str:
 
 
 def encode(value: Any) -> bytes:
-    """For results, which can be large. JSON has no NaN, but some servers send it, and it becomes null."""
+    """For payloads, which can be large. JSON has no NaN, but some servers send it, and it becomes null."""
     try:
         return _fast.encode(value)
     except UnicodeEncodeError:
@@ -35,14 +35,12 @@ def encode(value: Any) -> bytes:
         return dumps(json.loads(json.dumps(value), parse_constant=lambda name: None)).encode()
 
 
-def canonical(value: Any, text: str) -> str:
-    """Equal for equal values, whatever the order of keys and whether 1 is written 1.0. `text` is `dumps(value)`.
+def canonical(value: Any) -> str:
+    """Equal for equal values, whatever the order of keys and whether 1 is written 1.0. Raises ValueError for NaN.
 
     Stored fingerprints are made from this, so its output must never change.
     """
-    if any(mark in text for mark in _ENDS_OF_WHOLE_FLOATS):
-        value = json.loads(text, parse_float=_plain_number)
-    return _sorted.encode(value)
+    return _sorted.encode(_with_plain_numbers(value))
 
 
 def pretty(value: Any) -> str:
@@ -90,9 +88,16 @@ def _finite(literal: str) -> float:
     return number
 
 
-def _plain_number(literal: str) -> float:
-    number = float(literal)
-    return int(number) if number.is_integer() else number
+def _with_plain_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: item if type(item) in _PLAIN else _with_plain_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [item if type(item) in _PLAIN else _with_plain_numbers(item) for item in value]
+    if not isinstance(value, float):
+        return value
+    if not math.isfinite(value):
+        raise ValueError(f"{json.dumps(value)} is not a finite number")
+    return int(value) if value.is_integer() else value
 
 
 def _too_deep() -> ValueError:

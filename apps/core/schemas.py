@@ -123,6 +123,6 @@ def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> E
         seen = set()
         for item in instance:
             budget.get().check()
-            seen.add(jsontext.canonical([item], jsontext.dumps([item])))
+            seen.add(jsontext.canonical(item))
         if len(seen) < len(instance):
             yield ValidationError("has items that are not unique")

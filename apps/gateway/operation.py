@@ -14,7 +14,7 @@ MAX_ARGUMENTS_LENGTH = 4 * 1024 * 1024
 class Arguments(NamedTuple):
     value: Any
     # The JSON text that is stored, shown to approvers and run.
-    text: str
+    encoded: bytes
     # Equal for operations on one target with equal arguments, whatever the key order.
     fingerprint: str
     # Why they are not a JSON object, if they are not.
@@ -36,13 +36,16 @@ class Operation:
     def arguments(self) -> Arguments:
         try:
             value = _decode(self.given) if isinstance(self.given, str) else self.given
+            fingerprint = digest(f"{self.target!r} {jsontext.canonical(value)}")
             # Written out again, so that a repeated key cannot show an approver one value and give the tool another.
-            text = _within_limit(jsontext.dumps(value))
+            encoded = jsontext.encode(value)
+            if len(encoded) > MAX_ARGUMENTS_LENGTH:
+                _within_limit(encoded.decode())
         except ValueError as error:
             as_given = self.given if isinstance(self.given, str) else jsontext.dumps_leniently(self.given)
             text = jsontext.storable(as_given[:MAX_ARGUMENTS_LENGTH])
-            return Arguments(None, text, digest(f"{self.target!r} {text}"), str(error))
-        return Arguments(value, text, digest(f"{self.target!r} {jsontext.canonical(value, text)}"))
+            return Arguments(None, text.encode(), digest(f"{self.target!r} {text}"), str(error))
+        return Arguments(value, encoded, fingerprint)
 
 
 def digest(text: str) -> str:

@@ -85,7 +85,7 @@ class Draft:
     def of(cls, call: Call, status: str) -> Self:
         fence = call.context.fence
         terms = Terms(call.snapshot.version, fence.token if fence else None, call.time)
-        return cls(_record_of(call, status), terms, fence.sql if fence else "SELECT", call.arguments.text.encode())
+        return cls(_record_of(call, status), terms, fence.sql if fence else "SELECT", call.arguments.encoded)
 
     @classmethod
     def start(cls, call: Call) -> Self:

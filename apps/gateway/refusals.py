@@ -56,14 +56,14 @@ async def refuse(call: Call, refusal: Refusal) -> Outcome:
 
 def stored_bytes(call: Call) -> int:
     """What keeping all of its arguments takes from a budget."""
-    text = call.arguments.text
-    return len(text.encode()) if len(text) > EXCERPT_LENGTH else 0
+    encoded = call.arguments.encoded
+    return len(encoded) if len(encoded.decode()) > EXCERPT_LENGTH else 0
 
 
 async def _record(call: Call, ending: Ending) -> Draft:
     draft, cost = Draft.of(call, ending.status).ended(ending), stored_bytes(call)
     if await REFUSED_BYTES.spend(call.context.user_id, cost) is not None:
-        draft.arguments, cost = _excerpt(call.arguments.text).encode(), 0
+        draft.arguments, cost = _excerpt(draft.arguments.decode()).encode(), 0
     try:
         draft.record.id = (await writer.write(draft)).checked().id
     except Stale:

@@ -13,6 +13,8 @@ import cel
 # The library copies values as it loops, so `filter` over 8,000 numbers stops the whole process for seconds.
 MAX_LOOPED_VALUES = 2000
 LOOP = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w+)\s*,")
+# Its group is the field, unless `args` is used whole, indexed, or has a method called on it.
+ARGS_MENTION = re.compile(r"args(?:\.(\w+)\b(?!\s*(?:\(|//)))?", re.ASCII)
 STRING = r"""(?:[rR]"[^"]*"|[rR]'[^']*'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 STRING_OR_COMMENT = re.compile(rf"{STRING}|//.*")
 
@@ -34,7 +36,7 @@ EXTRA_FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 @dataclass(slots=True)
 class Facts:
-    """Converting large arguments is slow, so all the conditions of a call share one context."""
+    """Converting large arguments is slow, so all the conditions of a call share what has been converted."""
 
     args: Any
     user_name: str
@@ -43,20 +45,33 @@ class Facts:
     tool_name: str
     read_only: bool
     now: datetime
-    _context: cel.Context | None = field(default=None, init=False, repr=False, compare=False)
-    _added: set[str] = field(default_factory=set, init=False, repr=False, compare=False)
+    # By the fields that are left out of `args`, with the names that have been added.
+    _contexts: dict[frozenset[str], tuple[cel.Context, set[str]]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+    _nested: frozenset[str] = field(init=False, repr=False, compare=False)
 
-    def context_with(self, names: frozenset[str]) -> cel.Context:
-        """Holds these variables and extra functions. Nothing is converted until a condition needs it."""
-        context = self._context = self._context or cel.Context()
-        for name in names - self._added:
-            self._added.add(name)
+    def __post_init__(self) -> None:
+        fields = self.args.items() if isinstance(self.args, dict) else ()
+        self._nested = frozenset(name for name, value in fields if isinstance(value, (dict, list)))
+
+    def context_for(self, condition: "Condition") -> cel.Context:
+        """Holds its variables and extra functions. Nothing is converted until a condition needs it."""
+        left_out = frozenset() if condition.fields is None else self._nested - condition.fields
+        if left_out not in self._contexts:
+            self._contexts[left_out] = cel.Context(), set()
+        context, added = self._contexts[left_out]
+        for name in condition.uses - added:
+            added.add(name)
             if name in EXTRA_FUNCTIONS:
                 context.add_function(name, EXTRA_FUNCTIONS[name])
                 continue
+            value = VARIABLES[name](self)
+            if name == "args" and left_out:
+                value = {key: item for key, item in value.items() if key not in left_out}
             # CEL cannot hold half a surrogate pair or a 400-digit number. Conditions that read one then fail.
             with suppress(ValueError):
-                context.add_variable(name, VARIABLES[name](self))
+                context.add_variable(name, value)
         return context
 
 
@@ -79,6 +94,8 @@ class Condition:
     # The variables and extra functions that it mentions.
     uses: frozenset[str] = frozenset()
     loops: bool = False
+    # The only fields of `args` that it can read. None if it could read any.
+    fields: frozenset[str] | None = None
 
     def evaluate(self, facts: Facts) -> bool:
         if self.program is None:
@@ -86,7 +103,7 @@ class Condition:
         if self.loops and "args" in self.uses and _has_more_values(facts.args, MAX_LOOPED_VALUES):
             raise ConditionError(f"It has a loop, and the arguments hold more than {MAX_LOOPED_VALUES:,} values.")
         try:
-            value = self.program.execute(facts.context_with(self.uses))
+            value = self.program.execute(facts.context_for(self))
         except KeyError as error:
             raise ConditionError(f"There is no field {error}.") from error
         except TypeError as error:
@@ -106,7 +123,10 @@ def compile_condition(source: str) -> Condition:
     except ValueError:
         return Condition(None)
     uses = (VARIABLES.keys() & program.variables()) | (EXTRA_FUNCTIONS.keys() & program.functions())
-    return Condition(program, frozenset(uses), loops=LOOP.search(code_of(source)) is not None)
+    # In the source as written: a mention in a string or comment can only add to what is converted.
+    mentions = ARGS_MENTION.findall(source)
+    fields = frozenset(mentions) if all(mentions) else None
+    return Condition(program, frozenset(uses), LOOP.search(code_of(source)) is not None, fields)
 
 
 def code_of(source: str) -> str:

@@ -117,4 +117,4 @@ VALUES = st.recursive(
 def test_fingerprints_are_made_from_the_text_that_stored_ones_were(value):
     text = jsontext.dumps({"a": value})
     whole = json.loads(text, parse_float=lambda literal: int(n) if (n := float(literal)).is_integer() else n)
-    assert jsontext.canonical({"a": value}, text) == json.dumps(whole, sort_keys=True)
+    assert jsontext.canonical({"a": value}) == json.dumps(whole, sort_keys=True)

@@ -202,3 +202,25 @@ def test_a_tool_is_always_denied_only_if_no_arguments_or_time_could_save_it():
 )
 def test_only_the_star_is_special_in_a_tool_name(pattern, name, expected):
     assert name_matches(pattern, name) is expected
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "args.rows[0].n == 1",
+        "has(args.rows) && args.amount == 5",
+        "args['rows'][0].n == 1",
+        "args . rows.size() == 1",
+        "args.size() == 3",
+        "args.size // of all\n() == 3",
+        "'rows' in args",
+        "args.exists(name, name == 'more')",
+        "[args][0].more.deep",
+        "args.rows.all(row, args.more.deep)",
+    ],
+)
+def test_a_condition_sees_every_field_that_it_reads_after_one_that_reads_less(source):
+    arguments = {"amount": 5, "rows": [{"n": 1}], "more": {"deep": True}}
+    facts = Facts(arguments, "ada", (), "buyer", "pay", False, datetime(2027, 1, 1, tzinfo=UTC))
+    assert compile_condition("args.amount == 5").evaluate(facts)
+    assert compile_condition(source).evaluate(facts)
