@@ -112,7 +112,7 @@ class Approval(Wait):
 
     used_at = models.DateTimeField(_("used"), null=True)
 
-    objects = ApprovalQuerySet.as_manager()
+    objects = ApprovalQuerySet.as_manager()  # type: ignore[misc]
 
     # Set by `visible_to`.
     viewer_decides: bool

@@ -36,6 +36,7 @@ def open_approval(petition: Petition) -> int:
     """Call this in the transaction that records the call as waiting. Returns the approval's id."""
     records = CallRecord.objects.filter(pk=petition.record_id)
     record = records.defer("arguments").get()
+    assert record.caller_id is not None
     outside_turns = Approval.objects.pending().filter(requester_id=record.caller_id, turn_id=None)
     if record.turn_id is None and outside_turns.count() >= MAX_PENDING:
         raise TooManyPending

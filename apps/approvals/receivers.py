@@ -18,7 +18,7 @@ from apps.waits.actions import cancel_waits
 
 @receiver(definition_changed)
 def cancel_approvals_of_tools(server_id: int, tool_ids: Iterable[int] | None = None, **kwargs: Any) -> None:
-    tools = {} if tool_ids is None else {"record__tool_id__in": list(tool_ids)}
+    tools: dict[str, Any] = {} if tool_ids is None else {"record__tool_id__in": list(tool_ids)}
     cancel_waits(Why.APPROVAL_OUTDATED(), only=Approval, record__server_id=server_id, **tools)
 
 

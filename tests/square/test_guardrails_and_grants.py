@@ -65,3 +65,10 @@ def test_explain_and_the_assembly_say_when_a_grant_or_a_pause_decides(api, sampl
     assert told() == ("held", None, ["APPROVAL"], [])
     Pause.objects.create(server=tool("pay_supplier").server, reason="Audit.")
     assert told() == ("denied", None, ["APPROVAL"], ["paused"])
+
+
+def test_the_assembly_page_links_to_a_grant(client, operator, sample):
+    sample.policies.all().delete()
+    Grant.objects.create(agent=sample, tool=tool("pay_supplier"), granted_by="olga", approval_id=1)
+    client.force_login(operator)
+    assert "By a grant" in client.get(f"/admin/assembly/{sample.pk}").text
