@@ -3,9 +3,9 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularSwaggerSplitView
 
+from apps.core.catalog import Catalog
 from apps.core.rest.openapi import SchemaView
 from apps.gateway.health import healthz, readyz
-from config.catalog import Catalog
 
 # Each of these lists its REST routes (under api/) and its pages in its own urls.py.
 # They are tried in order, so the busiest come first.

@@ -9,8 +9,8 @@ from unfold.contrib.filters.admin import ChoicesDropdownFilter, RangeDateFilter
 
 from apps.approvals.cards import TONES, cards
 from apps.approvals.models import Approval, Grant
-from apps.audit.reasons import translate_reason
 from apps.core.admin import ModelAdmin, ReadOnlyAdmin, badge
+from apps.core.wordings import shown
 
 FILTERED = {"status", "cause", "created_at", "expires_at", "session_id", "requester_id"}
 
@@ -52,7 +52,7 @@ class ApprovalAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("reason"), ordering="reason")
     def why(self, approval: Approval) -> str:
-        return translate_reason(approval.reason)
+        return shown(approval.reason, approval.reason_parts)
 
     @admin.display(description=_("status"), ordering="status")
     def state(self, approval: Approval) -> SafeString:

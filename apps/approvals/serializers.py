@@ -48,7 +48,7 @@ class ApprovalSerializer(ModelSerializer):
         model = Approval
         fields = [
             *("id", "status", "call_log_id", "session_id", "agent_id", "agent_name", "server_id", "server_code"),
-            *("tool_name", "arguments", "cut", "cause", "reason", "rule", "policy_id"),
+            *("tool_name", "arguments", "cut", "cause", "reason", "reason_parts", "rule", "policy_id"),
             *("requester_id", "requester_name"),
             *("sign_offs", "approver_group_id", "approver_group_name", "decider_id", "decider_name", "comment"),
             *("created_at", "expires_at", "closed_at", "used_at", "can_decide", "can_reject", "can_always_allow"),

@@ -35,11 +35,12 @@ class CallRecordSerializer(ModelSerializer):
     class Meta:
         model = CallRecord
         fields = [
-            *("id", "call_id", "created_at", "kind", "status", "success", "reason"),
+            *("id", "call_id", "created_at", "status", "success", "reason"),
             *("caller_id", "caller_name", "caller_groups", "key_id", "agent_id", "agent_code"),
             *("session_id", "turn_id", "trace_id", "server_id", "server_code", "tool_id", "tool_name", "tool_hash"),
             *("read_only", "effect", "policy_id", "policy_text", "approval_id", "approver_id", "approver_name"),
-            *("finished_at", "duration_ms", "settled_at", "sequence", "payloads", "arguments", "result", "cut"),
+            *("finished_at", "duration_ms", "settled_at", "sequence", "payloads", "arguments", "result"),
+            *("kind", "reason_parts", "cut"),
         ]
         read_only_fields = fields
 

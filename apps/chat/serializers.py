@@ -117,6 +117,9 @@ class ResultSerializer(Serializer):
     status = serializers.ChoiceField(Turn.Status.choices)
     answer = serializers.CharField()
     error = serializers.CharField(allow_null=True)
+    error_parts = serializers.ListField(
+        child=serializers.DictField(), required=False, help_text="The error, as codes and values."
+    )
     usage = UsageSerializer()
     halted = serializers.BooleanField(required=False, help_text="A pause, or the end of its user's access, stopped it.")
     approval_ids = serializers.ListField(child=serializers.IntegerField(), required=False)

@@ -11,7 +11,14 @@ from apps.core.tasks import send_after_commit
 from apps.knowledge.models import Document, Embedding, KnowledgeBase, check_upload
 from apps.knowledge.tasks import index_documents
 
-_QUEUED: dict[str, Any] = {"status": Document.Status.QUEUED, "progress": 0, "error": "", "lease": None, "attempts": 0}
+_QUEUED: dict[str, Any] = {
+    "status": Document.Status.QUEUED,
+    "progress": 0,
+    "error": "",
+    "error_parts": [],
+    "lease": None,
+    "attempts": 0,
+}
 
 
 @transaction.atomic

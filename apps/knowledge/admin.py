@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from apps.core.admin import ModelAdmin, badge
+from apps.core.wordings import shown
 from apps.knowledge import actions, limits
 from apps.knowledge.models import Document, KnowledgeBase
 
@@ -95,8 +96,8 @@ class DocumentAdmin(ModelAdmin):
         "title",
         "knowledge_base",
         "status_badge",
-        "error",
-        "warning",
+        "error_text",
+        "warning_text",
         "passage_count",
         "file_size",
         "uploaded_at",
@@ -124,6 +125,14 @@ class DocumentAdmin(ModelAdmin):
     @admin.display(description=_("file"))
     def download(self, document: Document) -> str:
         return format_html('<a class="text-link" href="/api/document/{}/download">{}</a>', document.pk, document.name)
+
+    @admin.display(description=_("error"))
+    def error_text(self, document: Document) -> str:
+        return shown(document.error, document.error_parts)
+
+    @admin.display(description=_("warning"))
+    def warning_text(self, document: Document) -> str:
+        return shown(document.warning, document.warning_parts)
 
     @admin.display(description=_("status"), ordering="status")
     def status_badge(self, document: Document) -> str:

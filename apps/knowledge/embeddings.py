@@ -9,9 +9,9 @@ import time
 from typing import Any
 
 from django.conf import settings
-from django.utils.translation import gettext as _
 
 from apps.knowledge.models import DIMENSIONS, EmbeddingModel
+from apps.knowledge.reasons import Why
 
 logger = logging.getLogger(__name__)
 
@@ -27,8 +27,7 @@ _failed_at: dict[str, float] = {}
 
 class ModelUnavailable(Exception):
     def __init__(self, name: str) -> None:
-        message = _("The embedding model %(name)s could not be downloaded from huggingface.co or loaded.")
-        super().__init__(message % {"name": name})
+        super().__init__(Why.EMBEDDING_MODEL_MISSING(name=name))
 
 
 def embed(name: str, texts: list[str]) -> list[list[float]]:

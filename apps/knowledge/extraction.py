@@ -7,9 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from django.utils.translation import gettext as _
-
 from apps.knowledge import limits
+from apps.knowledge.reasons import Why
 
 logger = logging.getLogger(__name__)
 
@@ -60,15 +59,14 @@ def extract(content: bytes, suffix: str) -> Extracted:
 
 def _sentence(cause: str) -> str:
     return {
-        "damaged": _("The file is damaged, or is not what its name says. Open it, save it again and upload that."),
-        "encoding": _("The text is not UTF-8. Save the file with the encoding UTF-8 and upload it again."),
-        "no_text": _("The file holds no text."),
-        "old_word": _("The file has a password or is in Word's old format. Save it as a .docx without a password."),
-        "password": _("The PDF has a password. Upload a copy without one."),
-        "scanned": _("The PDF is a scan, with pictures of text. Run it through text recognition (OCR) first."),
-        "too_complex": _("The file takes too much time or memory to read. Split it, or save it in a simpler format."),
-        "too_much_text": _("The file holds more than %(limit)d MB of text. Split it into several files.")
-        % {"limit": limits.MAX_TEXT_BYTES >> 20},
+        "damaged": Why.FILE_DAMAGED(),
+        "encoding": Why.FILE_NOT_UTF8(),
+        "no_text": Why.FILE_WITHOUT_TEXT(),
+        "old_word": Why.FILE_OF_OLD_WORD(),
+        "password": Why.PDF_HAS_PASSWORD(),
+        "scanned": Why.PDF_IS_SCAN(),
+        "too_complex": Why.FILE_TOO_COMPLEX(),
+        "too_much_text": Why.FILE_TOO_LONG(limit=limits.MAX_TEXT_BYTES >> 20),
     }[cause]
 
 
@@ -76,4 +74,4 @@ def _scan_warning(pages: list[int]) -> str:
     if not pages:
         return ""
     listed = ", ".join(map(str, pages[:20])) + ("…" if len(pages) > 20 else "")
-    return _("These pages are pictures, and text in them cannot be found: %(pages)s.") % {"pages": listed}
+    return Why.PAGES_ARE_PICTURES(pages=listed)

@@ -5,14 +5,15 @@ from pathlib import PurePath
 
 from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import F
-from django.utils.translation import gettext as _
 
 from apps.core import loop
 from apps.core.tasks import worker_stopping
+from apps.core.wordings import Reason, parts_of, reason_of
 from apps.knowledge import document_claims, embeddings, terms
 from apps.knowledge.extraction import Extracted, Unreadable, extract
 from apps.knowledge.keywords import stored_terms
 from apps.knowledge.models import Document, Embedding, Passage, Upload
+from apps.knowledge.reasons import Why
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ class _Interrupted(Exception):
 def index(document: Document) -> None:
     """`document` has been claimed."""
     if document.attempts > MAX_ATTEMPTS:
-        _fail(document, _("The worker stopped each time it indexed this file. It may need more memory."))
+        _fail(document, Why.INDEXING_KILLS_WORKER())
         return
     try:
         with document_claims.renewing(document):
@@ -36,13 +37,13 @@ def index(document: Document) -> None:
     except _Interrupted:
         document_claims.held(document).update(status=Document.Status.QUEUED, lease=None, attempts=F("attempts") - 1)
     except Unreadable as error:
-        _fail(document, str(error))
+        _fail(document, reason_of(error))
     except (OperationalError, InterfaceError):
         # The database is away. The claim lapses, and the document is indexed again.
         raise
     except Exception:
         logger.exception("Indexing document %s failed.", document.pk)
-        _fail(document, _("Indexing failed with an internal error. Interlock's log has more."))
+        _fail(document, Why.INDEXING_BROKE_OFF())
 
 
 def _index(document: Document) -> None:
@@ -57,8 +58,7 @@ def _index(document: Document) -> None:
         vectors = _embed(document, model, extracted)
     except embeddings.ModelUnavailable as error:
         vectors = []
-        advice = _("Only keywords find this document until you index it again.")
-        warning = f"{warning} {error} {advice}".strip()
+        warning = Reason.join(warning, reason_of(error), Why.ONLY_KEYWORDS_FIND_IT())
     publish(document, upload, extracted, vectors, warning)
 
 
@@ -82,6 +82,7 @@ def publish(document: Document, upload: Upload, extracted: Extracted, vectors: l
         progress=100,
         title=title,
         warning=warning,
+        warning_parts=parts_of(warning),
         passage_count=len(extracted.chunks),
         lease=None,
     ):
@@ -113,6 +114,11 @@ def publish(document: Document, upload: Upload, extracted: Extracted, vectors: l
 def _fail(document: Document, reason: str) -> None:
     replacing = document.uploads.filter(live=True).exists()
     if replacing:
-        reason = _("%(reason)s The earlier version is still in use.") % {"reason": reason}
-    if document_claims.held(document).update(status=Document.Status.FAILED, error=reason, lease=None) and replacing:
+        reason = Why.EARLIER_VERSION_STAYS(reason=reason)
+    if (
+        document_claims.held(document).update(
+            status=Document.Status.FAILED, error=reason, error_parts=parts_of(reason), lease=None
+        )
+        and replacing
+    ):
         document.uploads.filter(live=False).delete()

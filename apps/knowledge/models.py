@@ -61,7 +61,9 @@ class Document(Timestamped):
     status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.QUEUED)
     progress = models.PositiveSmallIntegerField(_("progress"), default=0)
     error = models.TextField(_("error"), blank=True)
+    error_parts = models.JSONField(default=list, db_default=[], blank=True, editable=False)
     warning = models.TextField(_("warning"), blank=True)
+    warning_parts = models.JSONField(default=list, db_default=[], blank=True, editable=False)
     passage_count = models.PositiveIntegerField(_("passages"), default=0)
     uploaded_at = models.DateTimeField(_("uploaded"), null=True)
     # A worker's claim. Queueing the document again clears it, which voids whatever that worker goes on to write.
@@ -145,5 +147,8 @@ change_tracking.track(KnowledgeBase)
 # Workers change the other fields with plain updates; the history is of who added, replaced or deleted a file.
 change_tracking.track(
     Document,
-    exclude=["title", "status", "progress", "error", "warning", "passage_count", "lease", "lease_until", "attempts"],
+    exclude=[
+        *("title", "status", "progress", "error", "error_parts", "warning", "warning_parts"),
+        *("passage_count", "lease", "lease_until", "attempts"),
+    ],
 )

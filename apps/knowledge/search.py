@@ -12,6 +12,7 @@ from pgvector.django import MaxInnerProduct
 
 from apps.core import jsontext, loop
 from apps.core.db.transactions import one_snapshot
+from apps.core.wordings import reason_of, shown
 from apps.knowledge import embeddings, keywords
 from apps.knowledge.models import Document, Embedding, KnowledgeBase, Passage
 
@@ -73,7 +74,7 @@ def _loaded_models(base_ids: list[int]) -> tuple[dict[str, list[int]], str]:
             embeddings.load(model)
         except embeddings.ModelUnavailable as error:
             del by_model[model]
-            warning = _("%(reason)s Only keywords were searched.") % {"reason": error}
+            warning = _("%(reason)s Only keywords were searched.") % {"reason": shown(reason_of(error))}
     return by_model, warning
 
 

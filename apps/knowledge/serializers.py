@@ -4,7 +4,7 @@ from django.core.files.uploadedfile import UploadedFile
 from rest_framework import serializers
 
 from apps.core.rest.serializers import ModelSerializer, Serializer
-from apps.core.stored_text import translate_stored
+from apps.core.wordings import shown
 from apps.knowledge import actions, limits, search
 from apps.knowledge.models import Document, KnowledgeBase
 
@@ -38,7 +38,10 @@ class DocumentSerializer(ModelSerializer):
         ]
 
     def to_representation(self, instance: Document) -> dict[str, Any]:
-        translated = {"error": translate_stored(instance.error), "warning": translate_stored(instance.warning)}
+        translated = {
+            "error": shown(instance.error, instance.error_parts),
+            "warning": shown(instance.warning, instance.warning_parts),
+        }
         return super().to_representation(instance) | translated
 
 

@@ -9,7 +9,9 @@ from enum import Enum, IntEnum, auto
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from apps.core.wordings import Reason
 from apps.policies.conditions import Condition, ConditionError, Facts, compile_condition
+from apps.policies.reasons import Why
 
 if TYPE_CHECKING:
     from apps.policies.models import Policy
@@ -18,8 +20,9 @@ __all__ = ["ALLOW", "APPROVAL", "DENY", "Decision", "Facts", "Rank", "Rule", "al
 
 ALLOW, APPROVAL, DENY = "ALLOW", "APPROVAL", "DENY"
 STRICTNESS = {ALLOW: 0, APPROVAL: 1, DENY: 2}
-VERBS = {ALLOW: "allows", APPROVAL: "asks for approval of", DENY: "denies"}
-DOUBT = "Its condition could not be evaluated, so the stricter outcome stands."
+STOCK_REASONS = {ALLOW: Why.RULE_ALLOWS, APPROVAL: Why.RULE_ASKS, DENY: Why.RULE_DENIES}
+# These are translated until someone edits them.
+SAMPLE_REASONS = {why.value: why() for why in (Why.SAMPLE_SMALL_PAYMENT, Why.SAMPLE_LARGE_PAYMENT)}
 
 
 class Rank(IntEnum):
@@ -111,8 +114,8 @@ class Decision:
         return self.rules[0] if self.rules else None
 
 
-DEFAULT_ALLOW = Decision(ALLOW, "No rule applies, and the tool is read-only.")
-DEFAULT_APPROVAL = Decision(APPROVAL, "No rule applies, and the tool is not marked read-only.")
+DEFAULT_ALLOW = Decision(ALLOW, Why.DEFAULT_ALLOWS())
+DEFAULT_APPROVAL = Decision(APPROVAL, Why.DEFAULT_ASKS())
 
 
 def rules_for(
@@ -158,7 +161,7 @@ def decide(covering: Iterable[Rule], facts: Facts) -> Decision:
     rules = tuple(rule for rule, _ in asking)
     return Decision(
         APPROVAL,
-        " ".join(dict.fromkeys(_reason(*each) for each in asking)),
+        Reason.join(*dict.fromkeys(_reason(*each) for each in asking)),
         rules,
         frozenset(rule.approver_group_id for rule in rules if rule.approver_group_id is not None),
         guarded=any(rule.guardrail for rule in rules),
@@ -204,8 +207,8 @@ def name_matches(pattern: str, tool_name: str) -> bool:
 
 
 def _reason(rule: Rule, reading: Reading) -> str:
-    reason = rule.reason or f"Rule {rule.id} {VERBS[rule.effect]} this call."
-    return f"{reason} {DOUBT}" if reading is Reading.FAILS else reason
+    reason = SAMPLE_REASONS.get(rule.reason) or rule.reason or STOCK_REASONS[rule.effect](id=rule.id)
+    return Reason.join(reason, Why.CONDITION_FAILED()) if reading is Reading.FAILS else reason
 
 
 @lru_cache(maxsize=4096)

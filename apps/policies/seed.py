@@ -8,11 +8,12 @@ from apps.agents.models import Agent
 from apps.agents.seed import SAMPLE
 from apps.core.models import once
 from apps.policies.models import Policy
+from apps.policies.reasons import Why
 from apps.servers.models import McpServer
 
 RULES = [
-    (Policy.Effect.ALLOW, "args.amount <= 1000", "Payments of up to 1,000 need no approval."),
-    (Policy.Effect.APPROVAL, "args.amount > 1000", "Payments above 1,000 need a person's approval."),
+    (Policy.Effect.ALLOW, "args.amount <= 1000", Why.SAMPLE_SMALL_PAYMENT.value),
+    (Policy.Effect.APPROVAL, "args.amount > 1000", Why.SAMPLE_LARGE_PAYMENT.value),
 ]
 
 

@@ -8,9 +8,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.core import loop
+from apps.core.wordings import shown, stored_form
 from apps.providers import client, sdks
 from apps.providers.errors import ProviderError, Stage
 from apps.providers.models import ModelCard
+from apps.providers.reasons import Why
 from apps.providers.vocabulary import Message, Request, Text, ToolSpec
 
 # Long enough for a local server to load its model.
@@ -47,7 +49,7 @@ def test_connection(card: ModelCard) -> list[Check]:
     passed = stages[: stages.index(error.stage)] if error else stages
     checks = [Check(stage, True, details[stage]) for stage in passed]
     if error:
-        checks.append(Check(error.stage, False, error.message))
+        checks.append(Check(error.stage, False, shown(error.message)))
     return checks + [Check(stage, False, _("Not reached.")) for stage in stages[len(checks) :]]
 
 
@@ -65,8 +67,8 @@ async def _probe(card: ModelCard) -> ProviderError | None:
         async with asyncio.timeout(TEST_SECONDS):
             await client.complete(card, PROBE)
     except TimeoutError:
-        message = _("No reply came within %(seconds)d seconds. Check the base URL, and the load on the server.")
-        return ProviderError(message % {"seconds": TEST_SECONDS}, stage="network")
+        message = Why.MODEL_TEST_TIMED_OUT(seconds=TEST_SECONDS)
+        return ProviderError(message, stage="network")
     except ProviderError as error:
         return error
     return None
@@ -75,10 +77,10 @@ async def _probe(card: ModelCard) -> ProviderError | None:
 @transaction.atomic
 def _record(card: ModelCard, error: ProviderError | None) -> None:
     card.status = ModelCard.Status.ERROR if error else ModelCard.Status.CONNECTED
-    card.error = error.message if error else ""
+    card.error, card.error_parts = stored_form(error.message if error else "")
     card.tested_at = timezone.now()
     rows = ModelCard.objects.filter(pk=card.pk)
     # The card may have been edited while the test ran.
     current = rows.select_for_update(no_key=True).first()
     if current and current.connection == card.connection:
-        rows.update(status=card.status, error=card.error, tested_at=card.tested_at)
+        rows.update(status=card.status, error=card.error, error_parts=card.error_parts, tested_at=card.tested_at)

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldBooleanWidget
 
 from apps.core.admin import ModelAdmin, ModelForm, badge
+from apps.core.wordings import shown
 from apps.providers import actions
 from apps.providers.models import ModelCard
 
@@ -107,6 +108,6 @@ class ModelCardAdmin(ModelAdmin):
     def test_selected(self, request: HttpRequest, queryset: QuerySet[ModelCard]) -> None:
         for card in actions.test_connections(list(queryset)):
             if card.error:
-                messages.error(request, f"{card}: {card.error}")
+                messages.error(request, f"{card}: {shown(card.error, card.error_parts)}")
             else:
                 messages.success(request, _("%(name)s replied.") % {"name": card})

@@ -6,9 +6,9 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 import httpx2
-from django.utils.translation import gettext as _
 
 from apps.core.net.outbound import AddressRefused
+from apps.core.wordings import reason_of
 from apps.providers import history_repair, sdks
 from apps.providers.adapters.base import Adapter
 from apps.providers.adapters.completions import CompletionsAdapter
@@ -16,6 +16,7 @@ from apps.providers.adapters.messages import MessagesAdapter
 from apps.providers.adapters.responses import ResponsesAdapter
 from apps.providers.errors import ProviderError, StreamFailed, cut_stream, explain, redact
 from apps.providers.models import ModelCard
+from apps.providers.reasons import Why
 from apps.providers.vocabulary import Reply, Request, StreamEvent
 
 ADAPTERS: dict[str, type[Adapter]] = {
@@ -87,22 +88,22 @@ async def _open(sdk: sdks.Sdk, card: ModelCard, path: str, content: bytes) -> ht
 
 def _unreachable(card: ModelCard, cause: BaseException) -> ProviderError:
     if isinstance(cause, AddressRefused):
-        return ProviderError(_("%(reason)s Change the model card's base URL.") % {"reason": cause}, stage="network")
+        return ProviderError(Why.MODEL_ADDRESS_REFUSED(reason=reason_of(cause)), stage="network")
     if isinstance(cause, httpx2.ReadTimeout):
         return _silent(card)
     reason = redact(str(cause), card.api_key) or type(cause).__name__
-    message = _("Could not reach %(host)s (%(reason)s). Check the model card's base URL, and that the server is up.")
-    return ProviderError(message % {"host": _host(card), "reason": reason}, retryable=True, stage="network")
+    message = Why.MODEL_UNREACHABLE(host=_host(card), reason=reason)
+    return ProviderError(message, retryable=True, stage="network")
 
 
 def _silent(card: ModelCard) -> ProviderError:
-    message = _("%(host)s sent nothing for %(seconds)d seconds. Try again, or give the agent a faster model.")
-    return ProviderError(message % {"host": _host(card), "seconds": sdks.TIMEOUT.read}, retryable=True)
+    message = Why.MODEL_SILENT(host=_host(card), seconds=int(sdks.TIMEOUT.read or 0))
+    return ProviderError(message, retryable=True)
 
 
 def _not_a_model(card: ModelCard) -> ProviderError:
-    message = _("%(host)s did not answer as a model API does. Check the model card's provider and base URL.")
-    return ProviderError(message % {"host": _host(card)}, stage="network")
+    message = Why.NOT_A_MODEL(host=_host(card))
+    return ProviderError(message, stage="network")
 
 
 def _host(card: ModelCard) -> str:

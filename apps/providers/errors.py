@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from django.utils.translation import gettext as _
+from apps.providers.reasons import Why
 
 # Mid-stream errors arrive under HTTP 200 and name their kind instead.
 _STATUS_BY_KIND = {
@@ -57,7 +57,7 @@ class StreamFailed(Exception):
 
 
 def cut_stream() -> ProviderError:
-    return ProviderError(_("The model's reply broke off before it was complete. Try again."), retryable=True)
+    return ProviderError(Why.REPLY_BROKE_OFF(), retryable=True)
 
 
 def explain(status: int | None, body: Any, headers: Mapping[str, str], secret: str) -> ProviderError:
@@ -78,7 +78,7 @@ def explain(status: int | None, body: Any, headers: Mapping[str, str], secret: s
         status = 402
     message = _advice(status)
     if detail := _quotable(said, secret):
-        message = _("%(advice)s The provider said: %(detail)s") % {"advice": message, "detail": detail}
+        message = Why.PROVIDER_SAID(advice=message, detail=detail)
     retryable = status in (408, 409, 429) or status >= 500
     retry_after = _retry_after(headers) if retryable else None
     return ProviderError(message, retryable, retry_after, too_long, "auth" if status in (401, 403) else "model")
@@ -105,25 +105,22 @@ def _status_of(kinds: list[str]) -> int:
 def _advice(status: int) -> str:
     match status:
         case 401:
-            return _("The provider refused the API key. Enter a valid key on the model card.")
+            return Why.PROVIDER_REFUSED_KEY()
         case 402:
-            return _("The provider account is out of credit. Top it up, or give the agent another model.")
+            return Why.PROVIDER_OUT_OF_CREDIT()
         case 403:
-            return _("The API key may not use this model. Check the key's permissions with the provider.")
+            return Why.PROVIDER_FORBIDS_MODEL()
         case 404 | 405:
-            return _(
-                "The provider does not know this model or address. Check the model card's model and base URL, "
-                "which for most OpenAI-compatible servers ends in /v1."
-            )
+            return Why.PROVIDER_LACKS_MODEL()
         case 413:
-            return _("The conversation is too long for this model. Start a new session, or lower its context window.")
+            return Why.CONTEXT_TOO_LONG()
         case 429:
-            return _("The provider's rate limit was reached. Wait a little and try again.")
+            return Why.PROVIDER_RATE_LIMIT()
         case _ if status < 400:
-            return _("The provider redirects to another address. Put the final address in the model card's base URL.")
+            return Why.PROVIDER_REDIRECTS()
         case _ if status in (408, 409) or status >= 500:
-            return _("The provider is overloaded or failing. Try again in a moment.")
-    return _("The provider rejected the request. Check the model card's provider, model and limits.")
+            return Why.PROVIDER_FAILING()
+    return Why.PROVIDER_REJECTED()
 
 
 def _quotable(said: str, secret: str) -> str:

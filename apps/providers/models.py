@@ -112,6 +112,7 @@ class ModelCard(Timestamped):
     cache_write_price = _price(_("cache write price"), _("If empty: the input price, or 1.25 times it for Anthropic."))
     status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.UNTESTED, editable=False)
     error = models.TextField(_("error"), blank=True, editable=False)
+    error_parts = models.JSONField(default=list, db_default=[], blank=True, editable=False)
     tested_at = models.DateTimeField(_("last tested"), null=True, editable=False)
 
     class Meta:
@@ -124,7 +125,7 @@ class ModelCard(Timestamped):
     def save(self, **options: Any) -> None:
         stored = ModelCard.objects.filter(pk=self.pk).first() if self.pk else None
         if stored and stored.connection != self.connection:
-            self.status, self.error, self.tested_at = self.Status.UNTESTED, "", None
+            self.status, self.error, self.error_parts, self.tested_at = self.Status.UNTESTED, "", [], None
         super().save(**options)
 
     @classmethod
@@ -180,4 +181,4 @@ class ModelCard(Timestamped):
         return per_million / Decimal(1_000_000)
 
 
-change_tracking.track(ModelCard, exclude=["status", "error", "tested_at"])
+change_tracking.track(ModelCard, exclude=["status", "error", "error_parts", "tested_at"])

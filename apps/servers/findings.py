@@ -9,15 +9,16 @@ from django.db import DatabaseError, transaction
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
 from apps.core.jsontext import storable
+from apps.core.wordings import Reason, stored_form
 from apps.notifications.actions import notify, operators
 from apps.servers import drift, vetting
 from apps.servers.definitions import Definition
 from apps.servers.models import McpServer, Tool
 from apps.servers.models.choices import CHECKS
 from apps.servers.oauth.state import sign_ins
+from apps.servers.reasons import Why
 from apps.servers.target import ServerTarget
 
 HTTP_INTERVAL = timedelta(minutes=5)
@@ -36,19 +37,25 @@ class Findings:
     # To whom the tools were listed, if not to Interlock itself.
     user_id: int | None = None
     checks: list[dict[str, Any]] = field(default_factory=list)
-    error: dict[str, str] | None = None
+    error: dict[str, Any] | None = None
     tools: list[Any] = field(default_factory=list)
     stderr: str = ""
     observed_at: datetime = field(default_factory=timezone.now)
 
     def passed(self, name: str, detail: str) -> None:
-        self.checks.append({"name": name, "ok": True, "detail": detail})
+        self.checks.append(_step(name, True, detail))
 
     def failed(self, name: str, code: str, message: str) -> None:
-        self.error = {"code": code, "message": storable(message)}
+        text, parts = stored_form(message)
+        self.error = {"code": code, "message": Reason(text, parts), "parts": parts}
         self.checks = self.checks[: list(CHECKS).index(name)]
         for check in list(CHECKS)[len(self.checks) :]:
-            self.checks.append({"name": check, "ok": False, "detail": message if check == name else _("Not reached.")})
+            self.checks.append(_step(check, False, message if check == name else Why.CHECK_NOT_REACHED()))
+
+
+def _step(name: str, ok: bool, detail: str) -> dict[str, Any]:
+    text, parts = stored_form(detail)
+    return {"name": name, "ok": ok, "detail": text, "parts": parts}
 
 
 @dataclass(frozen=True)
@@ -174,11 +181,11 @@ def _success(server: McpServer, findings: Findings, listing: vetting.Listing) ->
 
 def _count_tools(listing: vetting.Listing) -> str:
     count = len(listing.definitions)
-    found = ngettext("Found %(count)d tool.", "Found %(count)d tools.", count) % {"count": count}
+    found = Why.FOUND_ONE_TOOL() if count == 1 else Why.FOUND_TOOLS(count=count)
     if not listing.unusable:
         return found
     names = ", ".join(tool["name"] for tool in listing.unusable[:MAX_NAMES_IN_NOTICE])
-    return f"{found} " + _("Left out as unusable: %(names)s.") % {"names": names}
+    return Reason.join(found, Why.TOOLS_LEFT_OUT(names=names))
 
 
 def _list_names(state: str, tools: list[Tool]) -> str:

@@ -92,3 +92,22 @@ class Why(Wordings):
     SERVER_LIST_TOO_LONG = gettext_noop(
         "The server's list does not end, or has more than %(count)d tools or %(size)d MiB."
     )
+
+    # A check's steps.
+    CHECK_NOT_REACHED = gettext_noop("Not reached.")
+    FOUND_ONE_TOOL = gettext_noop("Found 1 tool.")
+    FOUND_TOOLS = gettext_noop("Found %(count)d tools.")
+    TOOLS_LEFT_OUT = gettext_noop("Left out as unusable: %(names)s.")
+
+    # A listed tool that cannot be used.
+    LISTED_WITHOUT_NAME = gettext_noop("It needs a name of 1 to %(count)d characters.")
+    LISTED_TWICE = gettext_noop("The server lists a second, different tool under this name.")
+    LISTED_SCHEMA_UNREADABLE = gettext_noop("Its input schema is malformed or nested too deeply.")
+    LISTED_SCHEMA_NO_OBJECT = gettext_noop("Its input schema does not describe an object.")
+    LISTED_UNSTORABLE = gettext_noop("Its definition cannot be stored: %(reason)s.")
+    LISTED_TOO_LARGE = gettext_noop("Its definition is larger than %(size)d KiB.")
+    LISTED_SCHEMA_MALFORMED = gettext_noop("Its input schema is malformed at %(place)s.")
+    LISTED_HEADER_MISUSED = gettext_noop("Its input schema misuses x-mcp-header: %(reason)s")
+    LISTED_SCHEMA_REFERS_OUT = gettext_noop(
+        "Its input schema refers to %(reference)s, which is not part of it. Nothing is fetched."
+    )

@@ -4,7 +4,6 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.utils.translation import gettext as _
 from jsonschema import Draft202012Validator, validators
 from mcp.shared.inbound import find_invalid_x_mcp_header
 from referencing import Registry, Resource
@@ -12,9 +11,12 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from apps.core import jsontext
+from apps.core.wordings import reason_of, stored_form
 from apps.servers.definitions import Definition
+from apps.servers.reasons import Why
 
 MAX_NAME_LENGTH = 255
+MAX_QUOTED = 200
 MAX_DEFINITION_BYTES = 512 * 1024
 # Real servers get these wrong, and no call depends on them.
 HARMLESS_KEYWORDS = {"title", "description", "examples", "default", "deprecated", "format", "$comment", "$id"}
@@ -27,7 +29,7 @@ class Unusable(Exception):
 @dataclass
 class Listing:
     definitions: dict[str, Definition] = field(default_factory=dict)
-    unusable: list[dict[str, str]] = field(default_factory=list)
+    unusable: list[dict[str, Any]] = field(default_factory=list)
 
 
 def vet(tools: list[Any], *, known_hashes: Container[str]) -> Listing:
@@ -38,32 +40,36 @@ def vet(tools: list[Any], *, known_hashes: Container[str]) -> Listing:
         try:
             if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_LENGTH or jsontext.storable(name) != name:
                 name = f"#{position}"
-                raise Unusable(_("It needs a name of 1 to %(count)d characters.") % {"count": MAX_NAME_LENGTH})
+                raise Unusable(Why.LISTED_WITHOUT_NAME(count=MAX_NAME_LENGTH))
             definition = _definition(tool)
             if definition.hash not in known_hashes:
                 _check_schema(definition.input_schema)
             if listing.definitions.setdefault(name, definition) != definition:
-                raise Unusable(_("The server lists a second, different tool under this name."))
+                raise Unusable(Why.LISTED_TWICE())
         except Exception as error:
             # The schema libraries raise whatever an odd schema trips over, and one tool must not stop the rest.
-            reason = (
-                str(error) if isinstance(error, Unusable) else _("Its input schema is malformed or nested too deeply.")
+            reason, parts = stored_form(
+                reason_of(error) if isinstance(error, Unusable) else Why.LISTED_SCHEMA_UNREADABLE()
             )
-            listing.unusable.append({"name": str(name), "reason": jsontext.storable(reason)[:300]})
+            listing.unusable.append({"name": str(name), "reason": reason, "parts": parts})
     return listing
+
+
+def _quoted(value: object) -> str:
+    return str(value)[:MAX_QUOTED]
 
 
 def _definition(tool: dict[str, Any]) -> Definition:
     schema = tool.get("inputSchema")
     if not isinstance(schema, dict) or schema.get("type", "object") != "object":
-        raise Unusable(_("Its input schema does not describe an object."))
+        raise Unusable(Why.LISTED_SCHEMA_NO_OBJECT())
     try:
         jsontext.check_depth(tool)
         size = len(jsontext.dumps({key: value for key, value in tool.items() if key != "icons"}).encode())
     except ValueError as error:
-        raise Unusable(_("Its definition cannot be stored: %(reason)s.") % {"reason": error}) from None
+        raise Unusable(Why.LISTED_UNSTORABLE(reason=_quoted(error))) from None
     if size > MAX_DEFINITION_BYTES:
-        raise Unusable(_("Its definition is larger than %(size)d KiB.") % {"size": MAX_DEFINITION_BYTES >> 10})
+        raise Unusable(Why.LISTED_TOO_LARGE(size=MAX_DEFINITION_BYTES >> 10))
     description, output, hints = tool.get("description"), tool.get("outputSchema"), tool.get("annotations")
     return Definition(
         description=jsontext.storable(description) if isinstance(description, str) else "",
@@ -86,9 +92,9 @@ def _check_schema(schema: dict[str, Any]) -> None:
     dialect = validators.validator_for(schema, default=Draft202012Validator)
     for error in dialect(dialect.META_SCHEMA).iter_errors(schema):
         if error.validator != "uniqueItems" and not (error.path and error.path[-1] in HARMLESS_KEYWORDS):
-            raise Unusable(_("Its input schema is malformed at %(place)s.") % {"place": error.json_path})
+            raise Unusable(Why.LISTED_SCHEMA_MALFORMED(place=_quoted(error.json_path)))
     if reason := find_invalid_x_mcp_header(schema):
-        raise Unusable(_("Its input schema misuses x-mcp-header: %(reason)s") % {"reason": reason})
+        raise Unusable(Why.LISTED_HEADER_MISUSED(reason=_quoted(reason)))
     root = Resource.from_contents(schema, default_specification=DRAFT202012)
     _follow_references(root, Registry().resolver_with_root(root))
 
@@ -98,7 +104,6 @@ def _follow_references(resource: Resource[Any], resolver: Any) -> None:
         try:
             resolver.lookup(reference)
         except Unresolvable:
-            message = _("Its input schema refers to %(reference)s, which is not part of it. Nothing is fetched.")
-            raise Unusable(message % {"reference": reference}) from None
+            raise Unusable(Why.LISTED_SCHEMA_REFERS_OUT(reference=_quoted(reference))) from None
     for part in resource.subresources():
         _follow_references(part, resolver.in_subresource(part))

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from apps.accounts.models import Group
 from apps.agents.models import Agent
-from apps.core.stored_text import translate_stored
+from apps.core.wordings import shown
 from apps.gateway.snapshot import Snapshot
 from apps.knowledge.models import Document
 from apps.pauses.models import EVERYTHING, Pause
@@ -102,7 +102,8 @@ class Assembly:
         if (card := self.agent.model) is None:
             return
         if card.error:
-            message = _("The last test of the model %(name)s failed: %(error)s") % {"name": card, "error": card.error}
+            error = shown(card.error, card.error_parts)
+            message = _("The last test of the model %(name)s failed: %(error)s") % {"name": card, "error": error}
             yield Finding("model_error", message, reverse("admin:providers_modelcard_change", args=[card.pk]))
         if self.tool_tokens > card.context_tokens * CROWDED:
             message = _("The tool list takes more than half of the model's context window. Bind fewer tools.")
@@ -118,7 +119,7 @@ class Assembly:
                 yield Finding("server_disabled", _("%s is disabled.") % server, page)
                 continue
             if server.error:
-                error = translate_stored(server.error["message"])
+                error = shown(server.error["message"], server.error.get("parts"))
                 message = _("%(name)s cannot be used: %(error)s") % {"name": server, "error": error}
                 yield Finding("server_error", message, page)
             elif not source.tools:

@@ -10,7 +10,8 @@ from apps.accounts.models import User
 from apps.accounts.sharing import Reach
 from apps.agents.models import Agent
 from apps.approvals.models import Approval
-from apps.core import jsontext, loop
+from apps.approvals.reasons import Why
+from apps.core import jsontext, loop, wordings
 from apps.gateway import access, holds, pipeline, snapshot
 from apps.gateway.context import CallContext
 from apps.gateway.operation import Operation
@@ -18,6 +19,11 @@ from apps.gateway.passage import Passage
 from apps.policies.explain import Part, Step, trace
 from apps.policies.rules import APPROVAL, DENY
 from apps.square.outlook import is_bound
+
+HELD_FOR: dict[str | None, str] = {
+    Approval.Cause.CHANGED: Why.HELD_AS_CHANGED(),
+    Approval.Cause.IN_DOUBT: Why.HELD_IN_DOUBT(),
+}
 
 
 class Fate(models.TextChoices):
@@ -39,6 +45,10 @@ class Explanation:
     guarded: bool = False
     grant: str | None = None
     rules: tuple[Step, ...] = ()
+
+    @property
+    def reason_parts(self) -> list[wordings.Part]:
+        return wordings.parts_of(self.reason)
 
     @property
     def beaten_policy_ids(self) -> list[int]:
@@ -67,8 +77,8 @@ def explain(
         call.cause = Approval.Cause.IN_DOUBT
     if refusal:
         fate, effect, reason = Fate(refusal.status), decision.effect, refusal.reason
-    elif call.cause in (Approval.Cause.CHANGED, Approval.Cause.IN_DOUBT):
-        fate, effect, reason = Fate.HELD, APPROVAL, f"{call.cause.label}."
+    elif call.cause in HELD_FOR:
+        fate, effect, reason = Fate.HELD, APPROVAL, HELD_FOR[call.cause]
     else:
         fate, effect, reason = Fate.HELD if call.cause else Fate.RUNS, decision.effect, decision.reason
     facts = access.facts(*call.admitted, call.arguments.value, call.time)

@@ -145,6 +145,7 @@ class ExplanationSerializer(Serializer):
     fate = serializers.ChoiceField(Fate.choices, help_text="What the gateway would do with the call.")
     effect = effect_field(help_text="DENY also when the tool is refused before any rule is read.")
     reason = serializers.CharField()
+    reason_parts = serializers.ListField(child=serializers.DictField(), help_text="The reason, as codes and values.")
     detail = serializers.CharField(help_text="What is wrong with the arguments, if they are invalid.")
     policy_id = serializers.IntegerField(allow_null=True, help_text="The winning rule. Null for the default.")
     approver_group_id = serializers.IntegerField(allow_null=True, help_text="The winning rule's group.")

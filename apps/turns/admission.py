@@ -5,9 +5,9 @@ from typing import NamedTuple
 from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
 
-from apps.audit.reasons import translate_reason
 from apps.core.db import sql
 from apps.core.errors import Conflict, Overloaded
+from apps.core.wordings import shown
 from apps.pauses.models import Pause
 from apps.turns.journal_sql import NEXT_MESSAGE_ID
 from apps.turns.locks import PAUSES_GATE, gate_of, lock_session
@@ -45,7 +45,7 @@ def check(session: Session) -> Admitted:
     if any_pause:
         session.refresh_from_db(fields=["agent"])
         if pause := Pause.objects.covering(user_id=session.user_id, agent_id=session.agent_id).first():
-            raise Conflict(translate_reason(pause.sentence))
+            raise Conflict(shown(pause.sentence))
     if ahead >= MAX_UNFINISHED_IN_SESSION:
         raise Overloaded(_("This session already has %(count)d unfinished turns.") % {"count": ahead}, retry_after=5)
     if backlog >= MAX_BACKLOG:

@@ -6,16 +6,16 @@ from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone, translation
-from django.utils.translation import gettext as _
 
-from apps.audit.reasons import translate_reason
 from apps.core import jsontext, loop
+from apps.core.wordings import Reason, shown, stored_form
 from apps.gateway.actions import abandon_turn_calls
 from apps.providers.vocabulary import Text, ToolCall
 from apps.turns import broadcast, live_text, plan_blocks, tool_blocks
 from apps.turns.journal import STREAMED_KINDS, Journal, journal_of
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn, TurnQuerySet
+from apps.turns.reasons import Why
 
 NOT_RUN = "The turn ended before this call ran."
 
@@ -28,6 +28,9 @@ def close(journal: Journal, status: str, *, answer: str = "", error: str | None 
     journal.change(finished_at=timezone.now(), due_at=None, lease_token=None, briefing=None)
     journal.set_status(status)
     ending = {"answer": answer, "error": error, "usage": turn.usage()} | ({"halted": True} if turn.halt_reason else {})
+    if isinstance(error, Reason):
+        with translation.override(turn.language):
+            ending |= {"error": shown(error), "errorParts": stored_form(error)[1]}
     journal.emit("result", success=status == Turn.Status.SUCCEEDED, status=status, **ending)
 
 
@@ -41,9 +44,11 @@ def stop(turns: TurnQuerySet) -> list[UUID]:
     """End a locked session's first unfinished turns here and now. Their worker, dead or alive, is fenced off."""
     stopped = list(turns.unfinished().select_for_update(no_key=True).order_by("position"))
     for turn in stopped:
-        with journal_of(turn) as journal, translation.override(turn.language):
+        with journal_of(turn) as journal:
             close(
-                journal, Turn.Status.CANCELLED, error=translate_reason(turn.halt_reason) or _("The turn was stopped.")
+                journal,
+                Turn.Status.CANCELLED,
+                error=Reason(turn.halt_reason, turn.halt_parts or None) or Why.TURN_STOPPED(),
             )
         transaction.on_commit(partial(loop.call_soon, broadcast.stops().publish, turn.pk, None))
     if stopped:

@@ -14,13 +14,15 @@ from django.dispatch import receiver
 from apps.accounts.models import User
 from apps.accounts.signals import access_ended
 from apps.core.db.transactions import hold_lock
+from apps.core.wordings import parts_of
 from apps.pauses.models import Pause
 from apps.pauses.signals import paused
 from apps.turns.endings import stop_halted
 from apps.turns.locks import PAUSES_GATE, gate_of
 from apps.turns.models import Session, Turn
+from apps.turns.reasons import Why
 
-ACCESS_ENDED = "The user's access has ended."
+ACCESS_ENDED = Why.USERS_ACCESS_ENDED()
 
 
 @receiver(paused)
@@ -40,7 +42,9 @@ def _halt(reason: str, **of_sessions: int | None) -> None:
     turns = Turn.objects.unfinished().filter(halt_reason="")
     sessions = Session.objects.filter(pk__in=turns.values("session"), **of_sessions)
     session_ids = list(sessions.order_by("pk").select_for_update(no_key=True).values_list("pk", flat=True))
-    turns.filter(session__in=session_ids).update(halt_reason=reason, lease_token=None, due_at=Now())
+    turns.filter(session__in=session_ids).update(
+        halt_reason=reason, halt_parts=parts_of(reason), lease_token=None, due_at=Now()
+    )
     transaction.on_commit(lambda: _stop_all(session_ids), robust=True)
 
 

@@ -109,6 +109,7 @@ class Turn(models.Model):
     lost_workers = models.PositiveSmallIntegerField(default=0)
     # Why it is to stop, in English, once a pause or the end of its user's access has fenced it off.
     halt_reason = models.TextField(blank=True, default="", db_default="")
+    halt_parts = models.JSONField(default=list, db_default=[], blank=True)
     seconds_run = models.FloatField(default=0)
     # The system prompt and tools, kept from the first tool call to the end so that they cannot change mid-turn.
     briefing = JSONTextField(null=True)

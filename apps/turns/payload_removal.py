@@ -43,6 +43,7 @@ def _empty_events(turn: Turn, kept: set[UUID]) -> dict[str, Block]:
         elif body["type"] == "result" and not kept and any("call" in block for block in blocks.values()):
             # That of a direct call is the tool's own.
             body |= {"answer": "", "error": body["error"] and NOT_KEPT}
+            body.pop("errorParts", None)
         if body != event.body:
             events.filter(seq=event.seq).update(body=body)
     return blocks

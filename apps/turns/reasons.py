@@ -5,3 +5,26 @@ from apps.core.wordings import Wordings
 
 class Why(Wordings):
     NOBODY_SIGNED_IN = gettext_noop("The turn was given up: nobody signed in to the server that it needs.")
+
+    SESSION_LOST_ITS_AGENT = gettext_noop("This session's agent was deleted. Start a new session.")
+    NO_SUMMARY = gettext_noop("The conversation is too long, and the model gave no summary. Start a new session.")
+    TURN_OUT_OF_TIME = gettext_noop("The turn reached this agent's limit of %(count)d seconds.")
+    TURN_BROKE_OFF = gettext_noop("Interlock itself failed during this turn. The worker's log has the details.")
+    AGENT_WITHOUT_MODEL = gettext_noop("This agent has no model. An operator can add one in the admin, under Models.")
+    REPLY_TOO_LONG = gettext_noop(
+        "The reply was cut off at %(count)s tokens. Ask for less, or raise the limit on the model."
+    )
+    REPLY_FILLED_CONTEXT = gettext_noop(
+        "The reply was cut off because the model's context window is full. Send a message to go on."
+    )
+    MODEL_DECLINED = gettext_noop("The model declined to answer.")
+    TURN_OUT_OF_STEPS = gettext_noop(
+        "The turn reached this agent's limit of %(count)d steps. Send a message to let it go on."
+    )
+    TOO_MANY_FAILED_PLANS = gettext_noop("The turn was given up after %(count)d plans that failed.")
+    TURN_STOPPED = gettext_noop("The turn was stopped.")
+    TURN_KILLS_WORKER = gettext_noop("The turn was given up: its worker died %(count)d times at the same step.")
+    DAILY_TOKENS_USED = gettext_noop(
+        "%(name)s has used the daily limit of %(limit)s tokens. It starts again at 00:00 UTC."
+    )
+    USERS_ACCESS_ENDED = gettext_noop("The user's access has ended.")

@@ -6,6 +6,7 @@ from uuid import UUID, uuid5
 
 from apps.core import jsontext
 from apps.core.results import error_result
+from apps.core.wordings import parts_of
 from apps.gateway.context import Outcome
 from apps.providers.vocabulary import Image, Text, ToolCall, ToolResult
 from apps.turns.journal import Block, Journal
@@ -45,6 +46,7 @@ class Call:
             outcome.status,
             effect=outcome.effect,
             reason=outcome.reason,
+            reasonParts=parts_of(outcome.reason),
             callLogId=outcome.record_id,
             approvalId=outcome.approval_id,
             durationMs=outcome.duration_ms,

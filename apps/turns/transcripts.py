@@ -60,17 +60,18 @@ def _events_of(session: Session, turns: list[Turn]) -> QuerySet[Event]:
 def folded(session: Session, turns: list[Turn]) -> list[dict[str, Any]]:
     """Each turn with the last state of its blocks, in the order that they began."""
     blocks: dict[Any, dict[str, Block]] = {}
-    errors = {}
+    results = {}
     for event in _events_of(session, turns).order_by("seq"):
         if block := event.body.get("block"):
             blocks.setdefault(event.turn_id, {})[block["id"]] = block
         elif event.body["type"] == "result":
-            errors[event.turn_id] = event.body["error"]
+            results[event.turn_id] = event.body
     return [
         {
             "id": str(turn.pk),
             "status": turn.status,
-            "error": errors.get(turn.pk),
+            "error": results.get(turn.pk, {}).get("error"),
+            "errorParts": results.get(turn.pk, {}).get("errorParts", []),
             "createdAt": turn.created_at.isoformat(),
             "usage": turn.usage(),
             "blocks": [block for block in blocks.get(turn.pk, {}).values() if not block.get("discarded")],

@@ -8,7 +8,6 @@ from uuid import UUID, uuid4
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
 from django.utils import timezone, translation
-from django.utils.translation import gettext as _
 
 from apps.core.db import sql
 from apps.core.db.leases import Leases, unlocked
@@ -17,6 +16,7 @@ from apps.turns.endings import finish, stop_halted
 from apps.turns.journal import Journal, save, writing
 from apps.turns.locks import lock_free_sessions, lock_session
 from apps.turns.models import Turn
+from apps.turns.reasons import Why
 from apps.turns.wake_ups import Due
 
 T = TypeVar("T")
@@ -106,9 +106,7 @@ def _lease_or_end(journal: Journal) -> None:
 
 def _reason_to_give_up(turn: Turn) -> str | None:
     if turn.lost_workers >= MAX_LOST_WORKERS:
-        return _("The turn was given up: its worker died %(count)d times at the same step.") % {
-            "count": turn.lost_workers
-        }
+        return Why.TURN_KILLS_WORKER(count=turn.lost_workers)
     return None
 
 

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 from django.db import connection
 from django.db.models import Sum
-from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
@@ -14,6 +13,7 @@ from apps.providers.vocabulary import Usage
 from apps.turns.journal import Journal
 from apps.turns.journal_sql import ADD_TO_DAY, Spending
 from apps.turns.models import DailyUsage, Session
+from apps.turns.reasons import Why
 
 
 def count(journal: Journal, session: Session, usage: Usage, cost: Decimal | None) -> None:
@@ -42,8 +42,8 @@ def check_allowance(user: User, agent: Agent) -> None:
             continue
         rows = DailyUsage.objects.filter(day=now.date(), **{column: holder.pk})
         if rows.aggregate(used=Sum("tokens", default=0))["used"] >= holder.tokens_per_day:
-            sentence = _("%(name)s has used the daily limit of %(limit)s tokens. It starts again at 00:00 UTC.")
+            sentence = Why.DAILY_TOKENS_USED(name=str(holder), limit=f"{holder.tokens_per_day:,}")
             raise Overloaded(
-                sentence % {"name": holder, "limit": f"{holder.tokens_per_day:,}"},
+                sentence,
                 retry_after=int((tomorrow - now).total_seconds()) + 1,
             )

@@ -8,14 +8,12 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
-from django.utils import translation
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.agents.reasons import Why
 from apps.approvals.models import Approval
 from apps.audit.endings import Ending
-from apps.core.wordings import in_words, parts_of
 from apps.gateway.context import Outcome
 from apps.servers.signals import definition_changed, user_signed_in
 from apps.turns.actions import cancel_session
@@ -74,8 +72,7 @@ def resume_after_the_last_wait(wait: Wait, ending: Ending | None, **kwargs: Any)
             return
         _announce(journal, wait)
         if ending and wait.status == EXPIRED and wait.expiry_fails_turn and not turn.halt_reason:
-            with translation.override(turn.language):
-                finish(journal, Turn.Status.FAILED, error=in_words(parts_of(ending.reason)))
+            finish(journal, Turn.Status.FAILED, error=ending.reason)
         elif turn.status == Turn.Status.WAITING and not pending_in(turn.pk):
             journal.wake()
 

@@ -15,6 +15,7 @@ from apps.accounts.models import User
 from apps.core import jsontext
 from apps.core.errors import Conflict, Overloaded
 from apps.core.tasks import send_after_commit
+from apps.core.wordings import shown
 from apps.pauses.models import Pause
 from apps.workspaces import commands, parameters
 from apps.workspaces.models import UNFINISHED, Failure, Status, Task, TaskType, errors_of
@@ -53,7 +54,7 @@ def submit(
             raise Conflict(_("This idempotency key was used for task %(id)d, which differs.") % {"id": first.pk})
         return first
     if pause := Pause.objects.covering(user_id=user.pk).first():
-        raise Conflict(pause.sentence)
+        raise Conflict(shown(pause.sentence))
     if workspace.tasks.filter(status=Status.QUEUED).count() >= MAX_QUEUED:
         raise Overloaded(_("%(most)d tasks already wait in this workspace.") % {"most": MAX_QUEUED}, retry_after=60)
     task = Task.objects.create(

@@ -1,6 +1,6 @@
 import { api } from "../interlock/api.js";
 import { el } from "../interlock/dom.js";
-import { gettext, translateReason } from "../interlock/i18n.js";
+import { gettext, shown } from "../interlock/i18n.js";
 
 const PAGE_SIZE = 10;
 const STATUSES = {
@@ -32,7 +32,7 @@ async function callDetails(listed) {
   return el(
     "div",
     {},
-    call.reason && el("p", {}, translateReason(call.reason)),
+    call.reason && el("p", {}, shown(call.reason, call.reasonParts)),
     call.payloads === "dropped" && el("p", { class: "muted" }, gettext("Retention has dropped its arguments and result.")),
     payload(gettext("Arguments"), call.arguments),
     payload(gettext("Result"), call.result),
@@ -59,7 +59,7 @@ function callRow(call) {
 
 function showCalls(section) {
   const more = section.querySelector("button");
-  const shown = new Set();
+  const listed = new Set();
   let page = 0;
 
   async function load() {
@@ -68,8 +68,8 @@ function showCalls(section) {
       const { items, total } = await api("GET", `call-log?callerId=${section.dataset.user}&size=${PAGE_SIZE}&page=${page + 1}`);
       page += 1;
       // New calls push older ones onto the next page.
-      for (const call of items.filter(({ id }) => !shown.has(id))) {
-        shown.add(call.id);
+      for (const call of items.filter(({ id }) => !listed.has(id))) {
+        listed.add(call.id);
         section.querySelector(".calls").append(callRow(call));
       }
       section.querySelector(".no-calls").hidden = total > 0;

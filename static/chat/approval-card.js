@@ -2,7 +2,7 @@
 import { api } from "../interlock/api.js";
 import { refreshApprovalCount } from "../interlock/approval-count.js";
 import { el, icon } from "../interlock/dom.js";
-import { gettext, translateReason } from "../interlock/i18n.js";
+import { gettext, shown } from "../interlock/i18n.js";
 import { argumentList } from "./values.js";
 import { explain, fill, isComposing, report, singleClick } from "./widgets.js";
 
@@ -41,7 +41,8 @@ export function approvalCard(block) {
   }
 
   function draw(approval) {
-    const reason = translateReason(approval.reason) || gettext("This call runs only after a person has approved it.");
+    const reason =
+      shown(approval.reason, approval.reasonParts) || gettext("This call runs only after a person has approved it.");
     const parts = [el("p", { class: "approval-reason" }, reason), argumentList(block.input), facts(approval)];
     const others = approval.signOffs.filter(({ party, givenAt }) => party !== "requester" || givenAt);
     const state = JSON.stringify([approval.signOffs, approval.canDecide]);

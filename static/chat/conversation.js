@@ -1,7 +1,7 @@
 // The session on screen: its turns, live over the link, and earlier ones as the reader scrolls up.
 import { refreshApprovalCount } from "../interlock/approval-count.js";
 import { el } from "../interlock/dom.js";
-import { gettext } from "../interlock/i18n.js";
+import { gettext, shown } from "../interlock/i18n.js";
 import { Link } from "./link.js";
 import { sessionsChanged } from "./routes.js";
 import { follow, keepingPlace } from "./scroller.js";
@@ -126,9 +126,9 @@ export class Conversation {
 }
 
 // A screen reader hears how a turn ends or pauses, not every fragment on the way.
-function spoken({ type, status, waitingFor, answer, error, halted }) {
+function spoken({ type, status, waitingFor, answer, error, errorParts, halted }) {
   if (type === "result" && status === "cancelled" && !halted) return gettext("Stopped");
-  if (type === "result") return error || answer || gettext("Finished");
+  if (type === "result") return shown(error, errorParts) || answer || gettext("Finished");
   if (type !== "turn.status" || status !== "waiting_approval") return null;
   return waitingFor === "sign_in"
     ? gettext("A tool needs you to connect your account.")

@@ -1,7 +1,7 @@
 // One tool call: a line that unfolds into input, output and decision, and below it whatever needs to be seen at once.
 import { api } from "../interlock/api.js";
 import { el, icon } from "../interlock/dom.js";
-import { gettext, translateReason } from "../interlock/i18n.js";
+import { gettext, shown } from "../interlock/i18n.js";
 import { approvalCard, verdict } from "./approval-card.js";
 import { user } from "./setup.js";
 import { statusBadge, statusIcon } from "./statuses.js";
@@ -70,7 +70,7 @@ function section(title, content, action) {
   return el("div", {}, el("div", { class: "tool-label" }, title, action), content);
 }
 
-function decision({ effect, reason, approvalId, approvalStatus, callLogId, status }) {
+function decision({ effect, reason, reasonParts, approvalId, approvalStatus, callLogId, status }) {
   if (!effect && !callLogId) return null;
   const outcome = el("span");
   if (approvalId && approvalStatus !== "pending") {
@@ -79,12 +79,12 @@ function decision({ effect, reason, approvalId, approvalStatus, callLogId, statu
   const href = `/admin/audit/callrecord/${callLogId}/change/`;
   const record =
     callLogId && user.seesCallLog ? el("a", { href }, fill(gettext("Call log #%(id)s"), { id: callLogId })) : null;
-  const why = reason && !["failed", "rejected"].includes(status) ? el("span", {}, translateReason(reason)) : null;
+  const why = reason && !["failed", "rejected"].includes(status) ? el("span", {}, shown(reason, reasonParts)) : null;
   const label = el("strong", {}, DECISIONS[effect] ?? gettext("Refused"));
   return el("p", { class: "tool-decision" }, icon("policy"), label, why, outcome, record);
 }
 
-function note({ status, open, connectUrl, reason, output }) {
+function note({ status, open, connectUrl, reason, reasonParts, output }) {
   const line = (...children) => el("div", { class: "tool-note" }, children);
   if (status === "sign_in" && open && /^(https?:\/\/|\/)/.test(connectUrl)) {
     const link = el(
@@ -107,18 +107,22 @@ function note({ status, open, connectUrl, reason, output }) {
       ),
     );
   }
-  // A denial is explained by its rule, and the others by what the model was told.
-  const cause = status === "denied" ? reason || output : output || reason;
-  return SETBACKS.includes(status) && cause
-    ? el("p", { class: "tool-cause clip" }, translateReason(cause.slice(0, CAUSE_LENGTH)))
-    : null;
+  const text = SETBACKS.includes(status) && cause(status, reason, reasonParts, output);
+  return text ? el("p", { class: "tool-cause clip" }, text.slice(0, CAUSE_LENGTH)) : null;
+}
+
+// A denial is explained by its rule. The others also get the details that the model was told after the reason.
+function cause(status, reason, parts, output) {
+  if (!output || (reason && status === "denied")) return shown(reason, parts);
+  const at = reason ? output.indexOf(reason) : -1;
+  return at < 0 ? output : shown(reason, parts) + output.slice(at + reason.length);
 }
 
 function images({ images, name }) {
   const alt = fill(gettext("Image from %(tool)s"), { tool: name });
-  const shown = (images ?? []).filter(({ mediaType }) => IMAGE_TYPE.test(mediaType));
-  const elements = shown.map(({ mediaType, data }) => el("img", { src: `data:${mediaType};base64,${data}`, alt }));
-  return shown.length ? el("div", { class: "tool-images" }, elements) : null;
+  const usable = (images ?? []).filter(({ mediaType }) => IMAGE_TYPE.test(mediaType));
+  const elements = usable.map(({ mediaType, data }) => el("img", { src: `data:${mediaType};base64,${data}`, alt }));
+  return usable.length ? el("div", { class: "tool-images" }, elements) : null;
 }
 
 function sources({ name, structured }) {

@@ -1,6 +1,6 @@
 // One turn: what the person asked, the agent's reply, and what it is waiting for or how it ended.
 import { el, icon } from "../interlock/dom.js";
-import { gettext } from "../interlock/i18n.js";
+import { gettext, shown } from "../interlock/i18n.js";
 import { BLOCK_VIEWS } from "./blocks.js";
 import { neverBegan, requestOf } from "./transcript.js";
 import { preview, toolName } from "./values.js";
@@ -102,6 +102,7 @@ export class TurnView {
 
   #drawEnding(turn, request) {
     const { id, result, blocks, retriable } = turn;
+    const error = shown(result.error, result.errorParts);
     const actions = this.#actions;
     const messageId = !neverBegan(turn) && [...blocks.values()].findLast((block) => block.messageId)?.messageId;
     // A direct call may have had an effect, so it goes back to its form and not straight to the gateway.
@@ -123,8 +124,8 @@ export class TurnView {
       { class: "ending" },
       result.status === "failed" &&
         !explained &&
-        el("p", { class: "turn-notice notice notice-error" }, icon("error"), result.error),
-      result.status === "cancelled" && waitLine("stop_circle", result.halted ? result.error : gettext("Stopped")),
+        el("p", { class: "turn-notice notice notice-error" }, icon("error"), error),
+      result.status === "cancelled" && waitLine("stop_circle", result.halted ? error : gettext("Stopped")),
       el("div", { class: "actions" }, buttons.filter(Boolean)),
     );
   }

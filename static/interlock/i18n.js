@@ -1,10 +1,15 @@
 // The page loads Django's catalogue as a classic script before any module runs.
 export const { gettext, ngettext, interpolate } = window;
 
-// A call's stored reason, in the viewer's language. The sentences are listed in apps/audit/reasons.py.
-export function translateReason(reason) {
-  return window.reasonTranslations.reduce(
-    (text, [pattern, wording]) => text.replace(new RegExp(pattern, "g"), wording.replace("%s", () => "$1")),
-    reason ?? "",
-  );
+// A stored text in the viewer's language, as in apps/core/wordings.py. One without parts is shown as it was stored.
+export function shown(text, parts) {
+  return parts?.length ? inWords(parts) : (text ?? "");
+}
+
+function inWords(parts) {
+  const sentence = (part) =>
+    gettext(`why:${part.code}`).replace(/%\((\w+)\)[sd]/g, (_, name) =>
+      Array.isArray(part[name]) ? inWords(part[name]) : part[name],
+    );
+  return parts.map((part) => (part.code ? sentence(part) : part.text)).join(" ");
 }

@@ -1,7 +1,7 @@
 // "Try it": a form built from the tool's schema, which explains a call or makes it through the gateway.
 import { api } from "../interlock/api.js";
 import { el } from "../interlock/dom.js";
-import { gettext, translateReason } from "../interlock/i18n.js";
+import { gettext, shown } from "../interlock/i18n.js";
 import { schemaForm } from "../interlock/schema-form.js";
 import { badge, count, link, notice, table } from "../policies/parts.js";
 import { openDialog } from "./dialog.js";
@@ -31,7 +31,7 @@ const STATUSES = {
   unknown: [gettext("Outcome unknown"), "warning"],
 };
 
-function explanation({ fate, reason, detail, rules }) {
+function explanation({ fate, reason, reasonParts, detail, rules }) {
   const [sentence, tone] = FATES[fate];
   const row = (rule) => [
     link(`/admin/policies/policy/${rule.policyId}/change/`, `#${rule.policyId}`),
@@ -39,7 +39,7 @@ function explanation({ fate, reason, detail, rules }) {
     badge(...PARTS[rule.part]),
   ];
   return [
-    notice(tone, el("strong", {}, sentence), ` ${translateReason(reason)}\n${detail}`.trimEnd()),
+    notice(tone, el("strong", {}, sentence), ` ${shown(reason, reasonParts)}\n${detail}`.trimEnd()),
     rules.length > 0 && table([gettext("Rule"), gettext("Highest rank first"), gettext("Outcome")], rules.map(row)),
   ];
 }
@@ -68,7 +68,7 @@ function outcome(record, resume) {
       record.durationMs != null && el("span", { class: "muted" }, `${count(record.durationMs)} ms ·`),
       link(`/admin/audit/callrecord/${record.id}/change/`, gettext("See the record")),
     ),
-    waiting && el("p", {}, translateReason(record.reason)),
+    waiting && el("p", {}, shown(record.reason, record.reasonParts)),
     waiting && el("div", { class: "toolbar" }, decide, el("button", { type: "button", class: "button", onclick: resume }, gettext("Go on once it is decided"))),
     ...(waiting ? [] : resultParts(record.result)),
   ];

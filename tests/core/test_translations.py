@@ -1,4 +1,5 @@
 import gettext
+import json
 import re
 import shutil
 import subprocess
@@ -11,11 +12,13 @@ from django.test import override_settings
 from django.utils import translation
 
 from apps.agents.models import Agent
-from apps.approvals.models import Approval
+from apps.approvals.reasons import Why as Approvals
 from apps.audit.models import Change
-from apps.audit.reasons import SENTENCES, translate_reason
-from apps.core.stored_text import translate_stored
-from apps.policies.rules import VERBS
+from apps.core.wordings import Reason, Wordings, by_code, shown, stored_form
+from apps.gateway.reasons import Why as Gateway
+from apps.knowledge.reasons import Why as Documents
+from apps.policies.reasons import Why as Rules
+from tests.audit.records import record
 
 ROOT = Path(__file__).parents[2]
 CHINESE = Path("config/locale/zh_Hans/LC_MESSAGES")
@@ -71,7 +74,7 @@ def test_the_compiled_catalogue_matches_its_source(refreshed, domain):
         ("/chat", "Search conversations", "搜索对话"),
         ("/admin/agents/agent/", "Tool square", "工具广场"),
         ("/admin/audit/callrecord/", "Apply Filters", "应用筛选"),
-        ("/i18n/catalog.js", "reasonTranslations = []", "须经人工批准".encode("unicode_escape").decode()),
+        ("/i18n/catalog.js", '"why:rule_denies": "Rule', "须经人工批准".encode("unicode_escape").decode()),
     ],
 )
 def test_the_browser_chooses_the_language_until_the_person_does(operator, path, english, chinese):
@@ -100,59 +103,49 @@ def test_pages_offer_the_language_switch(operator, path):
     assert any('value="zh-hans"' in form and "简体中文" in form for form in forms)
 
 
-@pytest.mark.parametrize(("zone", "shown"), [("Asia%2FShanghai", "20:34"), ("UTC", "12:34"), ("Nowhere", "12:34")])
-def test_times_are_in_the_viewers_zone(operator, zone, shown):
+@pytest.mark.parametrize(("zone", "time"), [("Asia%2FShanghai", "20:34"), ("UTC", "12:34"), ("Nowhere", "12:34")])
+def test_times_are_in_the_viewers_zone(operator, zone, time):
     agent = Agent.objects.create(name="Clock", code="clock")
     Change.objects.get_for_object(agent).update(timestamp="2026-01-15T12:34:00Z")
     operator.cookies["interlock_time_zone"] = zone
     page = operator.get(f"/admin/agents/agent/{agent.pk}/history/", headers={"Accept-Language": "zh-CN"})
-    assert shown in page.text
+    assert time in page.text
 
 
 @pytest.mark.parametrize(
-    ("stored", "shown"),
+    ("reason", "chinese"),
     [
-        ("Rule 12 denies this call.", "规则 12 拒绝此调用。"),
-        ("li.wei rejected this call.", "li.wei 驳回了此调用。"),
-        ("The call was not sent. 100% \\1 broken", "调用未发出。 100% \\1 broken"),
-        ("Tools", "Tools"),
+        (Rules.RULE_DENIES(id=12), "规则 12 拒绝此调用。"),
+        (Approvals.APPROVAL_REJECTED(name="li.wei %s"), "li.wei %s 驳回了此调用。"),
+        (Reason.join(Gateway.CALL_NOT_SENT(), "100% \\1 broken"), "调用未发出。 100% \\1 broken"),
+        (Documents.EARLIER_VERSION_STAYS(reason=Gateway.CALL_NOT_SENT()), "调用未发出。目前仍在使用之前的版本。"),
+        ("The call was not sent.", "The call was not sent."),
     ],
 )
-def test_only_interlocks_own_sentences_in_a_reason_are_translated(stored, shown):
-    assert translate_reason(stored) == stored
+def test_only_interlocks_own_sentences_in_a_stored_reason_are_translated(reason, chinese):
+    text, parts = json.loads(json.dumps(stored_form(reason)))
+    assert shown(text, parts) == reason
     with translation.override("zh-hans"):
-        assert translate_reason(stored) == shown
+        assert shown(text, parts) == chinese
 
 
-@pytest.mark.parametrize(
-    ("stored", "kept"),
-    [
-        ("The address answers.", []),
-        ("Found 13 tools.", ["13"]),
-        ("box 1.0 speaks MCP 2026-07-28 over SSE.", ["box", "1.0", "MCP", "2026-07-28", "SSE"]),
-        (
-            "The command “%s” was not found. Give the program alone as the command, and the rest as arguments.",
-            ["%s"],
-        ),
-        ("The process exited with code 3. Its last output: No.\nKey \\1", ["3", "No.", "Key", "\\1"]),
-        ("Somebody else wrote this.", ["Somebody", "else", "wrote", "this."]),
-    ],
-)
-def test_what_a_worker_stored_in_english_is_read_in_chinese_with_its_values(stored, kept):
-    assert translate_stored(stored) == stored
+@pytest.mark.parametrize("parts", [[], None, [{"code": "no_such_code"}], [{"code": "rule_denies"}], ["other"]])
+def test_a_text_without_usable_parts_is_shown_as_it_was_stored(parts):
     with translation.override("zh-hans"):
-        assert sorted(re.findall(r"[!-~]+", translate_stored(stored))) == sorted(kept)
+        assert shown("Rule 12 denies this call.", parts) == "Rule 12 denies this call."
 
 
-def test_the_sentences_that_are_recognised_are_still_the_ones_that_are_written():
-    writers = ("approvals", "gateway", "pauses", "policies", "servers", "turns")
-    files = [file for app in writers for file in (ROOT / "apps" / app).rglob("*.py")]
-    source = "".join(re.sub(r"\{[^{}\n]*\}|%\(\w+\)s", "%s", file.read_text()) for file in files)
-    composed = [
-        *(f"Rule %s {verb} this call." for verb in VERBS.values()),
-        *(f"{label}." for label in Approval.Cause.labels),
-        *(f"This {holder} has reached its limit of %s calls per minute." for holder in ("key", "agent")),
-    ]
-    only_in_old_records = ["A rule now names other approvers for this call."]
-    unwritten = [sentence for sentence in SENTENCES if sentence not in source and sentence not in composed]
-    assert unwritten == only_in_old_records
+def test_each_code_names_one_sentence_whose_values_a_browser_can_fill_in():
+    wordings = by_code()
+    names = [name.lower() for listed in Wordings.__subclasses__() for name in listed.__members__]
+    assert sorted(names) == sorted(wordings)
+    unfillable = re.compile(r"%(?!\((?!code\))\w+\)[sd])")
+    assert [text for text in wordings.values() if unfillable.search(text)] == []
+
+
+def test_the_call_log_shows_a_reason_in_the_viewers_language(operator):
+    text, parts = stored_form(Rules.RULE_DENIES(id=12))
+    call = record(status="denied", reason=text, reason_parts=parts)
+    for page in ("", f"{call.pk}/change/"):
+        reply = operator.get(f"/admin/audit/callrecord/{page}", headers={"Accept-Language": "zh-CN"})
+        assert "规则 12 拒绝此调用。" in reply.text

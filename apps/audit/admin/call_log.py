@@ -18,12 +18,12 @@ from apps.audit import actions, export, statistics, verification
 from apps.audit.admin import filters
 from apps.audit.admin.columns import moment
 from apps.audit.models import NEWEST_FIRST, CallRecord, Entry, Payloads
-from apps.audit.reasons import translate_reason
 from apps.audit.search.keywords import search
 from apps.audit.serializers import MAX_NOTE
 from apps.core import jsontext
 from apps.core.admin import ReadOnlyAdmin, badge
 from apps.core.errors import Conflict
+from apps.core.wordings import shown
 
 # A filter on one of these would let an operator read a payload letter by letter.
 PAYLOAD_COLUMNS = ("arguments", "result", "fingerprint")
@@ -119,7 +119,7 @@ class CallRecordAdmin(ReadOnlyAdmin):
             unsaved_note=request.session.pop(UNSAVED_NOTE % record.pk, ""),
         )
         if payloads == Payloads.SHOWN:
-            context.update(arguments=_shown(record.arguments), result=_shown(record.result))
+            context.update(arguments=_displayed(record.arguments), result=_displayed(record.result))
             context.update(result_text=_text_of(record.result))
         return super().render_change_form(request, context, *args, **kwargs)
 
@@ -187,18 +187,18 @@ class CallRecordAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("reason"))
     def why(self, record: CallRecord) -> str:
-        return Truncator(translate_reason(record.reason)).chars(48)
+        return Truncator(shown(record.reason, record.reason_parts)).chars(48)
 
 
 def _text_of(result: str) -> dict[str, Any] | None:
     """What the tool said, without the envelope and its escapes."""
     with suppress(ValueError, LookupError, TypeError):
         if texts := [item["text"] for item in jsontext.loads(result)["content"] if item["type"] == "text"]:
-            return _shown(jsontext.storable("\n".join(texts)))
+            return _displayed(jsontext.storable("\n".join(texts)))
     return None
 
 
-def _shown(payload: str) -> dict[str, Any]:
+def _displayed(payload: str) -> dict[str, Any]:
     if len(payload) > SHOWN_CHARACTERS:
         return {"text": payload[:SHOWN_CHARACTERS], "is_cut": True}
     with suppress(ValueError):

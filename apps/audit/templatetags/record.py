@@ -6,11 +6,9 @@ from django.utils.translation import gettext as _
 
 from apps.audit import changes
 from apps.audit.models import Change
-from apps.audit.reasons import translate_reason
 from apps.core.db.excerpts import cuts_of, fill_in, short_only
 
 register = template.Library()
-register.filter(translate_reason)
 register.filter(cuts_of)
 
 LATEST_CHANGES = 30

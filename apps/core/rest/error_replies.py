@@ -14,6 +14,7 @@ from rest_framework.response import Response
 
 from apps.core.errors import Conflict, Overloaded
 from apps.core.rest.replies import NO_ANSWER
+from apps.core.wordings import reason_of, shown
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         case Conflict():
             error = ConflictResponse(str(error))
         case Overloaded():
-            error = exceptions.Throttled(error.retry_after, str(error))
+            error = exceptions.Throttled(error.retry_after, shown(reason_of(error)))
         case ProtectedError(protected_objects=users) | RestrictedError(restricted_objects=users):
             names = sorted(f"{user._meta.verbose_name} “{user}”" for user in users)
             error = ConflictResponse(f"This is still in use by {', '.join(names[:20])}.")

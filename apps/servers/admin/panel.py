@@ -10,6 +10,7 @@ from django.views.decorators.http import require_GET, require_POST
 
 from apps.core.admin import badge
 from apps.core.errors import Conflict
+from apps.core.wordings import shown
 from apps.servers import actions, badges
 from apps.servers.models import McpServer, Tool
 from apps.servers.models.choices import CHECKS
@@ -37,6 +38,8 @@ def context(request: Any, server: McpServer) -> dict[str, Any]:
         "may_test": request.user.has_perm("servers.change_mcpserver") and actions.may_test(request.user, server),
         "tools": tools.only("server", "name", "state", "read_only", "enabled").order_by("name")[:TOOLS_SHOWN],
         "tool_count": tools.count(),
+        "error": server.error and shown(server.error["message"], server.error.get("parts")),
+        "unusable": [(tool["name"], shown(tool["reason"], tool.get("parts"))) for tool in server.unusable_tools[:50]],
         "tools_shown": TOOLS_SHOWN,
         "review_count": tools.filter(state__in=Tool.AWAITING_REVIEW).count(),
         "removed_count": server.tools.filter(state=Tool.State.REMOVED).count(),
@@ -51,7 +54,7 @@ def _steps(server: McpServer, testing: bool) -> list[dict[str, Any]]:
         return []
     steps = [{"label": label, "state": "waiting", "detail": ""} for label in CHECKS.values()]
     for step, check in zip(steps, server.checks, strict=False):
-        step.update(state="passed" if check["ok"] else "failed", detail=check["detail"])
+        step.update(state="passed" if check["ok"] else "failed", detail=shown(check["detail"], check.get("parts")))
         if not check["ok"]:
             break
     if testing and len(server.checks) < len(steps):

@@ -15,7 +15,7 @@ from django.utils.translation import ngettext
 
 from apps.core.admin import ModelAdmin, badge
 from apps.core.errors import Conflict
-from apps.core.stored_text import translate_stored
+from apps.core.wordings import shown
 from apps.servers import actions
 from apps.servers.admin import panel, review
 from apps.servers.admin.forms import HTTP_FIELDS, STDIO_FIELDS, McpServerForm
@@ -161,7 +161,7 @@ class McpServerAdmin(ModelAdmin):
         return format_html(
             '<span data-server="{}" title="{}" {}>{}</span>',
             server.pk,
-            translate_stored(server.error["message"]) if server.error else "",
+            shown(server.error["message"], server.error.get("parts")) if server.error else "",
             "data-testing" if server.is_being_tested else "",
             panel.status_badge(server),
         )

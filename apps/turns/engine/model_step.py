@@ -8,9 +8,7 @@ from functools import partial
 from uuid import UUID, uuid4
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
-from apps.audit.reasons import translate_reason
 from apps.core import loop
 from apps.gateway import access, snapshot
 from apps.gateway.context import FenceLost
@@ -26,13 +24,14 @@ from apps.turns.engine.turn_run import Briefing, Run, TurnFailed
 from apps.turns.journal import Block, Journal
 from apps.turns.live_text import LiveText
 from apps.turns.models import Message, Turn
+from apps.turns.reasons import Why
 from apps.turns.tool_blocks import Call, part_id
 
 
 async def ask_model(run: Run) -> None:
     card = run.agent.model
     if card is None:
-        raise TurnFailed(_("This agent has no model. An operator can add one in the admin, under Models."))
+        raise TurnFailed(Why.AGENT_WITHOUT_MODEL())
     await _check_still_allowed(run)
     briefing = await run.brief()
     request, context_hash = _request(run, card, briefing)
@@ -50,7 +49,7 @@ async def ask_model(run: Run) -> None:
 async def _check_still_allowed(run: Run) -> None:
     """Before each request, because a turn can outlast its user's rights or tokens."""
     if reason := access.caller_refusal(await snapshot.current(), run.context, timezone.now()):
-        raise TurnFailed(translate_reason(reason))
+        raise TurnFailed(reason)
     if run.session.user.tokens_per_day is not None or run.agent.tokens_per_day is not None:
         await loop.in_thread(usage.check_allowance, run.session.user, run.agent)
 
@@ -153,11 +152,9 @@ def _store_reply(journal: Journal, reply: Reply, uid: UUID, context_hash: str, b
 def _failure(reply: Reply, card: ModelCard) -> str | None:
     match reply.stop:
         case "max_tokens":
-            return _("The reply was cut off at %(count)s tokens. Ask for less, or raise the limit on the model.") % {
-                "count": f"{card.reply_tokens:,}"
-            }
+            return Why.REPLY_TOO_LONG(count=f"{card.reply_tokens:,}")
         case "context_exceeded":
-            return _("The reply was cut off because the model's context window is full. Send a message to go on.")
+            return Why.REPLY_FILLED_CONTEXT()
         case "refusal":
-            return _("The model declined to answer.")
+            return Why.MODEL_DECLINED()
     return None

@@ -1,13 +1,12 @@
 """Runs a submitted plan one step at a time. Where it stands is read from the stored results of its steps."""
 
-from django.utils.translation import gettext as _
-
 from apps.core import jsontext
 from apps.providers.vocabulary import ToolCall
 from apps.turns import plan_blocks, plans, tool_blocks
 from apps.turns.engine.tool_step import run_calls
 from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.models import Message
+from apps.turns.reasons import Why
 from apps.turns.tool_blocks import Call
 
 MAX_FAILED_PLANS = 3
@@ -17,7 +16,7 @@ async def run_plan(run: Run, plan: Call) -> None:
     own = run.own_messages
     failures = sum(message.role == Message.Role.TOOL and message.data["status"] != "succeeded" for message in own)
     if failures >= MAX_FAILED_PLANS:
-        raise TurnFailed(_("The turn was given up after %(count)d plans that failed.") % {"count": failures})
+        raise TurnFailed(Why.TOO_MANY_FAILED_PLANS(count=failures))
     if plan.part.name != plans.SUBMIT_PLAN.name:
         refused = tool_blocks.refusal("invalid", f"Call {plan.part.name} as a step of submit_plan.")
         await run.append(lambda journal: tool_blocks.store_result(journal, plan, refused))

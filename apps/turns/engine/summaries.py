@@ -14,6 +14,7 @@ from apps.turns.engine.backoff import with_retries
 from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.journal import Journal
 from apps.turns.models import Message
+from apps.turns.reasons import Why
 
 # Shares of the room that the window leaves for input.
 CROWDED = 0.85
@@ -49,7 +50,7 @@ async def summarise(run: Run, card: ModelCard) -> bool:
             raise
         notes, used = "".join(part.text for part in reply.parts if isinstance(part, Text)), used + reply.usage
         if not notes.strip():
-            raise TurnFailed(_("The conversation is too long, and the model gave no summary. Start a new session."))
+            raise TurnFailed(Why.NO_SUMMARY())
 
     def store(journal: Journal) -> None:
         message = journal.store(Message.Role.SUMMARY, [Text(notes)], data={"upTo": str(older[-1].uid)})

@@ -1,7 +1,5 @@
 """The turn loop. It reads its next step from stored messages, so start, resume and recovery are one path."""
 
-from django.utils.translation import gettext as _
-
 from apps.core import jsontext
 from apps.providers.vocabulary import Text, ToolCall, ToolResult
 from apps.turns import tool_blocks
@@ -12,6 +10,7 @@ from apps.turns.engine.tool_step import run_calls
 from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.journal import Journal
 from apps.turns.models import Message, Turn
+from apps.turns.reasons import Why
 
 
 async def take_step(run: Run) -> None:
@@ -23,10 +22,7 @@ async def take_step(run: Run) -> None:
             await run_calls(run, waiting)
     elif "call" not in own[0].data:
         if sum(message.role == Message.Role.ASSISTANT for message in own) >= run.agent.max_steps:
-            raise TurnFailed(
-                _("The turn reached this agent's limit of %(count)d steps. Send a message to let it go on.")
-                % {"count": run.agent.max_steps}
-            )
+            raise TurnFailed(Why.TURN_OUT_OF_STEPS(count=run.agent.max_steps))
         await ask_model(run)
     elif len(own) == 1:
         await run.append(lambda journal: _store_direct_call(journal, own[0]))

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from django.utils.translation import gettext as _
-
 from apps.agents.models import Agent
 from apps.core import jsontext, loop
 from apps.gateway.catalogue import offered_tools
@@ -19,6 +17,7 @@ from apps.providers.vocabulary import ToolSpec
 from apps.turns import plans
 from apps.turns.journal import Block, Journal
 from apps.turns.models import Message
+from apps.turns.reasons import Why
 from apps.turns.tool_blocks import MAX_RESULT_CHARACTERS, Call
 from apps.turns.turn_claims import Lease
 
@@ -89,7 +88,7 @@ class Run:
     @property
     def agent(self) -> Agent:
         if self.session.agent is None:
-            raise TurnFailed(_("This session's agent was deleted. Start a new session."))
+            raise TurnFailed(Why.SESSION_LOST_ITS_AGENT())
         return self.session.agent
 
     @property

@@ -9,13 +9,13 @@ from uuid import UUID
 import psycopg
 from django import db
 from django.utils import translation
-from django.utils.translation import gettext as _
 
 from apps.core import loop
 from apps.core.batching import Batcher
 from apps.core.errors import Overloaded
 from apps.core.observability import logs, tracing
 from apps.core.tasks import worker_stopping
+from apps.core.wordings import reason_of
 from apps.gateway.attempt import HANDOVER
 from apps.gateway.context import FenceLost
 from apps.gateway.database import Unavailable
@@ -26,6 +26,7 @@ from apps.turns.engine.turn_loop import take_step
 from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.journal import Journal
 from apps.turns.models import Message, Turn
+from apps.turns.reasons import Why
 
 logger = logging.getLogger(__name__)
 
@@ -128,14 +129,14 @@ async def _drive(run: Run) -> str | None:
             while run.held and not worker_stopping.is_set():
                 await take_step(run)
     except (TurnFailed, ProviderError, Overloaded) as error:
-        return str(error)
+        return reason_of(error)
     except (FenceLost, *DATABASE_AWAY):
         raise
     except Exception:
         if limit.expired():
-            return _("The turn reached this agent's limit of %(count)d seconds.") % {"count": run.agent.max_seconds}
+            return Why.TURN_OUT_OF_TIME(count=run.agent.max_seconds)
         logger.exception("Turn %s failed", run.turn.pk)
-        return _("Interlock itself failed during this turn. The worker's log has the details.")
+        return Why.TURN_BROKE_OFF()
     return None
 
 

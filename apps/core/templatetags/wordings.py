@@ -1,0 +1,6 @@
+from django import template
+
+from apps.core.wordings import shown
+
+register = template.Library()
+register.filter(shown)

@@ -1,0 +1,18 @@
+from django.utils.translation import gettext_noop
+
+from apps.core.wordings import Wordings
+
+
+class Why(Wordings):
+    """Why the rules decided as they did."""
+
+    DEFAULT_ALLOWS = gettext_noop("No rule applies, and the tool is read-only.")
+    DEFAULT_ASKS = gettext_noop("No rule applies, and the tool is not marked read-only.")
+    RULE_ALLOWS = gettext_noop("Rule %(id)s allows this call.")
+    RULE_ASKS = gettext_noop("Rule %(id)s asks for approval of this call.")
+    RULE_DENIES = gettext_noop("Rule %(id)s denies this call.")
+    CONDITION_FAILED = gettext_noop("Its condition could not be evaluated, so the stricter outcome stands.")
+
+    # The sample agent's rules.
+    SAMPLE_SMALL_PAYMENT = gettext_noop("Payments of up to 1,000 need no approval.")
+    SAMPLE_LARGE_PAYMENT = gettext_noop("Payments above 1,000 need a person's approval.")

@@ -1,0 +1,45 @@
+from django.utils.translation import gettext_noop
+
+from apps.core.wordings import Wordings
+
+
+class Why(Wordings):
+    """Why a request to a model failed, and what to do about it."""
+
+    MODEL_TEST_TIMED_OUT = gettext_noop(
+        "No reply came within %(seconds)d seconds. Check the base URL, and the load on the server."
+    )
+    MODEL_ADDRESS_REFUSED = gettext_noop("%(reason)s Change the model card's base URL.")
+    MODEL_UNREACHABLE = gettext_noop(
+        "Could not reach %(host)s (%(reason)s). Check the model card's base URL, and that the server is up."
+    )
+    MODEL_SILENT = gettext_noop(
+        "%(host)s sent nothing for %(seconds)d seconds. Try again, or give the agent a faster model."
+    )
+    NOT_A_MODEL = gettext_noop(
+        "%(host)s did not answer as a model API does. Check the model card's provider and base URL."
+    )
+    REPLY_BROKE_OFF = gettext_noop("The model's reply broke off before it was complete. Try again.")
+    PROVIDER_REFUSED_KEY = gettext_noop("The provider refused the API key. Enter a valid key on the model card.")
+    PROVIDER_OUT_OF_CREDIT = gettext_noop(
+        "The provider account is out of credit. Top it up, or give the agent another model."
+    )
+    PROVIDER_FORBIDS_MODEL = gettext_noop(
+        "The API key may not use this model. Check the key's permissions with the provider."
+    )
+    PROVIDER_LACKS_MODEL = gettext_noop(
+        "The provider does not know this model or address. Check the model card's model and base URL, "
+        "which for most OpenAI-compatible servers ends in /v1."
+    )
+    CONTEXT_TOO_LONG = gettext_noop(
+        "The conversation is too long for this model. Start a new session, or lower its context window."
+    )
+    PROVIDER_RATE_LIMIT = gettext_noop("The provider's rate limit was reached. Wait a little and try again.")
+    PROVIDER_REDIRECTS = gettext_noop(
+        "The provider redirects to another address. Put the final address in the model card's base URL."
+    )
+    PROVIDER_FAILING = gettext_noop("The provider is overloaded or failing. Try again in a moment.")
+    PROVIDER_REJECTED = gettext_noop(
+        "The provider rejected the request. Check the model card's provider, model and limits."
+    )
+    PROVIDER_SAID = gettext_noop("%(advice)s The provider said: %(detail)s")
