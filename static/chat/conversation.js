@@ -89,13 +89,13 @@ export class Conversation {
 
   #showOutbox(requests) {
     this.#outbox = requests.map((request) => {
-      const shown = bubble({ text: request.text, call: request.type === "call" && request, retryOf: request.turnId });
+      const draft = bubble({ text: request.text, call: request.type === "call" && request, retryOf: request.turnId });
       const sending = waitLine(
         "cloud_upload",
         gettext("Not delivered yet. It is sent as soon as the connection is back."),
         { class: "wait-line slow" },
       );
-      return el("div", { class: "turn unsent" }, el("div", { class: "request" }, shown), sending);
+      return el("div", { class: "turn unsent" }, el("div", { class: "request" }, draft), sending);
     });
     this.#drawSoon();
   }
