@@ -13,6 +13,7 @@ MAIN_TABLE = [
     "one_shot_chat",
     "idle_load",
     "long_history",
+    "idle_memory",
     "memory",
     "fairness",
 ]

@@ -100,7 +100,7 @@ async def measure(site, model, rounds, counts):
 def main(rounds=3, *counts):
     open_files.allow_many()
     counts = counts or TARGETS
-    with LightModel(reply) as model, Site() as site:
+    with LightModel(reply) as model, Site(processes=()) as site:
         uvloop.run(measure(site, model, rounds, counts))
         recorded = site.sql("SELECT status, count(*) FROM audit_callrecord GROUP BY 1")
         assert recorded == [("succeeded", WARM_UP + 1 + rounds * sum(counts))], recorded

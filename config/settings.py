@@ -171,7 +171,15 @@ DATABASE_POOL_SIZE = env.int("INTERLOCK_DATABASE_POOL", 8)
 DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": DATABASE_POOL_SIZE}
 # Only apps.core.db.sql makes use of it: the ORM's own cursors never prepare.
 DATABASES["default"]["OPTIONS"]["prepare_threshold"] = 0
-DATABASES["default"]["OPTIONS"].setdefault("application_name", f"interlock-{os.getpid()}-orm")
+
+
+def _name_connections() -> None:
+    DATABASES["default"]["OPTIONS"]["application_name"] = f"interlock-{os.getpid()}-orm"
+
+
+if "application_name" not in DATABASES["default"]["OPTIONS"]:
+    _name_connections()
+    os.register_at_fork(after_in_child=_name_connections)  # The roles of `interlock up` are forks.
 
 REDIS_URL = HOME.redis_url()
 CHANNEL_LAYERS = {

@@ -17,6 +17,7 @@ app = typer.Typer()
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
+BY_CORES = "one for every two cores, up to 4"
 
 
 class Queue(StrEnum):
@@ -51,7 +52,12 @@ class UpCommand(TyperCommand):
 def up(
     host: Host = "127.0.0.1",
     port: Port = 8000,
-    workers: Annotated[int, typer.Option(min=1, max=64, help="How many worker processes run turns.")] = 1,
+    web: Annotated[
+        int | None, typer.Option(min=1, max=64, help="How many web processes share the port.", show_default=BY_CORES)
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=64, help="How many worker processes run turns.", show_default=BY_CORES)
+    ] = None,
     local_model: Annotated[
         str | None,
         typer.Option(metavar="[FILE or REPO]", help="Also serve a GGUF model, by default a small one of 2.7 GB."),
@@ -63,7 +69,7 @@ def up(
 
     with plain_errors():
         model = None if local_model is None else LocalModel.named(local_model or DEFAULT)
-        run(Address(host, port), workers=workers, model=model)
+        run(Address(host, port), web=web, workers=workers, model=model)
 
 
 @app.command()
@@ -71,6 +77,7 @@ def web(
     host: Host = "127.0.0.1",
     port: Port = 8000,
     drain_seconds: Annotated[float, typer.Option(min=0, help="How long open requests may go on after SIGTERM.")] = 60,
+    share_port: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Run one web process."""
     import asyncio
@@ -82,7 +89,7 @@ def web(
     from apps.launcher.web import serve
 
     with plain_errors():
-        serve(Address(host, port), drain_seconds=drain_seconds)
+        serve(Address(host, port), drain_seconds=drain_seconds, share_port=share_port)
 
 
 @app.command()

@@ -32,7 +32,16 @@ MAX_BATCH = 64
 STUCK_SECONDS = 0.05
 
 # Names this process in pg_stat_activity and on the calls it starts, so that others can tell when it is gone.
-RUNNER = f"interlock-{os.getpid()}-{secrets.token_hex(8)}"
+RUNNER = ""
+
+
+def _name_this_process() -> None:
+    global RUNNER
+    RUNNER = f"interlock-{os.getpid()}-{secrets.token_hex(8)}"
+
+
+_name_this_process()
+os.register_at_fork(after_in_child=_name_this_process)  # The roles of `interlock up` are forks.
 
 T = TypeVar("T")
 Item = TypeVar("Item")

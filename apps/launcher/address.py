@@ -35,10 +35,11 @@ class Address:
             host = "::1" if ":" in host else "127.0.0.1"
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
 
-    def listen(self) -> socket.socket:
+    def listen(self, *, shared: bool = False) -> socket.socket:
+        """Several processes may listen on a `shared` port, and Linux deals the connections out among them."""
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
-            return socket.create_server((self.host, self.port), family=family, backlog=2048)
+            return socket.create_server((self.host, self.port), family=family, backlog=2048, reuse_port=shared)
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
                 raise LaunchError(

@@ -13,7 +13,7 @@ from typing import Self
 
 import psutil
 
-from apps.launcher import reaper
+from apps.launcher import forks, reaper
 from apps.launcher.errors import LaunchError
 
 LONGEST_RESTART_PAUSE = 30
@@ -31,20 +31,37 @@ class Service:
     stop_signal: signal.Signals = signal.SIGTERM
     grace: float = 10
     layer: int = 1
+    may_fork: bool = False  # For a `python -m` command with no folder, account or log of its own.
 
 
 class Child:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, withheld: Sequence[int]) -> None:
         self.service = service
+        self.withheld = withheld
         self.pause = 0.0
         self.start()
 
     def start(self) -> None:
         service = self.service
+        self.process: subprocess.Popen[bytes] | forks.Fork
+        if service.may_fork and forks.are_safe():
+            command = list(map(str, service.argv))
+            self.process = forks.Fork(service.name, command, service.env or os.environ, self.withheld)
+        else:
+            self.process = self._execute()
+        born = reaper.birth(psutil.Process(self.process.pid))
+        self.entry = reaper.Entry(
+            service.name, self.process.pid, born, service.stop_signal, service.grace, service.layer
+        )
+        self.started = time.monotonic()
+        self.restart_at: float | None = None
+
+    def _execute(self) -> subprocess.Popen[bytes]:
+        service = self.service
         with open(service.log, "ab", opener=_open_private) if service.log else nullcontext() as log:
             self.log_start = log.tell() if log else 0
             # Its own session keeps Ctrl-C from the child: we stop children ourselves, in order.
-            self.process = subprocess.Popen(
+            return subprocess.Popen(
                 service.argv,
                 env=service.env,
                 cwd=service.cwd,
@@ -56,15 +73,9 @@ class Child:
                 group=service.uid,
                 extra_groups=None if service.uid is None else [],
             )
-        born = reaper.birth(psutil.Process(self.process.pid))
-        self.entry = reaper.Entry(
-            service.name, self.process.pid, born, service.stop_signal, service.grace, service.layer
-        )
-        self.started = time.monotonic()
-        self.restart_at: float | None = None
 
     def obituary(self) -> str:
-        status = self.process.returncode
+        status = self.process.returncode or 0
         text = f"{self.service.name} " + (f"was ended by signal {-status}" if status < 0 else f"exited with {status}")
         if not self.service.log:
             return f"{text}."
@@ -89,6 +100,9 @@ class Supervisor:
             start_new_session=True,
             pass_fds=[] if lock is None else [lock],
         )
+        assert self._reaper.stdin
+        # A child that held these would keep the reaper from seeing our death, and the next start from beginning.
+        self._withheld = [self._reaper.stdin.fileno(), *([] if lock is None else [lock])]
 
     def __enter__(self) -> Self:
         return self
@@ -97,7 +111,7 @@ class Supervisor:
         self.close()
 
     def start(self, service: Service) -> Child:
-        child = self.children[service.name] = Child(service)
+        child = self.children[service.name] = Child(service, self._withheld)
         self._record()
         return child
 

@@ -20,6 +20,7 @@ from apps.launcher.request import BoundedFactory, BoundedRequest
 MAX_WEBSOCKET_MESSAGE_BYTES = 1024 * 1024
 PING_SECONDS = 20  # Well inside the 60 s after which proxies drop a quiet connection.
 PONG_SECONDS = 60
+HANDSHAKE_SECONDS = 60  # When a thousand sockets open at once, the last waits for all the others.
 
 
 class IncomingLimitProtocol(WebSocketProtocol):
@@ -89,17 +90,19 @@ class DrainingServer(Server):
         return super().kill_all_applications()
 
 
-def serve(address: Address, *, drain_seconds: float) -> None:
+def serve(address: Address, *, drain_seconds: float, share_port: bool) -> None:
     open_files.allow_many()
     with collector_paused():
         application = import_by_path("config.asgi:application")
     DrainingServer(
-        address.listen(),
+        address.listen(shared=share_port),
         drain_seconds,
         is_busy=import_by_path("apps.gateway.outside:is_busy"),
         application=application,
         ping_interval=PING_SECONDS,
         ping_timeout=PONG_SECONDS,
+        websocket_connect_timeout=HANDSHAKE_SECONDS,
+        websocket_handshake_timeout=HANDSHAKE_SECONDS,
         websocket_timeout=-1,  # No limit on a socket's age.
         websocket_max_message_size=MAX_WEBSOCKET_MESSAGE_BYTES,
         websocket_max_frame_size=MAX_WEBSOCKET_MESSAGE_BYTES,

@@ -15,8 +15,8 @@ COMMIT = "42450ed"
 
 
 def baseline_site(env=None, **options):
-    """A `Site` that runs COMMIT. It always has one web process, and knows no `--web`."""
-    return Site(env={**(env or {}), "PYTHONPATH": _exported_tree()}, migrated=False, **options)
+    """A `Site` that runs COMMIT. It has one web process and one worker."""
+    return Site(env={**(env or {}), "PYTHONPATH": _exported_tree()}, migrated=False, processes=(), **options)
 
 
 def _exported_tree():

@@ -36,15 +36,16 @@ class Person(NamedTuple):
 class Site:
     """`with Site(env={…}, args=[…]) as site:` starts on a fresh home and a free port, and leaves nothing behind.
 
-    To save time its database starts out migrated, unless `migrated` is false.
+    To save time its database starts out migrated, unless `migrated` is false. It has one web process and one worker
+    on any machine, unless `processes` is empty, which leaves their number to `up`.
     """
 
-    def __init__(self, env=None, args=(), home_name="home", migrated=True):
+    def __init__(self, env=None, args=(), home_name="home", migrated=True, processes=("--web=1", "--workers=1")):
         self.folder = Path(tempfile.mkdtemp(prefix="interlock-site-")).resolve()
         self.home = self.folder / home_name
         self.address = Address.free()
         self.url = self.address.url
-        self.args = [str(argument) for argument in args]
+        self.args = [str(argument) for argument in (*processes, *args)]
         inherited = {name: value for name, value in os.environ.items() if name not in TEST_PROCESS_ONLY}
         ours = {"INTERLOCK_HOME": str(self.home), "INTERLOCK_ADMIN_PASSWORD": secrets.token_urlsafe()}
         self.env = inherited | ours | {name: str(value) for name, value in (env or {}).items()}
