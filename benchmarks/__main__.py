@@ -8,6 +8,7 @@ MAIN_TABLE = [
     "rest",
     "call_shapes",
     "large_installation",
+    "many_tools",
     "first_token",
     "many_turns",
     "one_shot_chat",

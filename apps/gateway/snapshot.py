@@ -122,6 +122,8 @@ class Snapshot:
     # These two are worked out from the rest as they are needed, by (agent, tool) and by (agent, person).
     _covering: dict[tuple[int, int], tuple[Rule, ...]] = field(default_factory=dict)
     offered: dict[tuple[int, int], list[ToolEntry]] = field(default_factory=dict)
+    # And so is what apps.square shows of each agent.
+    inventories: dict[int, Any] = field(default_factory=dict)
 
     def rules_for(self, agent: AgentEntry, tool: ToolEntry) -> tuple[Rule, ...]:
         if (agent.id, tool.id) not in self._covering:

@@ -9,7 +9,7 @@ from apps.core import loop
 from apps.core.rest.viewsets import ViewSet
 from apps.gateway import snapshot
 from apps.policies.models import Policy
-from apps.square import browsing, explaining, serializers
+from apps.square import explanation, serializers, tool_pages
 from apps.square.assembly import Assembly
 
 
@@ -39,7 +39,7 @@ class AgentOutlookViewSet(ViewSet):
         agent, query = self.get_object(), serializers.SquareQuerySerializer(data=request.query_params.dict())
         query.is_valid(raise_exception=True)
         config = snapshot_with(agent)
-        found = browsing.browse(config, config.agents[agent.pk], **query.validated_data)
+        found = tool_pages.browse(config, config.agents[agent.pk], **query.validated_data)
         return Response(serializers.SquareSerializer(found).data)
 
 
@@ -54,7 +54,7 @@ class ExplainViewSet(ViewSet):
         body = serializers.ExplainCallSerializer(data=request.data)
         body.is_valid(raise_exception=True)
         call = body.validated_data
-        explanation = explaining.explain(
+        explained = explanation.explain(
             call["agent"], call["tool"], call["arguments"], caller=call.get("username"), viewer=self.user
         )
-        return Response(serializers.ExplanationSerializer(explanation).data)
+        return Response(serializers.ExplanationSerializer(explained).data)

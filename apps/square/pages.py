@@ -1,5 +1,8 @@
+from typing import Any
+
 from django.contrib import admin
 from django.contrib.auth.decorators import permission_required
+from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
@@ -8,11 +11,14 @@ from django.views.decorators.http import require_GET
 from apps.agents.models import Agent
 from apps.policies.labels import effect_badge
 from apps.policies.models import Policy
-from apps.servers import badges
 from apps.square.api import snapshot_with
-from apps.square.assembly import Assembly
+from apps.square.assembly import Assembly, sources_of
+from apps.square.inventory import Shelf, inventory_of
 
-# A source with more tools starts folded.
+# The assembly's lists come a page at a time, so that its size does not grow with the agent's.
+SOURCES_PER_PAGE = 15
+ROWS_PER_PAGE = 50
+# A source starts folded, and its tools are fetched when it is opened, if it has more or the agent has over a page.
 MAX_UNFOLDED = 15
 
 
@@ -30,11 +36,47 @@ def assembly(request: HttpRequest, agent_id: int) -> HttpResponse:
     """The content of the Assembly tab on the agent's page."""
     agent = get_object_or_404(Agent, pk=agent_id)
     assembled = Assembly(snapshot_with(agent), agent)
-    context = {
-        "agent": agent,
-        "assembly": assembled,
-        "sources": [(source, badges.server_status(source.server)) for source in assembled.sources],
-        "effect_badges": {effect: effect_badge(effect) for effect in Policy.Effect.values},
-        "max_unfolded": MAX_UNFOLDED,
-    }
-    return render(request, "square/assembly.html", context)
+    fit = len(assembled.inventory.bound) <= ROWS_PER_PAGE
+    return _render(
+        request,
+        "assembly",
+        agent,
+        assembly=assembled,
+        sources=_page(request, assembled.sources, SOURCES_PER_PAGE),
+        rules=_page(request, assembled.inventory.rules, ROWS_PER_PAGE),
+        max_unfolded=MAX_UNFOLDED if fit else 0,
+    )
+
+
+@require_GET
+@permission_required("agents.view_agent", raise_exception=True)
+def assembly_sources(request: HttpRequest, agent_id: int) -> HttpResponse:
+    agent = get_object_or_404(Agent, pk=agent_id)
+    sources = _page(request, sources_of(snapshot_with(agent), agent), SOURCES_PER_PAGE)
+    return _render(request, "assembly_sources", agent, sources=sources, max_unfolded=0)
+
+
+@require_GET
+@permission_required("agents.view_agent", raise_exception=True)
+def assembly_tools(request: HttpRequest, agent_id: int, server_id: int) -> HttpResponse:
+    agent = get_object_or_404(Agent, pk=agent_id)
+    shelf = inventory_of(snapshot_with(agent), agent.pk).shelves.get(server_id, Shelf([]))
+    tools = _page(request, shelf.tools, ROWS_PER_PAGE)
+    return _render(request, "assembly_tools", agent, tools=tools)
+
+
+@require_GET
+@permission_required("agents.view_agent", raise_exception=True)
+def assembly_rules(request: HttpRequest, agent_id: int) -> HttpResponse:
+    agent = get_object_or_404(Agent, pk=agent_id)
+    rules = _page(request, inventory_of(snapshot_with(agent), agent.pk).rules, ROWS_PER_PAGE)
+    return _render(request, "assembly_rules", agent, rules=rules)
+
+
+def _page(request: HttpRequest, rows: list[Any], size: int) -> "Page[Any]":
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def _render(request: HttpRequest, template: str, agent: Agent, **context: Any) -> HttpResponse:
+    effect_badges = {effect: effect_badge(effect) for effect in Policy.Effect.values}
+    return render(request, f"square/{template}.html", context | {"agent": agent, "effect_badges": effect_badges})

@@ -10,8 +10,8 @@ from apps.policies.api import PolicySerializer, effect_field
 from apps.policies.explain import Part
 from apps.policies.rules import Rank
 from apps.servers.models import McpServer, Tool
-from apps.square.browsing import Listed
-from apps.square.explaining import Fate
+from apps.square.explanation import Fate
+from apps.square.tool_pages import Listed
 
 SUMMARY_LENGTH = 300
 
@@ -94,8 +94,8 @@ class AssembledServerSerializer(Serializer):
     status = serializers.ChoiceField(McpServer.Status.choices, source="server.status")
     enabled = serializers.BooleanField(source="server.enabled")
     mode = serializers.CharField(help_text="`all` or `selected`")
-    tool_count = serializers.IntegerField(help_text="Tools that the model is shown.")
-    tokens = serializers.IntegerField()
+    tool_count = serializers.IntegerField(source="shelf.offered_count", help_text="Tools that the model is shown.")
+    tokens = serializers.IntegerField(source="shelf.tokens")
 
 
 class AssembledKnowledgeBaseSerializer(NamedSerializer):
@@ -116,7 +116,9 @@ class AssemblySerializer(Serializer):
     tools = ToolOutlookSerializer(many=True, help_text="The bound MCP tools.")
     skills = ToolOutlookSerializer(many=True)
     knowledge_bases = AssembledKnowledgeBaseSerializer(many=True)
-    rules = PolicySerializer(many=True, help_text="Those that cover a bound tool: guardrails, then by rank.")
+    rules = PolicySerializer(
+        source="policies", many=True, help_text="Those that cover a bound tool: guardrails, then by rank."
+    )
     tool_count = serializers.IntegerField(help_text="Tools and skills that the model is shown.")
     tool_tokens = serializers.IntegerField(help_text="What they add to each request to the model; errs high.")
     problems = FindingSerializer(many=True)

@@ -12,5 +12,14 @@ router.register("policy", ExplainViewSet, basename="api-policy-explain")
 urlpatterns = [
     path("admin/square", admin.site.admin_view(pages.square), name="square"),
     path("admin/assembly/<int:agent_id>", admin.site.admin_view(pages.assembly), name="agent-assembly"),
+    path(
+        "admin/assembly/<int:agent_id>/servers", admin.site.admin_view(pages.assembly_sources), name="assembly-sources"
+    ),
+    path(
+        "admin/assembly/<int:agent_id>/servers/<int:server_id>",
+        admin.site.admin_view(pages.assembly_tools),
+        name="assembly-tools",
+    ),
+    path("admin/assembly/<int:agent_id>/rules", admin.site.admin_view(pages.assembly_rules), name="assembly-rules"),
     *router.urls,
 ]

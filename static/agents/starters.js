@@ -73,4 +73,11 @@ async function edit(root) {
   });
 }
 
-document.querySelectorAll("[data-starters]").forEach(edit);
+// The editor needs the schema of every tool, so it waits until its tab is opened.
+const opened = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+    opened.unobserve(target);
+    edit(target);
+  }
+});
+document.querySelectorAll("[data-starters]").forEach((root) => opened.observe(root));

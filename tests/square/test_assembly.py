@@ -1,5 +1,8 @@
+import re
+
 from apps.accounts.models import Group
 from apps.agents import actions
+from apps.approvals.models import Grant
 from apps.knowledge.models import KnowledgeBase
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
@@ -98,3 +101,26 @@ def test_the_square_searches_filters_and_pages(api):
     assert [(server["boundCount"], server["toolCount"]) for server in found["servers"]] == [(0, 2), (1, 2)]
     assert found["hinted"] == [{"id": tool("files__read").pk, "name": "read"}]
     assert [square(query).status_code for query in ("size=0", "keyword=%00", f"page={'9' * 30}")] == [400, 400, 200]
+
+
+def test_a_large_assembly_comes_in_pages_that_leave_out_no_tool_or_rule(client, operator):
+    names = [f"t{number:03}" for number in range(120)]
+    agent, servers = make_agent(), [make_server(f"s{number:02}", "read") for number in range(20)]
+    actions.set_servers(agent, [*servers, make_server("wide", *names)])
+    Policy.objects.bulk_create(Policy(tool_name=name, effect="APPROVAL") for name in names[:60])
+    Grant.objects.create(agent=agent, tool=tool("wide__t119"), granted_by="ada", approval_id=1)
+    client.force_login(operator)
+
+    def everything(address):
+        page = client.get(address).content.decode()
+        return [page, *(part for link in re.findall(r'hx-get="([^"]+)"', page) for part in everything(link))]
+
+    first, *rest = everything(f"/admin/assembly/{agent.pk}")
+    assert "/admin/servers/tool/" not in first
+    assert sorted(re.findall(r'/tool/\d+/change/">(\w+)<', "".join(rest))) == ["read"] * 20 + names
+    assert re.findall(r">APPROVAL (\w+) for", first + "".join(rest)) == names[:60]
+    assert "".join(rest).count("By a grant") == 1
+
+    actions.unbind_server(agent, servers[0])
+    assert "S00" in first
+    assert "S00" not in everything(f"/admin/assembly/{agent.pk}")[0]

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
 
 from apps.audit import statistics
 from apps.gateway.snapshot import AgentEntry, Snapshot, ToolEntry
@@ -15,9 +14,34 @@ class Listed(Outlook):
     stats: statistics.ToolStats
 
 
+@dataclass(frozen=True)
+class ListedServer:
+    id: int
+    name: str
+    status: str
+    enabled: bool
+    is_built_in: bool
+    bound: bool
+    whole: bool
+    tool_count: int
+    bound_count: int
+    match_count: int
+
+
+@dataclass(frozen=True)
+class ToolPage:
+    mcp_enabled: bool
+    servers: list[ListedServer]
+    hinted: list[ToolEntry]
+    items: list[Listed]
+    total: int
+    page: int
+    size: int
+
+
 def browse(
     config: Snapshot, agent: AgentEntry, *, server_id: int | None, keyword: str, bound: bool, page: int, size: int
-) -> dict[str, Any]:
+) -> ToolPage:
     by_server: dict[int, list[ToolEntry]] = defaultdict(list)
     for tool in config.tools.values():
         if tool.state != Tool.State.REMOVED or is_bound(agent, tool):
@@ -29,26 +53,30 @@ def browse(
         matches = [tool for tool in tools if (not bound or is_bound(agent, tool)) and _mentions(tool, words)]
         found += matches if server_id in (None, server.pk) else []
         servers.append(
-            {
-                **{name: getattr(server, name) for name in ("id", "name", "status", "enabled", "is_built_in")},
-                "bound": server.pk in agent.bindings.server_ids,
-                "whole": server.pk in agent.bindings.whole_server_ids,
-                "tool_count": len(tools),
-                "bound_count": sum(is_bound(agent, tool) for tool in tools),
-                "match_count": len(matches),
-            }
+            ListedServer(
+                id=server.pk,
+                name=server.name,
+                status=server.status,
+                enabled=server.enabled,
+                is_built_in=server.is_built_in,
+                bound=server.pk in agent.bindings.server_ids,
+                whole=server.pk in agent.bindings.whole_server_ids,
+                tool_count=len(tools),
+                bound_count=sum(is_bound(agent, tool) for tool in tools),
+                match_count=len(matches),
+            )
         )
     shown = found[(page - 1) * size : page * size]
     stats = statistics.for_tools(tool.id for tool in shown)
-    return {
-        "mcp_enabled": agent.mcp_enabled,
-        "servers": servers,
-        "hinted": [tool for tool in by_server.get(server_id or 0, ()) if _only_hinted(tool)],
-        "items": [Listed(**vars(outlook(config, agent, tool)), stats=stats[tool.id]) for tool in shown],
-        "total": len(found),
-        "page": page,
-        "size": size,
-    }
+    return ToolPage(
+        mcp_enabled=agent.mcp_enabled,
+        servers=servers,
+        hinted=[tool for tool in by_server.get(server_id or 0, ()) if _only_hinted(tool)],
+        items=[Listed(**vars(outlook(config, agent, tool)), stats=stats[tool.id]) for tool in shown],
+        total=len(found),
+        page=page,
+        size=size,
+    )
 
 
 def _mentions(tool: ToolEntry, words: list[str]) -> bool:

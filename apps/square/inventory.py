@@ -1,0 +1,66 @@
+"""An agent's bound tools and their rules. It follows from the snapshot alone, so it is worked out once for each."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from apps.gateway.snapshot import AgentEntry, Snapshot
+from apps.policies.outranking import exceptions_to
+from apps.policies.rules import DENY, Rule
+from apps.providers import schemas, tokens
+from apps.providers.vocabulary import ToolSpec
+from apps.square.outlook import Outlook, is_bound, outlook
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """The bound tools of one server."""
+
+    tools: list[Outlook]
+
+    @cached_property
+    def offered_count(self) -> int:
+        return sum(entry.offered for entry in self.tools)
+
+    @cached_property
+    def tokens(self) -> int:
+        offered = (entry.tool for entry in self.tools if entry.offered)
+        specs = (ToolSpec(t.wire_name, t.description, schemas.for_model(t.schema.definition)) for t in offered)
+        return sum(map(tokens.estimate_tool, specs))
+
+    @cached_property
+    def names_by_state(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for entry in self.tools:
+            names[entry.tool.state].append(entry.tool.name)
+        return dict(names)
+
+
+class Inventory:
+    def __init__(self, config: Snapshot, agent: AgentEntry) -> None:
+        self.bound = [outlook(config, agent, tool) for tool in config.tools.values() if is_bound(agent, tool)]
+        self.offered = {entry.tool.wire_name for entry in self.bound if entry.offered}
+        self.shelves = {server_id: Shelf([]) for server_id in agent.bindings.server_ids}
+        for entry in self.bound:
+            self.shelves.setdefault(entry.tool.server.id, Shelf([])).tools.append(entry)
+        coverings = {config.rules_for(agent, entry.tool) for entry in self.bound}
+        covering = {rule for rules in coverings for rule in rules}
+        self.rules = sorted(covering, key=lambda rule: (-rule.rank, rule.id))
+        self.outranked = _outranked_denials(coverings)
+
+
+def inventory_of(config: Snapshot, agent_id: int) -> Inventory:
+    if agent_id not in config.inventories:
+        config.inventories[agent_id] = Inventory(config, config.agents[agent_id])
+    found: Inventory = config.inventories[agent_id]
+    return found
+
+
+def _outranked_denials(coverings: Iterable[tuple[Rule, ...]]) -> dict[Rule, list[int]]:
+    """With the ids of the rules that outrank each."""
+    exceptions: dict[Rule, set[int]] = defaultdict(set)
+    for covering in coverings:
+        for denial in (rule for rule in covering if rule.effect == DENY):
+            exceptions[denial].update(rule.id for rule in exceptions_to(denial, covering))
+    return {rule: sorted(exceptions[rule]) for rule in sorted(exceptions, key=lambda rule: rule.id) if exceptions[rule]}
