@@ -8,7 +8,7 @@ from rest_framework.request import Request
 
 from apps.accounts.key_usage import note_use
 from apps.accounts.models import Key, User
-from apps.core.db.columns import Columns
+from apps.core.db.columns import Columns, instances
 
 # Short enough to be the reason with which a WebSocket closes.
 KEY_LAPSED = "This key has lapsed: its user has not signed in for too long. Sign in to Interlock to renew it."
@@ -33,8 +33,7 @@ def _key_with_user(digest: str) -> Key | None:
         row = cursor.fetchone()
     if row is None:
         return None
-    key = KEY.instance(row[: len(KEY.names)])
-    key.user = USER.instance(row[len(KEY.names) :])
+    key, key.user = instances(row, KEY, USER)
     return key
 
 

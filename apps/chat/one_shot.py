@@ -1,16 +1,16 @@
 """`POST /api/chat`: start a turn and wait for it in the same request."""
 
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 from uuid import UUID, uuid5
 
-from django.db import IntegrityError, transaction
-from django.http import HttpResponseBase
+from django.db import IntegrityError, InterfaceError, OperationalError, transaction
+from django.http import HttpResponse, HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.exceptions import NotAuthenticated, NotFound, ValidationError
 from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
-from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from apps.chat import serializers
@@ -19,7 +19,9 @@ from apps.chat.sse import event_response
 from apps.chat.streams import Stream
 from apps.chat.viewers import Dismissed
 from apps.core import loop
-from apps.core.rest.json_formats import AnyAccept
+from apps.core.net.late_response import LateResponse
+from apps.core.rest.json_formats import AnyAccept, JSONRenderer
+from apps.core.rest.replies import NO_ANSWER
 from apps.core.rest.serializers import valid
 from apps.turns import actions, waiting
 from apps.turns.models import Session, Turn
@@ -37,10 +39,7 @@ class ChatView(APIView):
         """Returns the turn's result, or `waiting_approval` as soon as it must wait for a person."""
         turn = self.start(request)
         stream = Stream(viewer_of(request), turn.session_id, after=turn.position - 1 + actions.OPENING_EVENTS)
-        try:
-            return Response(loop.run(_outcome(turn, stream)))
-        except Dismissed as dismissal:
-            raise NotAuthenticated if dismissal.code == Dismissed.SIGNED_OUT else NotFound from None
+        return LateResponse(partial(_answer, turn, stream), JSONRenderer.media_type)
 
     @transaction.atomic
     def start(self, request: Request) -> Turn:
@@ -78,6 +77,19 @@ def _session_for(user: Any, body: dict[str, Any]) -> Session:
     if session.agent_id != body["agent"].pk:
         raise ValidationError({"agentId": ["This session belongs to another agent."]})
     return session
+
+
+async def _answer(turn: Turn, stream: Stream, response: HttpResponse) -> None:
+    try:
+        body = await _outcome(turn, stream)
+    except Dismissed as dismissal:
+        refusal = NotAuthenticated() if dismissal.code == Dismissed.SIGNED_OUT else NotFound()
+        response.status_code, body = refusal.status_code, {"detail": refusal.detail}
+        if isinstance(refusal, NotAuthenticated):
+            response["WWW-Authenticate"] = "Bearer"
+    except (OperationalError, InterfaceError):
+        response.status_code, response["Retry-After"], body = 503, "2", {"detail": NO_ANSWER}
+    response.content = JSONRenderer().render(body)
 
 
 async def _outcome(turn: Turn, stream: Stream) -> dict[str, Any]:

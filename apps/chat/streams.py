@@ -21,7 +21,7 @@ from apps.core.batching import Batcher
 from apps.core.db import sql
 from apps.turns import broadcast, live_text, page_sizes
 from apps.turns.journal import STREAMED_KINDS
-from apps.turns.models import Event
+from apps.turns.models import public_event
 
 PublicEvent = dict[str, Any]
 
@@ -30,13 +30,20 @@ RENDER_SECONDS = 0.1
 # Long text takes long to render, and is rendered that much more rarely.
 PAUSE_PER_RENDER = 10
 
-STATES = """
+STATES = f"""
     SELECT session.id, last_seq, turn.id, open_blocks FROM turns_session session
     LEFT JOIN LATERAL (
         SELECT id, open_blocks FROM turns_turn
         WHERE session_id = session.id AND finished_at IS NULL AND status = 'running' LIMIT 1
     ) turn ON true
-    WHERE session.id = ANY (%s)
+    WHERE session.id = {sql.any_of("uuid")}
+"""
+# A text's size is known without reading it. The first event always fits.
+REPLAY = """
+    SELECT seq, turn_id, body FROM (
+        SELECT seq, turn_id, body, sum(octet_length(body)) OVER (ORDER BY seq) AS total FROM turns_event
+        WHERE session_id = %(session)s AND seq BETWEEN %(first)s AND %(last)s
+    ) page WHERE seq = %(first)s OR total <= %(bytes)s ORDER BY seq
 """
 
 
@@ -171,5 +178,6 @@ _states = Batcher(loop.threaded(_read_states), overtake_after=0.5, outage=Databa
 
 
 def _read_events(session_id: UUID, after: int, up_to: int) -> list[PublicEvent]:
-    events = Event.objects.filter(session_id=session_id, seq__range=(after + 1, min(up_to, after + REPLAY_PAGE)))
-    return [event.public() for event in page_sizes.first_page(events.order_by("seq"), "body")[0]]
+    page = {"first": after + 1, "last": min(up_to, after + REPLAY_PAGE), "bytes": page_sizes.PAGE_BYTES}
+    rows = sql.rows(REPLAY, {"session": session_id, **page})
+    return [public_event(session_id, turn_id, seq, json.loads(body)) for seq, turn_id, body in rows]

@@ -5,15 +5,18 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
 from django.db import Error as DatabaseError
 
 from apps.accounts.key_usage import note_use
 from apps.accounts.models import User
+from apps.agents.models import Agent
 from apps.core import loop
 from apps.core.batching import Batcher
 from apps.core.db import sql
+from apps.core.db.columns import Columns, instances
 from apps.turns import broadcast
 from apps.turns.models import Session
 
@@ -21,14 +24,15 @@ logger = logging.getLogger(__name__)
 
 CHECK_SECONDS = 1
 
-ACTIVE_USERS = "SELECT * FROM accounts_user WHERE id = ANY (%s) AND is_active"
-UNEXPIRED = """
-    SELECT ARRAY(SELECT id FROM accounts_key WHERE id = ANY (%s) AND coalesce(expires_at > now(), true)),
-           ARRAY(SELECT session_key::text FROM django_session WHERE session_key = ANY (%s) AND expire_date > now())
+SESSION, USER, AGENT = Columns(Session), Columns(User), Columns(Agent)
+ACTIVE_USERS = f"SELECT {USER.sql} FROM accounts_user WHERE id = {sql.any_of('bigint')} AND is_active"
+KEYS = f"SELECT id FROM accounts_key WHERE id = {sql.any_of('bigint')} AND coalesce(expires_at > now(), true)"
+LOGINS = f"SELECT session_key FROM django_session WHERE session_key = {sql.any_of('text')} AND expire_date > now()"
+POSITIONS = f"SELECT id, user_id, last_seq FROM turns_session WHERE id = {sql.any_of('uuid')}"
+SESSIONS = f"""
+    SELECT {SESSION.sql}, {USER.sql}, {AGENT.sql} FROM turns_session JOIN accounts_user ON accounts_user.id = user_id
+    LEFT JOIN agents_agent ON agents_agent.id = agent_id WHERE turns_session.id = {sql.any_of("uuid")}
 """
-SESSIONS = "SELECT id, user_id, last_seq FROM turns_session WHERE id = ANY (%s)"
-
-_sessions = Session.objects.select_related("user", "agent")
 
 
 class Dismissed(Exception):
@@ -98,7 +102,7 @@ async def _check_repeatedly() -> None:
 
 def review(watches: list[Watch]) -> None:
     signed_in = _still_signed_in({watch.viewer for watch in watches})
-    rows = sql.rows(SESSIONS, [list({watch.session_id for watch in watches})])
+    rows = sql.rows(POSITIONS, [list({watch.session_id for watch in watches})])
     sessions = {pk: (owner_id, seq) for pk, owner_id, seq in rows}
     for watch in watches:
         owner_id, watch.stored_seq = sessions.get(watch.session_id, (None, 0))
@@ -115,7 +119,10 @@ async def session_for(viewer: Viewer, session_id: UUID) -> Session:
 
 def _look_up(asked: list[tuple[Viewer, UUID]]) -> list[tuple[Session | None, int | None]]:
     signed_in = _still_signed_in({viewer for viewer, _ in asked})
-    sessions = _sessions.in_bulk([session_id for _, session_id in asked])
+    sessions = {}
+    for row in sql.rows(SESSIONS, [[session_id for _, session_id in asked]]):
+        session, session.user, session.agent = instances(row, SESSION, USER, AGENT)
+        sessions[session.pk] = session
     owners = {pk: session.user_id for pk, session in sessions.items()}
     return [(sessions.get(pk), _dismissal(signed_in.get(viewer), owners.get(pk))) for viewer, pk in asked]
 
@@ -133,21 +140,25 @@ def _dismissal(user: User | None, owner_id: int | None) -> int | None:
 
 def _still_signed_in(viewers: set[Viewer]) -> dict[Viewer, User]:
     """The viewers whose credentials still hold, each with their user as now stored."""
-    users = {user.pk: user for user in User.objects.raw(ACTIVE_USERS, [list({viewer.user.pk for viewer in viewers})])}
-    claimed = [list({viewer.key_id for viewer in viewers}), list({viewer.login_id for viewer in viewers})]
-    ((key_ids, login_ids),) = sql.rows(UNEXPIRED, claimed)
-    key_ids, login_ids = set(key_ids), set(login_ids)
+    user_ids = list({viewer.user.pk for viewer in viewers})
+    users = {user.pk: user for user in map(USER.instance, sql.rows(ACTIVE_USERS, [user_ids]))}
+    key_ids = _unexpired(KEYS, {viewer.key_id for viewer in viewers})
+    login_ids = _unexpired(LOGINS, {viewer.login_id for viewer in viewers})
     signed_in = {}
     for viewer in viewers:
         if (user := users.get(viewer.user.pk)) is None:
             continue
-        if viewer.key_id in key_ids and not user.keys_have_lapsed:
-            assert viewer.key_id is not None
+        if viewer.key_id and viewer.key_id in key_ids and not user.keys_have_lapsed:
             note_use(viewer.key_id)
             signed_in[viewer] = user
         elif viewer.login_id in login_ids and _same_login(viewer.user, user):
             signed_in[viewer] = user
     return signed_in
+
+
+def _unexpired(statement: str, ids: set[Any]) -> set[Any]:
+    wanted = list(ids - {None})
+    return {found for (found,) in sql.rows(statement, [wanted])} if wanted else set()
 
 
 def _same_login(then: User, now: User) -> bool:

@@ -33,6 +33,10 @@ class IncomingLimitProtocol(WebSocketProtocol):
         finally:
             self.maxMessagePayloadSize = MAX_WEBSOCKET_MESSAGE_BYTES
 
+    def sendData(self, data: bytes, sync: bool = False, chopsize: int | None = None) -> None:
+        # Autobahn's own colours a line of debug log for each frame, which costs more than sending it.
+        self.transport.write(data)
+
 
 class DrainingServer(Server):
     """`is_busy` tells of work that has outlived its connection, such as a call with effects."""

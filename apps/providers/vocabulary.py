@@ -111,7 +111,8 @@ class BlockStart:
     name: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would make each of them cost twice as much.
+@dataclass(slots=True)
 class Delta:
     index: int
     text: str

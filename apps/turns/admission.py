@@ -22,7 +22,7 @@ STATE = f"""
            EXISTS (SELECT FROM pauses_pause),
            (SELECT count(*) FROM turns_turn WHERE session_id = %(session)s AND finished_at IS NULL),
            (SELECT count(*) FROM turns_turn JOIN turns_session session ON session.id = session_id
-            WHERE status = 'queued' AND due_at IS NOT NULL AND user_id = %(user)s),
+            WHERE status = 'queued' AND due_at <= statement_timestamp() AND user_id = %(user)s),
            {NEXT_MESSAGE_ID}
 """
 

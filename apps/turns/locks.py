@@ -17,7 +17,6 @@ LOCK = f"""
     ) IS NOT NULL
     FOR NO KEY UPDATE
 """
-LOCK_FREE = f"SELECT id, {FREE_LOCKS_IF_FROZEN} FROM turns_session WHERE id = ANY (%s) FOR NO KEY UPDATE SKIP LOCKED"
 PAUSES_GATE = "pauses"
 
 
@@ -33,8 +32,3 @@ def lock_session(session_id: UUID, *gates: str) -> int:
     for last_seq, _ in sql.rows(LOCK, [session_id, list(gates)]):
         return last_seq
     raise Session.DoesNotExist
-
-
-def lock_free_sessions(session_ids: list[UUID]) -> set[UUID]:
-    """Hold those that nobody else holds."""
-    return {session_id for session_id, _ in sql.rows(LOCK_FREE, [session_ids])}

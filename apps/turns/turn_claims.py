@@ -1,6 +1,6 @@
 """Who may work on a turn. A worker's every write, and every call it starts, is checked against its token."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 from uuid import UUID, uuid4
@@ -9,13 +9,17 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
 from django.utils import timezone, translation
 
+from apps.accounts.models import User
+from apps.agents.models import Agent
 from apps.core.db import sql
-from apps.core.db.leases import Leases, unlocked
+from apps.core.db.columns import Columns, instances
+from apps.core.db.leases import FREE_LOCKS_IF_FROZEN, Leases
 from apps.gateway.context import Fence, FenceLost
+from apps.providers.models import ModelCard
 from apps.turns.endings import finish, stop_halted
 from apps.turns.journal import Journal, save, writing
-from apps.turns.locks import lock_free_sessions, lock_session
-from apps.turns.models import Turn
+from apps.turns.locks import lock_session
+from apps.turns.models import Session, Turn
 from apps.turns.reasons import Why
 from apps.turns.wake_ups import Due
 
@@ -30,11 +34,20 @@ DUE = """
         FROM turns_turn turn JOIN turns_session session ON session.id = session_id WHERE due_at <= now()
     ) due WHERE place <= %s ORDER BY due_at
 """
-# With more events than this, reading a session's history could keep the others in a batch waiting.
-SHORT_SESSION = 1000
-
-_due_turns = Turn.objects.filter(LEASES.lapsed).select_related("session__user", "session__agent__model")
-_new_turns = _due_turns.filter(started_at=None, halt_reason="", position__lte=SHORT_SESSION)
+TABLES = [Columns(model) for model in (Turn, Session, User, Agent, ModelCard)]
+IF_DUE = f"""
+    SELECT {", ".join(table.sql for table in TABLES)}, {FREE_LOCKS_IF_FROZEN}
+    FROM turns_turn JOIN turns_session ON turns_session.id = session_id
+    JOIN accounts_user ON accounts_user.id = user_id
+    LEFT JOIN agents_agent ON agents_agent.id = agent_id
+    LEFT JOIN providers_modelcard ON providers_modelcard.id = model_id
+    WHERE turns_turn.id = {sql.any_of("uuid")} AND due_at <= statement_timestamp()
+"""
+# Reading a long session's history, or settling what a turn has begun, would keep the others in a batch waiting.
+IF_NEW_SHORT_AND_UNLOCKED = f"""
+    {IF_DUE} AND started_at IS NULL AND halt_reason = '' AND position <= 1000
+    FOR NO KEY UPDATE OF turns_session, turns_turn SKIP LOCKED
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,18 +82,23 @@ def claim(session_id: UUID, turn_id: UUID) -> list[Journal]:
         lock_session(session_id)
     except ObjectDoesNotExist:
         return []
-    return _take(_due_turns.filter(pk=turn_id).select_for_update(of=["self"], no_key=True))
+    return _take(f"{IF_DUE} FOR NO KEY UPDATE OF turns_turn", [turn_id])
 
 
 @transaction.atomic
-def claim_together(turn_ids: dict[UUID, UUID]) -> list[Journal]:
-    """Take those of these turns, given by session, that can hold up no other: new, unlocked and in a short session."""
-    free = [turn_ids[session_id] for session_id in lock_free_sessions(list(turn_ids))]
-    return _take(unlocked(_new_turns.filter(pk__in=free)))
+def claim_together(turn_ids: list[UUID]) -> list[Journal]:
+    """Take those of these turns that can hold up no other."""
+    return _take(IF_NEW_SHORT_AND_UNLOCKED, turn_ids)
 
 
-def _take(turns: Iterable[Turn]) -> list[Journal]:
-    journals = [Journal(turn) for turn in turns]
+def _take(statement: str, turn_ids: list[UUID]) -> list[Journal]:
+    journals = []
+    for row in sql.rows(statement, [turn_ids]):
+        turn, session, user, agent, card = instances(row, *TABLES)
+        turn.session, session.user, session.agent = session, user, agent
+        if agent:
+            agent.model = card
+        journals.append(Journal(turn))
     for journal in journals:
         with translation.override(journal.turn.language):
             _lease_or_end(journal)

@@ -18,6 +18,8 @@ from tests.scripted_model.server import MODELS
 HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 USAGE = {"input": 100, "output": 20, "cache_read": 0, "cache_write": 0}
 
+_deltas = {}
+
 
 class LightModel:
     """Answers each request with the blocks of `respond(request)`, a function at the top of a module."""
@@ -66,7 +68,9 @@ async def _play(api, blocks, writer):
     for block in blocks:
         unsent += _chunk(api.open(block))
         for piece in block.pieces:
-            unsent += _chunk(api.write(block, piece))
+            if (api.index, block.kind, piece) not in _deltas:
+                _deltas[api.index, block.kind, piece] = _chunk(api.write(block, piece))
+            unsent += _deltas[api.index, block.kind, piece]
             if block.pace:
                 writer.write(unsent)
                 unsent, due = b"", due + block.pace

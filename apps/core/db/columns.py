@@ -24,3 +24,12 @@ class Columns(Generic[M]):
         for index in self._converted:
             values[index] = self._fields[index].from_db_value(values[index], None, connection)
         return self._model.from_db(DEFAULT_DB_ALIAS, self.names, values)
+
+
+def instances(row: Sequence[Any], *tables: Columns[Any]) -> list[Any]:
+    """One for each table of a join, in the order of the SELECT. None where an outer join found no row."""
+    found, start = [], 0
+    for table in tables:
+        values = row[start : (start := start + len(table.names))]
+        found.append(table.instance(values) if any(value is not None for value in values) else None)
+    return found

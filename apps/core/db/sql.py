@@ -14,3 +14,8 @@ def rows(statement: str, params: Mapping[str, Any] | Sequence[Any] = ()) -> list
     # Django's own cursors never prepare, and planning these statements costs more than running them.
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
         return cursor.execute(statement, params, prepare=True).fetchall()
+
+
+def any_of(kind: str) -> str:
+    """`ANY` of a list parameter. The subquery hides its length, or PostgreSQL would plan anew for each list."""
+    return f"ANY ((SELECT %s::{kind}[])::{kind}[])"

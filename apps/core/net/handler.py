@@ -5,6 +5,7 @@ middleware. That costs more than most views. Ours are all synchronous, so here t
 """
 
 import asyncio
+from collections.abc import Coroutine
 from contextlib import suppress
 from typing import IO, Any
 
@@ -16,6 +17,7 @@ from django.db import close_old_connections
 from django.urls import set_script_prefix
 
 from apps.core.net.asgi import Receive, Scope, Send
+from apps.core.net.late_response import LateResponse
 from apps.core.net.request_threads import RequestThreads
 
 
@@ -37,6 +39,8 @@ class Handler(ASGIHandler):
             response = await self._respond_in_thread(scope, body)
             if response.streaming:
                 await self._stream(response, send, left)
+            elif isinstance(response, LateResponse):
+                await _unless(left, self._send_late(response, send))
             elif not left.done():
                 await self.send_response(response, send)
         finally:
@@ -54,16 +58,24 @@ class Handler(ASGIHandler):
         return response
 
     async def _stream(self, response: Any, send: Send, left: asyncio.Future[Any]) -> None:
-        sending = asyncio.create_task(self.send_response(response, send))
         try:
-            await asyncio.wait([sending, left], return_when=asyncio.FIRST_COMPLETED)
+            await _unless(left, self.send_response(response, send))
         finally:
-            sending.cancel()
-            try:
-                with suppress(asyncio.CancelledError):
-                    await sending
-            finally:
-                await self._close_in_thread(response)
+            await self._close_in_thread(response)
+
+    async def _send_late(self, response: LateResponse, send: Send) -> None:
+        await response.complete()
+        await self.send_response(response, send)
+
+
+async def _unless(left: asyncio.Future[Any], work: Coroutine[Any, Any, None]) -> None:
+    sending = asyncio.create_task(work)
+    try:
+        await asyncio.wait([sending, left], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        sending.cancel()
+        with suppress(asyncio.CancelledError):
+            await sending
 
 
 def _close(response: Any) -> None:

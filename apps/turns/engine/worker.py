@@ -96,9 +96,9 @@ def claim(session_id: UUID, turn_id: UUID) -> Run | None:
     return _with_histories(turn_claims.claim(session_id, turn_id)).get(turn_id)
 
 
-def _claim_together(asked: list[tuple[UUID, UUID]]) -> list[Run | None]:
-    runs = _with_histories(turn_claims.claim_together(dict(asked)))
-    return [runs.pop(turn_id, None) for _, turn_id in asked]
+def _claim_together(turn_ids: list[UUID]) -> list[Run | None]:
+    runs = _with_histories(turn_claims.claim_together(turn_ids))
+    return [runs.pop(turn_id, None) for turn_id in turn_ids]
 
 
 def _with_histories(claims: list[Journal]) -> dict[UUID, Run]:
@@ -113,7 +113,7 @@ _claims = Batcher(loop.threaded(_claim_together), most=100, overtake_after=0.5, 
 
 async def work_on(session_id: UUID, turn_id: UUID) -> None:
     worker = _worker()
-    if run := await _claims.add((session_id, turn_id)) or await loop.in_thread(claim, session_id, turn_id):
+    if run := await _claims.add(turn_id) or await loop.in_thread(claim, session_id, turn_id):
         ids = {"turn_id": str(turn_id), "session_id": str(session_id)}
         with translation.override(run.turn.language), tracing.span("turn", run.traceparent, **ids) as facts:
             run.traceparent = tracing.current.get()
