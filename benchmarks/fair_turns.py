@@ -1,15 +1,16 @@
-"""A newcomer's turn and the sealing of its call, while one member and then three have 260 slow turns each."""
+"""A newcomer's turn and the sealing of its call, while one member and then three have 1,030 slow turns each."""
 
 import time
 from statistics import median
 
+from benchmarks.parts.light_model import LightModel
 from benchmarks.parts.meters import report
 from tests.conversations import Conversation, build_agent
 from tests.harness.site import Site
 from tests.harness.waiting import wait_for
-from tests.scripted_model import ScriptedModel, call, text
+from tests.scripted_model import call, text
 
-SLOW_TURNS, ROUNDS, PATIENCE_SECONDS = 260, 5, 30
+SLOW_TURNS, ROUNDS, PATIENCE_SECONDS = 1030, 5, 30
 RUNNING = """
     SELECT count(*) FROM turns_turn JOIN turns_session session ON session.id = session_id
     WHERE status = 'running' GROUP BY user_id ORDER BY user_id
@@ -18,9 +19,8 @@ RUNNING = """
 
 def reply(request):
     if request.text == "slow":
-        # A hold would poll, and hundreds of them would slow this process more than Interlock.
-        return text(*"0123456789", pace=120)
-    return "Done." if request.results else call("math_add", {"a": 1, "b": 1})
+        return [text(*"0123456789", pace=120)]
+    return [text("Done.") if request.results else call("math_add", {"a": 1, "b": 1})]
 
 
 def newcomer(site, agent):
@@ -43,8 +43,7 @@ def crowd(site, agent, name):
 
 
 def main():
-    with Site() as site, ScriptedModel() as model:
-        model.respond(reply)
+    with LightModel(reply) as model, Site() as site:
         agent = build_agent(site, model)
         alone, _ = newcomer(site, agent)
         for names in (["first"], ["second", "third"]):

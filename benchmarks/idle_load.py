@@ -40,6 +40,5 @@ def main():
     with Site() as empty, Site() as busy, ScriptedModel() as model:
         model.respond(lambda request: "Two." if request.results else call("math_add", {"a": 1, "b": 1}))
         alone, crowded = asyncio.run(compare(empty, busy, model))
-    # The worker has 256 threads, so it could run no new turn at all if the 1,000 each held one.
     figure = f"{crowded / alone:.2f}× ({crowded * 1000:.0f} ms against {alone * 1000:.0f} ms)"
     report("a new turn beside 1,000 waiting turns and 1,000 idle sockets", figure, "≤ 1.2×", crowded / alone <= 1.2)

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.db import connection
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
@@ -8,7 +7,9 @@ from rest_framework.request import Request
 
 from apps.accounts.key_usage import note_use
 from apps.accounts.models import Key, User
+from apps.core.db import sql
 from apps.core.db.columns import Columns, instances
+from apps.core.rest import replies
 
 # Short enough to be the reason with which a WebSocket closes.
 KEY_LAPSED = "This key has lapsed: its user has not signed in for too long. Sign in to Interlock to renew it."
@@ -27,13 +28,11 @@ def bearer_token(authorization: str) -> str | None:
 
 def _key_with_user(digest: str) -> Key | None:
     """In plain SQL, because the ORM would spend a third of a small request on writing this one query."""
-    # Through Django's cursor, where `replies` looks for a request's first statement.
-    with connection.cursor() as cursor:
-        cursor.execute(KEY_WITH_USER, [digest])
-        row = cursor.fetchone()
-    if row is None:
+    rows = sql.rows(KEY_WITH_USER, [digest])
+    replies.statement_answered()
+    if not rows:
         return None
-    key, key.user = instances(row, KEY, USER)
+    key, key.user = instances(rows[0], KEY, USER)
     return key
 
 

@@ -27,11 +27,12 @@ _PARAMETER_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 
 def for_model(schema: Schema) -> Schema:
     """The copy is shared, because every request carries every tool: do not change it."""
-    return _for_model(json.dumps(schema))
+    return from_text(json.dumps(schema))
 
 
 @lru_cache(maxsize=4096)
-def _for_model(text: str) -> Schema:
+def from_text(text: str) -> Schema:
+    """`for_model`, of a schema that is JSON text already."""
     schema = json.loads(text)
     root = _merge_alternatives(_Copier(schema).copy(schema, ("#",), 0))
     properties = root.get("properties", {})

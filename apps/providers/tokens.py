@@ -1,7 +1,5 @@
 """A quick estimate of a request's size. It errs high, so history is summarised before a provider refuses it."""
 
-import json
-
 from apps.providers.vocabulary import Image, Part, Request, ToolCall, ToolResult, ToolSpec
 
 # Current tokenisers give about one token per three bytes, for JSON and for Chinese alike; English prose gives fewer.
@@ -16,8 +14,7 @@ def estimate(request: Request) -> int:
 
 
 def estimate_tool(tool: ToolSpec) -> int:
-    schema = json.dumps(tool.input_schema, ensure_ascii=False, separators=(",", ":"))
-    return FRAMING_TOKENS + _text(tool.name) + _text(tool.description) + _text(schema)
+    return FRAMING_TOKENS + _text(tool.name) + _text(tool.description) + _text(tool.schema_text)
 
 
 def _part(part: Part) -> int:

@@ -1,7 +1,9 @@
 """The one message vocabulary. The turn loop speaks it; adapters translate it for each API."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
@@ -66,11 +68,15 @@ class Message:
     parts: list[Part]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolSpec:
     name: str
     description: str
     input_schema: dict[str, Any]
+
+    @cached_property
+    def schema_text(self) -> str:
+        return json.dumps(self.input_schema, ensure_ascii=False, separators=(",", ":"))
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 import uvloop
 
+from apps.launcher import open_files
 from tests.scripted_model.messages_api import MessagesApi
 from tests.scripted_model.received import Received
 from tests.scripted_model.server import MODELS
@@ -53,6 +54,7 @@ def _serve(listener, respond):
     async def serve():
         await (await asyncio.start_server(converse, sock=listener, backlog=4096)).serve_forever()
 
+    open_files.allow_many()
     uvloop.run(serve())
 
 

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -162,6 +163,22 @@ def test_chat_waits_for_the_result_and_goes_on_in_the_same_session(site, model):
     failed = site.api.post("/api/chat", json=body | {"sessionId": first["sessionId"], "idempotencyKey": ""})
     assert (failed.status_code, failed.json()["success"]) == (200, False)
     assert len(model.requests[1].messages) == 3
+
+
+def test_chat_ends_with_401_when_its_key_is_revoked_while_it_waits(site, converse, model):
+    chat, key = converse(), site.create("key", name="brief")
+    model.reply(thinking_hard := hold())
+    body = {"agentId": chat.agent["id"], "sessionId": chat.id, "message": "Hi"}
+    with ThreadPoolExecutor() as threads:
+        asking = threads.submit(site.client_for(key["key"]).post, "/api/chat", json=body)
+        thinking_hard.wait()
+        site.api.delete(f"/api/key/{key['id']}").raise_for_status()
+        refused = asking.result(60)
+    assert (refused.status_code, refused.headers["WWW-Authenticate"], list(refused.json())) == (
+        401,
+        "Bearer",
+        ["detail"],
+    )
 
 
 def test_chat_returns_at_once_when_it_or_an_earlier_turn_waits_for_approval(converse, model):

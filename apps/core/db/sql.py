@@ -1,4 +1,4 @@
-"""Plain SQL on the ORM's connection, for the few statements that every turn makes."""
+"""Plain SQL on the ORM's connection, for the few statements that every request or turn makes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

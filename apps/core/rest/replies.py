@@ -101,8 +101,12 @@ def watch_statements(connection: Any, **kwargs: Any) -> None:
 
 
 def _note_statement(execute: Callable[..., Any], *statement: Any) -> Any:
-    """A request's first statement finds out who is asking. Any later one may be a write."""
     result = execute(*statement)
+    statement_answered()
+    return result
+
+
+def statement_answered() -> None:
+    """A request's first statement finds out who is asking. Any later one may be a write."""
     if (reply := current.get()) and not reply.only_reads:
         reply.begin_acting()
-    return result

@@ -61,7 +61,7 @@ class CompletionsAdapter(Adapter):
                     "function": {
                         "name": tool.name,
                         "description": tool.description,
-                        "parameters": schemas.for_model(tool.input_schema),
+                        "parameters": schemas.from_text(tool.schema_text),
                     },
                 }
                 for tool in self.request.tools

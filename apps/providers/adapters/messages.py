@@ -54,7 +54,7 @@ class MessagesAdapter(Adapter):
                 {
                     "name": tool.name,
                     "description": tool.description,
-                    "input_schema": schemas.for_model(tool.input_schema),
+                    "input_schema": schemas.from_text(tool.schema_text),
                 }
                 for tool in self.request.tools
             ]

@@ -52,7 +52,7 @@ class ResponsesAdapter(Adapter):
                     "type": "function",
                     "name": tool.name,
                     "description": tool.description,
-                    "parameters": schemas.for_model(tool.input_schema),
+                    "parameters": schemas.from_text(tool.schema_text),
                     "strict": False,
                 }
                 for tool in self.request.tools

@@ -61,6 +61,10 @@ class Briefing:
         return hashlib.sha256(jsontext.dumps(told).encode()).hexdigest()
 
 
+# By agent. Equal briefings are one object, so its tools are encoded and hashed once for all turns.
+_last_briefings: dict[int, Briefing] = {}
+
+
 class Run:
     def __init__(self, claim: Journal, messages: list[Message]) -> None:
         self.turn = turn = claim.turn
@@ -127,7 +131,10 @@ class Run:
             offered = await offered_tools(self.context)
             catalogue = [ToolSpec(tool.wire_name, tool.description, tool.input_schema) for tool in offered]
             plan_first = self.agent.mode == Agent.Mode.PLAN and bool(catalogue)
-            self.briefing = Briefing(self.agent.instruction, catalogue, plan_first)
+            briefing = Briefing(self.agent.instruction, catalogue, plan_first)
+            if _last_briefings.get(self.agent.pk) != briefing:
+                _last_briefings[self.agent.pk] = briefing
+            self.briefing = _last_briefings[self.agent.pk]
         return self.briefing
 
     async def write(self, change: Change) -> None:
