@@ -8,7 +8,7 @@ from datetime import datetime
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from mcp.shared.exceptions import MCPError, SessionNotFoundError
+from mcp.shared.exceptions import MCPError
 from mcp.types import METHOD_NOT_FOUND
 
 from apps.core import loop
@@ -16,12 +16,14 @@ from apps.servers.actions import mark_if_unwatched, queue_check
 from apps.servers.client import pool
 from apps.servers.client.connection import Connection
 from apps.servers.client.diagnosis import Fault, diagnose, quote
+from apps.servers.client.failures import HttpRefusal
 from apps.servers.client.limits import LIST_SECONDS
 from apps.servers.client.listing import list_tools
 from apps.servers.findings import Findings, record, record_list, show_progress
 from apps.servers.models import McpServer
 from apps.servers.models.choices import Auth, Isolation, Transport
 from apps.servers.oauth import signin, state
+from apps.servers.reasons import Why
 from apps.servers.target import ServerTarget
 
 OTHER_TRANSPORT_SECONDS = 5
@@ -159,10 +161,10 @@ async def _connect(findings: Findings, connection: Connection) -> Fault | None:
         return await _suggest_transport(fault, connection)
     open_to_all = target.auth_type == Auth.NONE and not target.headers
     findings.passed("auth", _("No credentials are needed.") if open_to_all else _("The server granted access."))
-    info = connection.client.server_info
+    info = connection.greeting.info
     details = {
         "server": quote(f"{info.name} {info.version}", connection)[:100].strip() if info else _("The server"),
-        "version": connection.client.protocol_version,
+        "version": connection.link.version,
         "transport": Transport(target.transport).label,
     }
     findings.passed("handshake", _("%(server)s speaks MCP %(version)s over %(transport)s.") % details)
@@ -174,12 +176,11 @@ async def _list(findings: Findings, connection: Connection) -> Fault | None:
     findings.observed_at = timezone.now()
     try:
         async with asyncio.timeout(min(connection.target.timeout_seconds, LIST_SECONDS)):
-            tools = await list_tools(connection.client)
+            tools = await list_tools(connection)
     except Exception as error:
-        offers_no_tools = connection.client.server_capabilities.tools is None if connection.is_open else False
-        if offers_no_tools and isinstance(error, MCPError) and error.code == METHOD_NOT_FOUND:
+        if connection.greeting.tools is None and isinstance(error, MCPError) and error.code == METHOD_NOT_FOUND:
             return None
-        if isinstance(error, SessionNotFoundError) or getattr(error, "doubts_session", False):
+        if isinstance(error, HttpRefusal) and error.doubts_session:
             connection.retire()
         if connection.child and connection.child.ended_by_itself:
             await connection.child.last_words()
@@ -207,9 +208,9 @@ async def _suggest_transport(fault: Fault, connection: Connection) -> Fault:
         with suppress(TimeoutError):
             async with asyncio.timeout(OTHER_TRANSPORT_SECONDS):
                 if await trial.opened():
-                    message = _("This address speaks %(other)s, not %(chosen)s. Change the transport to %(other)s.")
-                    names = {"other": other.label, "chosen": Transport(target.transport).label}
-                    return Fault("handshake", "protocol_mismatch", message % names)
+                    chosen = Transport(target.transport).label
+                    message = Why.SERVER_OTHER_TRANSPORT(other=str(other.label), chosen=str(chosen))
+                    return Fault("handshake", "protocol_mismatch", message)
     finally:
         trial.retire()
     return fault

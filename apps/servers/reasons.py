@@ -88,6 +88,9 @@ class Why(Wordings):
     # What a server speaks.
     SERVER_SAID_ERROR = gettext_noop("The server answered with an error: %(error)s")
     SERVER_NO_COMMON_VERSION = gettext_noop("No common version of MCP: %(error)s")
+    SERVER_OTHER_TRANSPORT = gettext_noop(
+        "This address speaks %(other)s, not %(chosen)s. Change the transport to %(other)s."
+    )
     SERVER_NOT_MCP = gettext_noop("The answer is not valid MCP. Check the address and the transport.")
     SERVER_LIST_TOO_LONG = gettext_noop(
         "The server's list does not end, or has more than %(count)d tools or %(size)d MiB."

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote
 
+from pydantic_core import to_json
+
 from apps.servers.secrecy.credentials import Certainty, certainty, holds_weak_password, may_be_password, with_parts
 
 MARK = "[redacted]"
@@ -55,7 +57,7 @@ class Redactor:
 
     def result(self, result: dict[str, Any]) -> dict[str, Any]:
         secrets = self.suspects if result.get("isError") else self.credentials
-        if not secrets:
+        if not (secrets and _occur_in(result, secrets)):
             return result
         blocks = [
             {key: value if key in ("type", "data", "mimeType") else _scrub(value, secrets) for key, value in b.items()}
@@ -77,6 +79,12 @@ def _spellings(values: set[str]) -> tuple[str, ...]:
         if min(len(value), len(spelling)) >= MIN_LENGTH
     }
     return tuple(sorted(spellings, key=len, reverse=True))
+
+
+def _occur_in(value: Any, secrets: tuple[str, ...]) -> bool:
+    """Writing JSON is far quicker than visiting each value. The server's own JSON could spell a secret in any way."""
+    written = to_json(value)
+    return any(to_json(secret.encode(errors="replace").decode())[1:-1] in written for secret in secrets)
 
 
 def _scrub(value: Any, secrets: tuple[str, ...]) -> Any:

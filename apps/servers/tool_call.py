@@ -1,36 +1,36 @@
 """Calls one tool of an MCP server, and says truthfully whether it may have run."""
 
 import asyncio
-import json
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp.types import PARSE_ERROR, CallToolResult
-from pydantic_core import PydanticSerializationError, to_json
+from mcp.shared.exceptions import MCPError
 
-from apps.core import bulk, loop
+from apps.core import loop
 from apps.core.jsontext import storable
+from apps.core.wordings import Reason
 from apps.servers import lookout
 from apps.servers.client import mirroring, pool, refusals
-from apps.servers.client.body import LinkLost
 from apps.servers.client.connection import Connection
 from apps.servers.client.diagnosis import QUOTE_LENGTH, diagnose, exit_message
 from apps.servers.client.exchange import Exchange, Progress
-from apps.servers.client.http import HttpRefusal, Unreachable, calling_user
+from apps.servers.client.failures import Excessive, HttpRefusal, LinkClosed, LinkLost, Unreachable
+from apps.servers.client.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
+from apps.servers.client.text import without_half_characters
 from apps.servers.discovery import follow_announced_change
 from apps.servers.errors import CallError, CallRejected, NotSent, OutcomeUnknown, SignInRequired
 from apps.servers.findings import keep_stderr
 from apps.servers.oauth import signin, state
+from apps.servers.reasons import Why
 from apps.servers.target import ServerTarget
 
 HOPS_KEY = "interlock/hops"
 
 
 class _SessionLost(NotSent):
-    """The server no longer knew the session, so it turned the call away."""
+    """The call never reached its tool, because its session was over. A new one may take it."""
 
 
 async def call(
@@ -45,12 +45,11 @@ async def call(
     on_sending: Callable[[], Awaitable[None]] | None = None,
     hops: int = 0,
 ) -> dict[str, Any]:
-    """The result in wire form, or a CallError. The target's timeout covers connecting as well."""
-    try:
-        to_json(values := json.loads(arguments))
-    except PydanticSerializationError:
-        raise NotSent("The arguments hold half of a surrogate pair, which cannot be sent as UTF-8.") from None
-    meta: Any = {HOPS_KEY: hops, "traceparent": traceparent} if traceparent else {HOPS_KEY: hops}
+    """The result in wire form, or a CallError. `arguments` is compact JSON. The target's timeout covers connecting."""
+    encoded = arguments.encode()
+    if without_half_characters(encoded) != encoded:
+        raise NotSent(Why.HALF_A_SURROGATE_PAIR())
+    meta = {HOPS_KEY: hops, "traceparent": traceparent} if traceparent else {HOPS_KEY: hops}
     deadline = asyncio.get_running_loop().time() + target.timeout_seconds
 
     async def attempt() -> dict[str, Any]:
@@ -61,16 +60,12 @@ async def call(
             await mirroring.learn(connection)
             if on_sending:
                 await on_sending()
-            exchange = Exchange(connection, name, values, meta, on_progress)
-            before = calling_user.set(user_id)
+            exchange = Exchange(connection, name, encoded, meta, user_id, on_progress)
             try:
                 async with asyncio.timeout_at(deadline):
-                    result = await exchange.result()
+                    return await exchange.result()
             except Exception as error:
                 raise await _explain(error, exchange) from None
-            finally:
-                calling_user.reset(before)
-            return await _handed_on(result, connection)
         finally:
             connection.last_used = time.monotonic()
             connection.release()
@@ -80,7 +75,7 @@ async def call(
             async with asyncio.timeout_at(deadline):
                 await lookout.require_known(target, user_id, name)
         except TimeoutError:
-            raise NotSent(f"The server did not answer within {target.timeout_seconds} seconds.") from None
+            raise NotSent(Why.SERVER_TIMED_OUT(seconds=target.timeout_seconds)) from None
     try:
         return await attempt()
     except _SessionLost:
@@ -109,23 +104,6 @@ async def _wait_until_open(connection: Connection, deadline: float) -> None:
     raise await _never_ran(error, connection)
 
 
-async def _handed_on(result: CallToolResult, connection: Connection) -> dict[str, Any]:
-    if bulk.is_large([result.structured_content, result.meta, *map(vars, result.content)]):
-        await bulk.pace()
-    wire = _wire_form(result)
-    if bulk.is_large(wire):
-        await bulk.pace()
-    return connection.redactor.result(wire)
-
-
-def _wire_form(result: CallToolResult) -> dict[str, Any]:
-    wire = result.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"result_type"})
-    # These keys describe the hop to the server, not the result.
-    if meta := {key: value for key, value in wire.pop("_meta", {}).items() if not key.startswith("io.modelcontext")}:
-        wire["_meta"] = meta
-    return wire
-
-
 async def _never_ran(error: BaseException | None, connection: Connection) -> CallError:
     if await signin.note_demand(error, connection.target.id, connection.user_id):
         return SignInRequired(state.connect_url(connection.target.id))
@@ -133,27 +111,38 @@ async def _never_ran(error: BaseException | None, connection: Connection) -> Cal
 
 
 async def _explain(error: Exception, exchange: Exchange) -> CallError:
-    connection = exchange.connection
-    if isinstance(error, SessionNotFoundError) or (isinstance(error, HttpRefusal) and error.doubts_session):
-        connection.retire()
-    return (not exchange.began and await _proof(error, exchange)) or await _doubt(error, connection)
+    _review(exchange.connection, error)
+    return (not exchange.began and await _proof(error, exchange)) or await _doubt(error, exchange.connection)
+
+
+def _review(connection: Connection, error: Exception) -> None:
+    """Whether later calls should have a new connection."""
+    match error:
+        case LinkClosed():
+            connection.retire()
+        case HttpRefusal() if refusals.session_lost(error) or (error.doubts_session and error.status == 404):
+            connection.retire()
+        # Perhaps another program now listens there. A new handshake will tell.
+        case HttpRefusal(reply=None) if refusals.turned_away(error) and error.status not in refusals.NO_ENTRY:
+            connection.retire()
+        case TimeoutError() | HttpRefusal(doubts_session=True):
+            connection.doubt()
 
 
 async def _proof(error: Exception, exchange: Exchange) -> CallError | None:
     """Why the tool cannot have run, if the error shows that."""
     connection = exchange.connection
     match error:
-        case SessionNotFoundError() | HttpRefusal(session_lost=True):
-            return _SessionLost("The server keeps forgetting its session.")
+        case LinkClosed():
+            return _SessionLost(exit_message(connection.child) if connection.child else Why.SERVER_HUNG_UP())
+        case HttpRefusal() if refusals.session_lost(error):
+            return _SessionLost(Why.SERVER_FORGETS_SESSION())
         case Unreachable() | AuthorizationRequiredError():
             return await _never_ran(error, connection)
         case OAuthError():
-            return NotSent("OAuth failed.", diagnose(error, connection).message)
+            return NotSent(Why.SERVER_OAUTH_FAILED(), diagnose(error, connection).message)
         case HttpRefusal() if refusals.turned_away(error):
-            # Perhaps another program now listens there. A new handshake will tell.
-            if error.reply is None and error.status not in refusals.NO_ENTRY:
-                connection.retire()
-            return NotSent(f"The server answered HTTP {error.status}.", diagnose(error, connection).message)
+            return NotSent(Why.SERVER_HTTP_STATUS(status=error.status), diagnose(error, connection).message)
         case MCPError() if refusals.refused(error, exchange.name):
             return CallRejected(_words(error, connection))
     return None
@@ -164,27 +153,34 @@ async def _doubt(error: Exception, connection: Connection) -> OutcomeUnknown:
         case OutcomeUnknown():
             return error
         case TimeoutError():
-            connection.doubt()
-            return OutcomeUnknown(f"The server did not answer within {connection.target.timeout_seconds} seconds.")
-        case ConnectionClosedError() if connection.child:
+            return OutcomeUnknown(Why.SERVER_TIMED_OUT(seconds=connection.target.timeout_seconds))
+        case LinkLost() | LinkClosed() if connection.child:
             await connection.child.last_words()
             # Its stderr may speak of other people's calls, so that goes to the operators' page alone.
             await loop.in_thread(keep_stderr, connection.target.id, connection.child.stderr)
             return OutcomeUnknown(exit_message(connection.child))
-        case LinkLost():
-            return OutcomeUnknown(f"The call was sent, but {error}.")
-        case ConnectionClosedError() | Unreachable():
-            return OutcomeUnknown("The call was sent, but the connection was lost.")
+        case Excessive():
+            return OutcomeUnknown(_excess(error))
+        case LinkLost() | LinkClosed() | Unreachable():
+            return OutcomeUnknown(Why.SERVER_LINK_LOST())
         case OAuthError():
             await signin.note_demand(error, connection.target.id, connection.user_id)
-            return OutcomeUnknown("The tool began, and then the server refused the credentials.")
+            return OutcomeUnknown(Why.BEGAN_THEN_REFUSED())
         case HttpRefusal():
-            return OutcomeUnknown(f"The server answered HTTP {error.status}.", _words(error, connection))
-        case MCPError(code=code) if code != PARSE_ERROR:
+            return OutcomeUnknown(Why.SERVER_HTTP_STATUS(status=error.status), _words(error, connection))
+        case MCPError(code=code):
             # Cut, because a code is any number that the server likes.
-            return OutcomeUnknown(f"The call ended with JSON-RPC error {code!s:.6}.", _words(error, connection))
+            return OutcomeUnknown(Why.SERVER_RPC_ERROR(number=f"{code!s:.6}"), _words(error, connection))
         case _:
-            return OutcomeUnknown("The call was sent, but the answer is not a valid tool result.")
+            return OutcomeUnknown(Why.ANSWER_NOT_A_RESULT())
+
+
+def _excess(error: Excessive) -> Reason:
+    if error.limit == "bytes":
+        return Why.ANSWER_TOO_LARGE(size=MAX_MESSAGE_BYTES >> 20)
+    if error.limit == "values":
+        return Why.ANSWER_TOO_MANY_VALUES(count=f"{MAX_MESSAGE_VALUES:,}")
+    return Why.ANSWER_TOO_SLOW()
 
 
 def _words(error: MCPError, connection: Connection) -> str:

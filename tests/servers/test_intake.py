@@ -9,8 +9,9 @@ import pytest
 from starlette.responses import Response
 
 from apps.core import bulk, loop
-from apps.servers.client import chatter, intake, places, pool, screen
-from apps.servers.client.intake import Excessive, Framing, Intake
+from apps.servers.client import chatter, intake, link, messages, places, pool
+from apps.servers.client.failures import Excessive
+from apps.servers.client.intake import Framing, Intake
 from apps.servers.client.places import Source
 from apps.servers.client.text import ValueCounter
 from apps.servers.errors import OutcomeUnknown
@@ -42,9 +43,9 @@ def loud_server(origin, transactional_db):
 
 @pytest.fixture
 def parsed(monkeypatch):
-    """Each message that reached the SDK's parser."""
-    seen, mend = [], intake.without_half_characters
-    monkeypatch.setattr(intake, "without_half_characters", lambda message: seen.append(message[:200]) or mend(message))
+    """Each message that reached the parser."""
+    seen, decode = [], messages.decode
+    monkeypatch.setattr(messages, "decode", lambda message: seen.append(message[:200]) or decode(message))
     return seen
 
 
@@ -163,7 +164,7 @@ def test_a_server_that_takes_no_answers_cannot_pile_up_requests(start_tool_serve
 
     upstream.gate = gate
     begin(server, "echo").result(60)
-    assert len(asyncio.all_tasks(loop._process_loop())) - before < 2 * screen.MAX_UNANSWERED
+    assert len(asyncio.all_tasks(loop._process_loop())) - before < 2 * link.MAX_UNSENT_REPLIES
     upstream.stop()
 
 

@@ -4,6 +4,7 @@ import pytest
 from starlette.responses import Response
 
 from apps.core import loop
+from apps.core.net.transport import Transport
 from apps.servers import discovery
 from apps.servers.client import connection, pool
 from apps.servers.errors import NotSent, OutcomeUnknown
@@ -149,18 +150,18 @@ def test_a_server_that_hangs_holds_up_no_other(tool_server, register, begin, cal
 
 
 @pytest.mark.parametrize("transport", ["http", "sse"])
-def test_only_the_servers_own_timeout_limits_a_slow_tool(transport, start_tool_server, register, call):
+def test_only_the_servers_own_timeout_limits_a_slow_tool(transport, start_tool_server, register, call, monkeypatch):
     upstream = start_tool_server(transport)
     server = register(upstream, timeout_seconds=600)
-    limits = []
+    limits, carry = [], Transport.handle_async_request
 
-    async def note(request):
-        limits.append((request.method, request.extensions["timeout"]["read"]))
+    async def note(self, request):
+        limits.append(request.extensions["timeout"].get("read"))
+        return await carry(self, request)
 
-    (live,) = pool._connections.values()
-    live._http.event_hooks["request"].append(note)
+    monkeypatch.setattr(Transport, "handle_async_request", note)
     call(server, "slow")
-    assert [seconds > 600 for _, seconds in limits] == [True]
+    assert limits == [None]
 
 
 def test_a_link_that_has_gone_silent_is_replaced_after_a_timeout(start_tool_server, register, call, monkeypatch):

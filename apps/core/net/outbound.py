@@ -12,6 +12,8 @@ import anyio
 import httpx2
 from django.utils.translation import gettext as _
 
+from apps.core.net.transport import Transport
+
 IPAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 DEFAULT_TIMEOUT = httpx2.Timeout(30, connect=10)
@@ -39,9 +41,6 @@ def guarded_transport(endpoint: str, *, keep_alive_seconds: float = KEEP_ALIVE_S
     own_host = httpx2.URL(endpoint).raw_host.decode()
     if proxy := _proxy_for(httpx2.URL(endpoint)):
         return _ProxiedTransport(own_host, proxy, keep_alive_seconds)
-    # aiohttp takes a tenth of a second to import, and most commands never connect out.
-    from apps.core.net.transport import Transport
-
     return Transport(partial(_allowed_addresses, own_host=own_host), tls_context(), keep_alive_seconds)
 
 

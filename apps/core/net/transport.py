@@ -1,158 +1,135 @@
-"""httpx2's requests, carried by aiohttp, at half the CPU for each call and each streamed event.
+"""Carries httpx2's requests, for a fraction of the CPU that its own transport takes for a call or a streamed event.
 
-Only a failure to connect becomes a ConnectError, because callers take that as proof that nothing was sent.
-aiohttp's own errors quote the address, which may hold a secret, so none of them is passed on.
+Only a failure to connect becomes a ConnectError, because callers take that as proof that nothing was sent, and no
+request is ever sent again. No error quotes the address, which may hold a secret.
 """
 
 import asyncio
-import select
 import socket
 import ssl
-import weakref
-from collections.abc import AsyncIterator, Awaitable, Callable
-from functools import cached_property, partial
-from typing import Any
+import time
+from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+from weakref import WeakSet
 
-import aiohttp
+import aiohappyeyeballs
 import httpx2
-from aiohttp.abc import AbstractResolver, ResolveResult
-from aiohttp.client_proto import ResponseHandler
-from aiohttp.helpers import is_ip_address
-from aiohttp.http import HttpProcessingError
-from yarl import URL
 
-MAX_HEADER_BYTES = 64 * 1024
-MAX_HEADERS = 1000
+from apps.core.net.wire import FRAMING_HEADERS, Wire
+
+PORTS = {"http": 80, "https": 443}
+LOOKUP_HOLDS_SECONDS = 10
+# After this, a host's next address is tried as well.
+NEXT_ADDRESS_SECONDS = 0.25
 
 # The addresses of a host that may be connected to. It raises ConnectError if there are none.
 Guard = Callable[[str], Awaitable[list[str]]]
 
 
+class Origin(NamedTuple):
+    scheme: str
+    host: bytes
+    port: int | None
+
+
 class Transport(httpx2.AsyncBaseTransport):
+    """It opens as many connections as there are requests: callers bound their own concurrency."""
+
     def __init__(self, guard: Guard, tls: ssl.SSLContext, keep_alive_seconds: float) -> None:
         self._guard, self._tls, self._keep_alive_seconds = guard, tls, keep_alive_seconds
-
-    @cached_property
-    def _session(self) -> aiohttp.ClientSession:
-        session = aiohttp.ClientSession(
-            # Callers bound their own concurrency; a cap here would only queue streams behind each other.
-            connector=_Connector(
-                resolver=_Resolver(self._guard), ssl=self._tls, limit=0, keepalive_timeout=self._keep_alive_seconds
-            ),
-            # Cookies, decoding and default headers are httpx2's work.
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-            max_line_size=MAX_HEADER_BYTES,
-            max_field_size=MAX_HEADER_BYTES,
-            max_headers=MAX_HEADERS,
-        )
-        weakref.finalize(self, session.detach)
-        return session
+        self._wires: WeakSet[Wire] = WeakSet()
+        self._idle: defaultdict[Origin, deque[Wire]] = defaultdict(deque)
+        self._lookups: dict[str, asyncio.Future[list[str]]] = {}
+        self._sweep: asyncio.TimerHandle | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url, seconds = request.url, request.extensions.get("timeout", {})
-        if url.scheme not in ("http", "https"):
+        body = await request.aread()
+        head, origin = _head(request, len(body)), Origin(url.scheme, url.raw_host, url.port)
+        wire = self._idle_wire(origin) or await self._connect(origin, seconds.get("connect"))
+        answer = wire.send(head, body, seconds.get("read"), seconds.get("write") or 0)
+        try:
+            await answer.head()
+        except BaseException:
+            await answer.aclose()
+            raise
+        return httpx2.Response(answer.status, headers=answer.headers, stream=answer)
+
+    async def aclose(self) -> None:
+        for wire in list(self._wires):
+            wire.abort()
+
+    def _idle_wire(self, origin: Origin) -> Wire | None:
+        idle, oldest = self._idle[origin], time.monotonic() - self._keep_alive_seconds
+        while idle:
+            wire = idle.pop()
+            if wire.idle_since > oldest and wire.is_quiet():
+                return wire
+            wire.abort()
+        return None
+
+    def _keep(self, origin: Origin, wire: Wire) -> None:
+        self._idle[origin].append(wire)
+        self._sweep = self._sweep or asyncio.get_running_loop().call_later(self._keep_alive_seconds, self._close_idle)
+
+    def _close_idle(self) -> None:
+        self._sweep, oldest = None, time.monotonic() - self._keep_alive_seconds
+        for idle in self._idle.values():
+            while idle and idle[0].idle_since <= oldest:
+                idle.popleft().abort()
+        if any(self._idle.values()):
+            self._sweep = asyncio.get_running_loop().call_later(self._keep_alive_seconds, self._close_idle)
+
+    async def _connect(self, origin: Origin, seconds: float | None) -> Wire:
+        if origin.scheme not in PORTS:
             raise httpx2.UnsupportedProtocol("The address must start with http:// or https://.")
-        # aiohttp asks no resolver about these.
-        if is_ip_address(host := url.raw_host.decode()):
-            try:
-                await self._guard(host)
-            except OSError as error:
-                raise httpx2.ConnectError(str(error)) from error
-        # aiohttp has no time limit while it writes, nor after a 1xx answer.
-        in_all = seconds.get("read") and sum(seconds.get(phase) or 0 for phase in ("connect", "write", "read"))
+        host, port, is_secure = origin.host.decode(), origin.port or PORTS[origin.scheme], origin.scheme == "https"
         try:
-            async with asyncio.timeout(in_all):
-                response = await self._session.request(
-                    request.method,
-                    URL(f"{url.scheme}://{url.netloc.decode()}{url.raw_path.decode()}", encoded=True),
-                    headers=request.headers.multi_items(),
-                    data=await request.aread() or None,
-                    allow_redirects=False,
-                    timeout=aiohttp.ClientTimeout(connect=seconds.get("connect"), sock_read=seconds.get("read")),
+            async with asyncio.timeout(seconds):
+                # To the very addresses that were checked, so that a second DNS answer cannot slip past.
+                plain = await _open_socket(await self._addresses(host), port)
+                _, wire = await asyncio.get_running_loop().create_connection(
+                    lambda: Wire(lambda wire: self._keep(origin, wire)),
+                    sock=plain,
+                    ssl=self._tls if is_secure else None,
+                    server_hostname=host.rstrip(".") if is_secure else None,
                 )
-        except aiohttp.ConnectionTimeoutError:
+        except TimeoutError:
             raise httpx2.ConnectTimeout("Connecting timed out") from None
-        except aiohttp.ClientConnectorError as error:
-            raise httpx2.ConnectError(str(error.os_error)) from error.os_error
-        except aiohttp.InvalidURL:
-            raise httpx2.ConnectError("The host is not a valid name or address") from None
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise _broken(error) from None
+        except OSError as error:
+            raise httpx2.ConnectError(str(error)) from error
         except ValueError:
-            raise httpx2.LocalProtocolError("A header holds a character that HTTP does not allow") from None
-        return httpx2.Response(response.status, headers=list(response.raw_headers), stream=_Body(response))
+            raise httpx2.ConnectError("The host is not a valid name or address") from None
+        self._wires.add(wire)
+        return wire
 
-    async def aclose(self) -> None:
-        await self._session.close()
-
-
-class _Body(httpx2.AsyncByteStream):
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
-        self._response = response
-
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self
-
-    async def __anext__(self) -> bytes:
-        content = self._response.content
-        try:
-            chunk = await content.readany()
-        except (aiohttp.ClientError, HttpProcessingError) as error:
-            # aiohttp reports a break ahead of what came before it, which may be a tool's whole result.
-            if not (chunk := content._read_nowait(-1)):
-                raise _broken(error) from None
-        if not chunk:
-            raise StopAsyncIteration
-        return chunk
-
-    async def aclose(self) -> None:
-        self._response.release()
+    async def _addresses(self, host: str) -> list[str]:
+        """Hundreds of streams may start at once, and they share one look-up."""
+        lookup = self._lookups.get(host)
+        if lookup is None or (lookup.done() and (lookup.cancelled() or lookup.exception())):
+            lookup = self._lookups[host] = asyncio.ensure_future(self._guard(host))
+            lookup.get_loop().call_later(LOOKUP_HOLDS_SECONDS, self._lookups.pop, host, None)
+        return await asyncio.shield(lookup)
 
 
-def _broken(error: Exception) -> httpx2.TransportError:
-    if isinstance(error, TimeoutError):
-        return httpx2.ReadTimeout("The server sent nothing in time")
-    return httpx2.ReadError("The connection ended without a whole HTTP answer")
+async def _open_socket(addresses: list[str], port: int) -> socket.socket:
+    choices: list[aiohappyeyeballs.AddrInfoType] = [
+        (socket.AF_INET6 if ":" in address else socket.AF_INET, socket.SOCK_STREAM, 0, "", (address, port))
+        for address in addresses
+    ]
+    plain = await aiohappyeyeballs.start_connection(choices, happy_eyeballs_delay=NEXT_ADDRESS_SECONDS)
+    plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return plain
 
 
-class _Resolver(AbstractResolver):
-    """aiohttp connects to the very addresses that were checked, so a second DNS answer cannot slip past."""
-
-    def __init__(self, guard: Guard) -> None:
-        self._guard = guard
-
-    async def resolve(self, host: str, port: int = 0, family: int = socket.AF_INET) -> list[ResolveResult]:
-        return [
-            ResolveResult(hostname=host, host=address, port=port, family=family, proto=0, flags=0)
-            for address in await self._guard(host)
-        ]
-
-    async def close(self) -> None:
-        pass
-
-
-class _Protocol(ResponseHandler):
-    def is_connected(self) -> bool:
-        """Asked of an idle connection. A busy loop may not have seen it close, and a call sent on it ends unknown."""
-        if self.transport is None or self.transport.is_closing():
-            return False
-        waiting = select.poll()
-        waiting.register(self.transport.get_extra_info("socket").fileno(), select.POLLIN)
-        return not waiting.poll(0)
-
-    def set_exception(self, exc: BaseException, *cause: Any) -> None:
-        super().set_exception(exc, *cause)
-        # On a malformed chunk aiohttp stops its read timer and tells the body's reader nothing.
-        if isinstance(exc, HttpProcessingError) and self._payload is not None and not self._payload.is_eof():
-            self._payload.set_exception(exc)
-
-
-class _Connector(aiohttp.TCPConnector):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._factory: Any = partial(_Protocol, loop=self._loop)
-
-    def __del__(self, *_: Any) -> None:
-        """A model's client lasts as long as its process, and aiohttp would log that as a leak."""
+def _head(request: httpx2.Request, length: int) -> bytes:
+    lines = [b"%s %s HTTP/1.1" % (request.method.encode(), request.url.raw_path)]
+    # The body is sent in one piece, so its length is ours to state.
+    lines += [b"%s: %s" % header for header in request.headers.raw if header[0].lower() not in FRAMING_HEADERS]
+    if length or request.method in ("POST", "PUT", "PATCH"):
+        lines.append(b"Content-Length: %d" % length)
+    text = b"".join(lines)
+    if b"\r" in text or b"\n" in text or b"\0" in text:
+        raise httpx2.LocalProtocolError("A header holds a character that HTTP does not allow")
+    return b"\r\n".join(lines) + b"\r\n\r\n"

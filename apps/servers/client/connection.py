@@ -1,64 +1,68 @@
-"""One long-lived session with a server. The SDK wants it opened and closed by one task, so each has an owner."""
+"""One long-lived session with a server. A task of its own opens it, listens for changes, and closes it."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
-from typing import Any
+from contextlib import suppress
 
 import anyio
 from django.utils import timezone
-from mcp import Client, types
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
-from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from mcp.shared.exceptions import MCPError
 
 from apps.core import loop
-from apps.servers.client.http import McpHttp
-from apps.servers.client.limits import HTTP_START_SECONDS, STDIO_START_SECONDS
-from apps.servers.client.listing import keep_raw_tools
-from apps.servers.client.places import Source
-from apps.servers.client.screen import screened
-from apps.servers.client.stdio import Child
+from apps.servers.client.failures import HttpRefusal
+from apps.servers.client.handshake import Greeting, shake_hands
+from apps.servers.client.inbox import LISTEN
+from apps.servers.client.limits import HTTP_START_SECONDS, LISTEN_AGAIN_SECONDS, STDIO_START_SECONDS
+from apps.servers.client.link import Link
+from apps.servers.client.messages import Request
+from apps.servers.client.sse import SseLink
+from apps.servers.client.stdio import StdioLink
+from apps.servers.client.streamable import StreamableLink
 from apps.servers.models.choices import Transport
-from apps.servers.oauth.clients import auth_for
-from apps.servers.redaction import Redactor
 from apps.servers.target import ServerTarget
 
 logger = logging.getLogger(__name__)
 
-CLIENT_INFO = types.Implementation(name="interlock", title="Interlock", version="1")
-DECLINED = types.ElicitResult(action="decline")
+LINKS: dict[int, Callable[["Connection"], Link]] = {
+    Transport.STREAMABLE_HTTP: StreamableLink,
+    Transport.SSE: SseLink,
+    Transport.STDIO: StdioLink,
+}
 PING_SECONDS = 10
-CLOSE_SECONDS = 5
 # Spaces out the work that a server can cause by announcing changes without end.
 CHANGE_PAUSE_SECONDS = 1
-LISTEN_AGAIN_SECONDS = 30
 # Some servers and proxies hold a stream's headers back until its first event.
 LISTEN_START_SECONDS = 1
 
 ToolsChanged = Callable[["Connection"], Awaitable[None]]
+# By tool: the path of each argument that it wants in a header, and that header's name.
+MirroredArguments = dict[str, dict[tuple[str, ...], str]]
 
 # By server: when it last announced a change of its tools, on any connection.
 last_announcements: dict[int, float] = {}
 
 
 class Connection:
-    client: Client
+    link: Link
+    greeting: Greeting
 
     def __init__(self, target: ServerTarget, user_id: int | None, on_tools_changed: ToolsChanged) -> None:
-        self.target, self.user_id = target, user_id
+        self.target, self.user_id, self.redactor = target, user_id, target.redactor
         self.is_open = False
         self.retired = False
         self.calls = 0
         self.opened_at = timezone.now()
         self.last_used = time.monotonic()
         self.error: BaseException | None = None
-        self.child: Child | None = None
+        self.child: StdioLink | None = None
         self.reached = False
-        self._http: McpHttp | None = None
+        # Whether calls repeat things in headers, which arguments, and the task that finds those out.
+        self.mirrors = False
+        self.mirrored_arguments: MirroredArguments = {}
+        self.lesson: asyncio.Task[None] | None = None
+        self._listening = asyncio.Event()
         self._on_tools_changed = on_tools_changed
         self._contacted, self._settled, self._tools_changed = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._pinging = False
@@ -68,11 +72,6 @@ class Connection:
     @property
     def start_seconds(self) -> int:
         return STDIO_START_SECONDS if self.target.transport == Transport.STDIO else HTTP_START_SECONDS
-
-    @property
-    def redactor(self) -> Redactor:
-        tokens = self._http and self._http.access_tokens
-        return self.target.redactor.including(tokens) if tokens else self.target.redactor
 
     async def contacted(self) -> None:
         """Wait until the server was `reached`, or the attempt has failed."""
@@ -95,17 +94,32 @@ class Connection:
             self._scope.cancel()
 
     def doubt(self) -> None:
-        """A call timed out. If the whole server or link is stuck, later calls should not wait behind it."""
+        """After a call's failure that may be the whole link's or session's, so that later calls do not share it."""
         if not self._pinging:
             self._pinging = True
             loop.spawn(self._ping())
 
+    def on_reached(self) -> None:
+        self.reached = True
+        self._contacted.set()
+
+    def on_notice(self, method: str) -> None:
+        if method == "notifications/tools/list_changed":
+            last_announcements[self.target.id] = time.monotonic()
+            self._tools_changed.set()
+        elif method == "notifications/subscriptions/acknowledged":
+            self._listening.set()
+
+    def on_end(self) -> None:
+        if self.is_open:
+            self.retire()
+
     async def _ping(self) -> None:
         try:
             async with asyncio.timeout(PING_SECONDS):
-                await self.client.session.send_request(types.PingRequest(), types.EmptyResult)
+                await self.link.ask(Request("ping"))
         except Exception as error:
-            if isinstance(error, ConnectionClosedError) or not isinstance(error, MCPError):
+            if not isinstance(error, MCPError) or (isinstance(error, HttpRefusal) and error.doubts_session):
                 self.retire()
         finally:
             self._pinging = False
@@ -115,7 +129,7 @@ class Connection:
         try:
             with self._scope:
                 await self._serve()
-            if not self.is_open and not self._settled.is_set():
+            if not self._settled.is_set():
                 self.error = TimeoutError()
         except Exception as error:
             self.error = _first_cause(error)
@@ -126,88 +140,46 @@ class Connection:
 
     async def _serve(self) -> None:
         try:
-            await self._session("legacy" if self.target.transport == Transport.SSE else "auto")
+            await self._session(try_modern=self.target.transport != Transport.SSE)
         except Exception:
             # Some older servers exit when the first message they get is not `initialize`.
             if self._settled.is_set() or not (self.child and self.child.ended_by_itself):
                 raise
-            await self._session("legacy")
+            await self._session(try_modern=False)
 
-    async def _session(self, mode: str) -> None:
-        async with AsyncExitStack() as stack:
-            self.client = await stack.enter_async_context(
-                Client(
-                    screened(await self._transport(stack)),
-                    mode=mode,
-                    client_info=CLIENT_INFO,
-                    cache=None,
-                    # It would list the tools again on the first call, and run the server's schemas unguarded.
-                    validate_tool_results=False,
-                    elicitation_callback=_decline,
-                    message_handler=self._on_message,
-                    middleware=[keep_raw_tools],
-                )
-            )
+    async def _session(self, *, try_modern: bool) -> None:
+        link = self.link = LINKS[self.target.transport](self)
+        self.child = link if isinstance(link, StdioLink) else None
+        try:
+            await link.open()
+            self.greeting = await shake_hands(link, try_modern=try_modern)
+            self.mirrors = link.is_modern and isinstance(link, StreamableLink)
             self._scope.deadline = float("inf")
             async with anyio.create_task_group() as group:
-                listening = asyncio.Event()
-                group.start_soon(self._listen, listening)
-                if self.target.transport == Transport.STREAMABLE_HTTP:
+                group.start_soon(self._listen)
+                if isinstance(link, StreamableLink):
                     # A first call could overtake the stream, and what the server then announces or asks is lost.
                     with anyio.move_on_after(LISTEN_START_SECONDS):
-                        await listening.wait()
+                        await self._listening.wait()
                 self.is_open = True
                 self._settled.set()
+                if link.inbox.has_ended:
+                    self.retire()
                 await self._report_changes()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await link.close()
 
-    async def _transport(self, stack: AsyncExitStack) -> Any:
-        target, source = self.target, Source(self.target.id, self.user_id)
-        if target.transport == Transport.STDIO:
-            self.child = Child(target, source, on_start=self._on_reached, on_end=self._on_end)
-            return self.child
-        # It bounds the size of events itself.
-        http = self._http = McpHttp(
-            target, source, auth_for(target, self.user_id), on_answer=self._on_reached, on_end=self._on_end
-        )
-        if target.transport == Transport.SSE:
-            return sse_client(target.endpoint, httpx_client_factory=lambda *_, **__: http, max_sse_event_size=None)
-        stack.push_async_callback(_close, http)
-        return streamable_http_client(
-            target.endpoint, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
-        )
-
-    def _on_reached(self) -> None:
-        self.reached = True
-        self._contacted.set()
-
-    def _on_end(self) -> None:
-        if self.is_open:
-            self.retire()
-
-    async def _on_message(self, message: object) -> None:
-        if isinstance(message, types.ToolListChangedNotification):
-            self._note_announcement()
-
-    def _note_announcement(self) -> None:
-        last_announcements[self.target.id] = time.monotonic()
-        self._tools_changed.set()
-
-    async def _listen(self, listening: asyncio.Event) -> None:
-        """Since 2026-07-28 a server announces changes only to those who ask. Before, the SDK opens the stream."""
-        tools = self.client.server_capabilities.tools
-        if self.client.protocol_version not in MODERN_PROTOCOL_VERSIONS or not (tools and tools.list_changed):
-            if self._http:
-                await self._http.standalone_stream_tried()
-            listening.set()
-            return
-        while True:
+    async def _listen(self) -> None:
+        """Since 2026-07-28 a server announces changes only to those who ask."""
+        if isinstance(self.link, StreamableLink) and not self.link.is_modern:
+            await self.link.listen(self._listening.set)
+        while self.link.is_modern and self.greeting.tools and self.greeting.tools.list_changed:
             with suppress(Exception):
-                async with self.client.listen(tools_list_changed=True) as changes:
-                    listening.set()
-                    async for _ in changes:
-                        self._note_announcement()
-            listening.set()
+                await self.link.ask(Request(LISTEN, {"notifications": {"toolsListChanged": True}}))
+            self._listening.set()
             await anyio.sleep(LISTEN_AGAIN_SECONDS)
+        self._listening.set()
 
     async def _report_changes(self) -> None:
         while True:
@@ -218,15 +190,6 @@ class Connection:
             except Exception:
                 logger.exception("Could not follow up a change of server %s", self.target.id)
             await anyio.sleep(CHANGE_PAUSE_SECONDS)
-
-
-async def _decline(context: object, params: object) -> types.ElicitResult:
-    return DECLINED
-
-
-async def _close(http: McpHttp) -> None:
-    with anyio.move_on_after(CLOSE_SECONDS, shield=True):
-        await http.aclose()
 
 
 def _first_cause(error: BaseException) -> BaseException:

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 import httpx2
-from django.utils.translation import gettext as _
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError, OAuthUnavailableError
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.exceptions import MCPError
 
 from apps.core.jsontext import storable
 from apps.core.net.outbound import AddressRefused
-from apps.servers.client.body import LinkLost
+from apps.core.wordings import Reason
 from apps.servers.client.connection import Connection
-from apps.servers.client.http import HttpRefusal, Unreachable
+from apps.servers.client.failures import HttpRefusal, LinkClosed, LinkLost, NoCommonVersion, Redirected, Unreachable
 from apps.servers.client.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
 from apps.servers.client.listing import MAX_TOOLS, ListTooLong
-from apps.servers.client.stdio import Child
+from apps.servers.client.stdio import StdioLink
 from apps.servers.models.choices import Auth
+from apps.servers.reasons import Why
 from apps.servers.target import ServerTarget
 
 QUOTE_LENGTH = 600
@@ -28,42 +28,39 @@ class Fault:
     # The check that it fails, if it came up while connecting.
     check: str
     code: str
-    message: str
+    message: Reason
 
 
 def diagnose(error: BaseException | None, connection: Connection) -> Fault:
     target, child = connection.target, connection.child
     if child and child.ended_by_itself:
         return Fault("handshake", "process_exited", _exit_advice(child))
+    check = "handshake" if connection.reached else "network"
     match error:
-        case TimeoutError() | LinkLost(__cause__=httpx2.TimeoutException()):
-            return _silence(connection)
+        case TimeoutError():
+            return Fault(check, "timeout", Why.PROCESS_SILENT() if child else Why.SERVER_SILENT())
         case OSError() if child and not connection.reached:
             return Fault("network", "command_not_found", _start_message(target.shown_command, error))
         case Unreachable():
             return _unreachable(target, error.__cause__)
         case AuthorizationRequiredError() | HttpRefusal(status=401) if target.per_user:
-            message = _("The server lists its tools only after a sign-in. Connect your own account, then test again.")
-            return Fault("auth", "auth_failed", message)
+            return Fault("auth", "auth_failed", Why.SERVER_LISTS_AFTER_SIGN_IN())
         case OAuthError():
             return Fault("auth", "auth_failed", _oauth_message(error, connection))
         case HttpRefusal():
             return _refusal(error, connection)
-        case LinkLost() | ConnectionClosedError():
-            message = _("The server closed the connection without an answer. Check its log, and http against https.")
-            return Fault("handshake" if connection.reached else "network", "unreachable", message)
+        case LinkLost() | LinkClosed():
+            return Fault(check, "unreachable", Why.SERVER_HUNG_UP())
         case ListTooLong():
-            message = _("The server's list does not end, or has more than %(count)d tools or %(size)d MiB.")
-            message %= {"count": MAX_TOOLS, "size": MAX_MESSAGE_BYTES >> 20}
+            message = Why.SERVER_LIST_TOO_LONG(count=MAX_TOOLS, size=MAX_MESSAGE_BYTES >> 20)
         case MCPError():
-            message = _("The server answered with an error: %(error)s") % {"error": quote(error.message, connection)}
-        case httpx2.HTTPStatusError(response=response) if response.is_redirect:
-            location = quote(response.headers["location"].partition("?")[0], connection)
-            message = _("The address redirects to %(url)s. Enter that one if you trust it.") % {"url": location}
-        case RuntimeError() if "protocol version" in str(error):
-            message = _("No common version of MCP: %(error)s") % {"error": quote(str(error), connection)}
+            message = Why.SERVER_SAID_ERROR(error=quote(error.message, connection))
+        case Redirected(location=location) if location:
+            message = Why.SERVER_REDIRECTS(url=quote(location.partition("?")[0], connection))
+        case NoCommonVersion():
+            message = Why.SERVER_NO_COMMON_VERSION(error=quote(str(error), connection))
         case _:
-            message = _("The answer is not valid MCP. Check the address and the transport.")
+            message = Why.SERVER_NOT_MCP()
     return Fault("handshake", "protocol_mismatch", message)
 
 
@@ -72,67 +69,48 @@ def quote(text: str, connection: Connection) -> str:
     return storable(connection.redactor.text(text))[:QUOTE_LENGTH]
 
 
-def _silence(connection: Connection) -> Fault:
-    if connection.child:
-        message = _(
-            "The process started but did not answer in time. Check that it speaks MCP on stdio, "
-            "or raise the timeout if it has to download itself first."
-        )
-    else:
-        message = _("The server did not answer in time. Check that it is running and that this is its MCP address.")
-    return Fault("handshake" if connection.reached else "network", "timeout", message)
-
-
-def _start_message(command: str, error: OSError) -> str:
-    values = {"command": command, "reason": error.strerror}
+def _start_message(command: str, error: OSError) -> Reason:
     if not isinstance(error, FileNotFoundError):
-        return _("“%(command)s” cannot be run: %(reason)s. Check that it is an executable file.") % values
+        return Why.COMMAND_CANNOT_RUN(command=command, reason=str(error.strerror))
     name = PurePath(command).name
     if name in ("npx", "node", "npm"):
-        advice = _("It comes with Node.js: install that from https://nodejs.org, then restart Interlock.")
+        advice = Why.COMMAND_NEEDS_NODE
     elif name in ("uvx", "uv"):
-        advice = _("It comes with uv: install that with “pipx install uv”, then restart Interlock.")
+        advice = Why.COMMAND_NEEDS_UV
     elif " " in command:
-        advice = _("Give the program alone as the command, and the rest as arguments.")
+        advice = Why.COMMAND_HOLDS_ARGUMENTS
     else:
-        advice = _("Install it where Interlock runs, or give its full path.")
-    return _("The command “%(command)s” was not found.") % values + f" {advice}"
+        advice = Why.COMMAND_NEEDS_PATH
+    return Reason.join(Why.COMMAND_NOT_FOUND(command=command), advice())
 
 
-def exit_message(child: Child) -> str:
+def exit_message(child: StdioLink) -> Reason:
     if child.passed_limit == "values":
-        return _("The process wrote a message with more than %(count)d values.") % {"count": MAX_MESSAGE_VALUES}
+        return Why.PROCESS_WROTE_TOO_MANY_VALUES(count=MAX_MESSAGE_VALUES)
     if child.passed_limit == "seconds":
-        return _("The process began a long message and did not end it in time.")
+        return Why.PROCESS_WROTE_TOO_SLOWLY()
     if child.passed_limit:
-        return _("The process wrote a message larger than %(size)d MiB.") % {"size": MAX_MESSAGE_BYTES >> 20}
+        return Why.PROCESS_WROTE_TOO_MUCH(size=MAX_MESSAGE_BYTES >> 20)
     if child.exit_code is None:
-        return _("The process closed its output.")
-    return _("The process exited with code %(code)d.") % {"code": child.exit_code}
+        return Why.PROCESS_CLOSED_OUTPUT()
+    return Why.PROCESS_EXITED(exit_code=child.exit_code)
 
 
-def _exit_advice(child: Child) -> str:
-    message = f"{exit_message(child)} " + _("Check its arguments and environment variables.")
-    if tail := storable(child.stderr)[-QUOTE_LENGTH:]:
-        message += " " + _("Its last output: %(output)s") % {"output": tail}
-    return message
+def _exit_advice(child: StdioLink) -> Reason:
+    tail = storable(child.stderr)[-QUOTE_LENGTH:]
+    return Reason.join(
+        exit_message(child), Why.PROCESS_CHECK_ARGUMENTS(), tail and Why.PROCESS_LAST_OUTPUT(output=tail)
+    )
 
 
 def _unreachable(target: ServerTarget, cause: BaseException | None) -> Fault:
-    values = {"host": httpx2.URL(target.endpoint).netloc.decode(), "reason": str(cause)}
+    host = httpx2.URL(target.endpoint).netloc.decode()
     if isinstance(cause, httpx2.ConnectTimeout):
-        message = _("Connecting to %(host)s timed out. Check the address, and any firewall on the way.")
-        return Fault("network", "timeout", message % values)
+        return Fault("network", "timeout", Why.HOST_TIMED_OUT(host=host))
     if isinstance(cause, AddressRefused):
-        message = "%(reason)s"
-    elif _is_tls_failure(cause):
-        message = _(
-            "No secure connection to %(host)s: %(reason)s. Check that it speaks https. "
-            "For a private certificate authority, set SSL_CERT_FILE."
-        )
-    else:
-        message = _("Cannot connect to %(host)s: %(reason)s. Check the address, and that the server is running.")
-    return Fault("network", "unreachable", message % values)
+        return Fault("network", "unreachable", Reason(cause.args[0]))
+    wording = Why.HOST_NOT_SECURE if _is_tls_failure(cause) else Why.HOST_UNREACHABLE
+    return Fault("network", "unreachable", wording(host=host, reason=str(cause)))
 
 
 def _is_tls_failure(error: BaseException | None) -> bool:
@@ -141,24 +119,19 @@ def _is_tls_failure(error: BaseException | None) -> bool:
     return error is not None
 
 
-def _oauth_message(error: OAuthError, connection: Connection) -> str:
-    reason = quote(" ".join(filter(None, [f"{error}.", error.description])), connection)
-    if isinstance(error, OAuthUnavailableError):
-        return _("The OAuth service is not available: %(reason)s Check its address.") % {"reason": reason}
-    return _("OAuth failed: %(reason)s Check the client ID, secret and scopes.") % {"reason": reason}
+def _oauth_message(error: OAuthError, connection: Connection) -> Reason:
+    wording = Why.SERVER_OAUTH_UNAVAILABLE if isinstance(error, OAuthUnavailableError) else Why.SERVER_OAUTH_REFUSED
+    return wording(reason=quote(" ".join(filter(None, [f"{error}.", error.description])), connection))
 
 
 def _refusal(error: HttpRefusal, connection: Connection) -> Fault:
-    values = {"status": error.status}
-    said = f" ({quote(error.message, connection)})" if error.message else ""
     if error.status in (401, 403):
-        if connection.target.auth_type == Auth.NONE and not connection.target.headers:
-            message = _("The server wants credentials (HTTP %(status)d). Choose a kind of authentication.")
-        else:
-            message = _("The server refused the credentials (HTTP %(status)d). Enter valid ones.")
-        return Fault("auth", "auth_failed", message % values + said)
-    if error.status >= 500 or error.status in (408, 429):
-        message = _("The server failed with HTTP %(status)d. Check its log, or try again later.")
-        return Fault("handshake", "unreachable", message % values + said)
-    message = _("The server answered HTTP %(status)d. Check the address, which often ends in /mcp or /sse.")
-    return Fault("handshake", "protocol_mismatch", message % values + said)
+        has_none = connection.target.auth_type == Auth.NONE and not connection.target.headers
+        check, code = "auth", "auth_failed"
+        wording = Why.SERVER_WANTS_CREDENTIALS if has_none else Why.SERVER_REFUSED_CREDENTIALS
+    elif error.status >= 500 or error.status in (408, 429):
+        check, code, wording = "handshake", "unreachable", Why.SERVER_FAILING
+    else:
+        check, code, wording = "handshake", "protocol_mismatch", Why.SERVER_WRONG_ADDRESS
+    said = error.message and f"({quote(error.message, connection)})"
+    return Fault(check, code, Reason.join(wording(status=error.status), said))

@@ -1,15 +1,24 @@
 """The requests that make up one call. The SDK's own driver would send some again, and not say that it had."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from mcp import types
 
+from apps.core import loop
 from apps.servers.client import mirroring
-from apps.servers.client.connection import DECLINED, Connection
-from apps.servers.client.http import HttpRefusal
+from apps.servers.client.connection import Connection
+from apps.servers.client.failures import HttpRefusal
+from apps.servers.client.inbox import DECLINED
+from apps.servers.client.messages import Message, Request, Step
+from apps.servers.client.results import wire_form
 from apps.servers.errors import OutcomeUnknown
+from apps.servers.reasons import Why
+
+logger = logging.getLogger(__name__)
 
 MAX_ROUNDS = 10
 ROUND_PAUSE_SECONDS = 0.25
@@ -18,65 +27,93 @@ PROGRESS_LENGTH = 2000
 Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 
+@dataclass(slots=True)
 class Exchange:
-    def __init__(
-        self, connection: Connection, name: str, arguments: dict[str, Any], meta: Any, on_progress: Progress | None
-    ) -> None:
-        self.connection, self.name, self.arguments, self.meta = connection, name, arguments, meta
-        # The tool has been heard from, so no later refusal proves that it did nothing.
-        self.began = False
-        self._on_progress = on_progress
-        self._unreported: tuple[float, float | None, str | None] | None = None
-        self._reporting = False
+    connection: Connection
+    name: str
+    arguments: bytes
+    meta: Mapping[str, Any]
+    user_id: int | None
+    on_progress: Progress | None
+    # The tool has been heard from, so no later refusal proves that it did nothing.
+    began: bool = False
+    _unreported: Step | None = None
+    _is_reporting: bool = False
 
-    async def result(self) -> types.CallToolResult:
+    async def result(self) -> Message:
         """Since 2026-07-28 a tool that wants input ends its request, and asks to be called again with the answers."""
-        answer = await self._first_round()
-        for _ in range(MAX_ROUNDS):
-            if isinstance(answer, types.CallToolResult):
-                return answer
-            self.began = True
-            questions = answer.input_requests or {}
-            if not all(isinstance(question, types.ElicitRequest) for question in questions.values()):
-                break
-            if not questions:
+        answer, rounds = await self._first_round(), 0
+        while _asks_for_input(answer):
+            self.began, rounds = True, rounds + 1
+            asked = types.InputRequiredResult.model_validate(answer, by_name=False)
+            questions = asked.input_requests or {}
+            if rounds > MAX_ROUNDS or not all(isinstance(each, types.ElicitRequest) for each in questions.values()):
+                raise OutcomeUnknown(Why.BEGAN_THEN_ASKED())
+            answers: Message = {} if asked.request_state is None else {"requestState": asked.request_state}
+            if questions:
+                answers["inputResponses"] = dict.fromkeys(questions, DECLINED)
+            else:
                 await asyncio.sleep(ROUND_PAUSE_SECONDS)
-            answer = await self._send(dict.fromkeys(questions, DECLINED) or None, answer.request_state)
-        if isinstance(answer, types.CallToolResult):
-            return answer
-        raise OutcomeUnknown("The tool began, and then asked for input that Interlock cannot give.")
+            answer = await self._send(self._headers(), answers)
+        return answer
 
-    async def _first_round(self) -> Any:
+    async def _first_round(self) -> Message:
+        headers = self._headers()
         try:
-            return await self._send()
+            return await self._send(headers, {})
         except HttpRefusal as error:
-            missed_header = (error.status, error.code) == (400, types.HEADER_MISMATCH)
-            if self.began or not (missed_header and await mirroring.relearn(self.connection, self.name)):
+            if self.began or (error.status, error.code) != (400, types.HEADER_MISMATCH):
                 raise
-        return await self._send()
+            # A handler can raise this code too. It is believed only if the tool's schema shows what was missing.
+            await mirroring.relearn(self.connection)
+            if self._headers() == headers:
+                raise
+        return await self._send(self._headers(), {})
 
-    async def _send(self, answers: Any = None, state: str | None = None) -> Any:
-        return await self.connection.client.session.call_tool(
-            self.name,
+    def _headers(self) -> Mapping[str, str]:
+        return mirroring.headers(self.connection, self.name, self.arguments)
+
+    async def _send(self, headers: Mapping[str, str], answers: Message) -> Message:
+        request = Request(
+            "tools/call",
+            {"name": self.name, **answers},
+            self.meta,
             self.arguments,
-            progress_callback=self._report if self._on_progress else None,
-            input_responses=answers,
-            request_state=state,
-            meta=self.meta,
-            allow_input_required=True,
+            headers,
+            self.user_id,
+            on_step=self._note_step if self.on_progress else None,
+            read=self._read,
         )
+        try:
+            return await self.connection.link.ask(request)
+        finally:
+            self.began |= request.is_heard_of
 
-    async def _report(self, progress: float, total: float | None, message: str | None) -> None:
+    def _read(self, result: Message) -> Message:
+        is_modern = self.connection.link.is_modern
+        if is_modern and _asks_for_input(result):
+            return result
+        return self.connection.redactor.result(wire_form(result, is_modern=is_modern))
+
+    def _note_step(self, step: Step) -> None:
         """A caller who listens slowly gets the latest step, so that steps do not pile up."""
-        assert self._on_progress
-        self.began = True
-        self._unreported = (progress, total, message and self.connection.redactor.data(message)[:PROGRESS_LENGTH])
-        if self._reporting:
-            return
-        self._reporting = True
+        progress, total, words = step
+        self._unreported = (progress, total, words and self.connection.redactor.data(words)[:PROGRESS_LENGTH])
+        if not self._is_reporting:
+            self._is_reporting = True
+            loop.spawn(self._report())
+
+    async def _report(self) -> None:
+        assert self.on_progress
         try:
             while step := self._unreported:
                 self._unreported = None
-                await self._on_progress(*step)
+                await self.on_progress(*step)
+        except Exception:
+            logger.exception("Could not pass a call's progress on")
         finally:
-            self._reporting = False
+            self._is_reporting = False
+
+
+def _asks_for_input(result: Message) -> bool:
+    return result.get("resultType") == "input_required"

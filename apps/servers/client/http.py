@@ -1,152 +1,132 @@
-"""The HTTP client under both HTTP transports.
+"""What both HTTP transports share: one request, with its credentials, cookies and redirects."""
 
-The SDK folds every HTTP failure into one error, and over SSE leaves the caller waiting. Whether a tool may have run
-depends on the difference, so failures leave here as errors that the SDK hands to the caller unchanged.
-"""
-
-import asyncio
-import re
 from collections import deque
-from collections.abc import Callable
-from contextlib import aclosing, suppress
-from contextvars import ContextVar
-from typing import Any
+from collections.abc import Mapping
+from contextlib import aclosing
 
 import httpx2
-from mcp.client._message_kind import MESSAGE_KIND_EXTENSION
 from mcp.client.oauth import AuthorizationRequiredError
-from mcp.shared._per_request_error import PerRequestError
-from mcp.shared.exceptions import MCPError
-from mcp.types import INTERNAL_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
 from apps.core.net.outbound import guarded_transport
-from apps.servers.client.body import Excerpt, LinkLost, Messages
+from apps.servers.client.body import Body
 from apps.servers.client.chatter import ERRAND_SECONDS, Allowance
-from apps.servers.client.places import Source
-from apps.servers.models.choices import Transport
-from apps.servers.target import ServerTarget
+from apps.servers.client.failures import HttpRefusal, LinkLost, Redirected, Unreachable
+from apps.servers.client.link import Link, Owner
+from apps.servers.oauth.clients import auth_for
 
-CONNECT_SECONDS = 10
-# Notifications are posted in line with requests, so one that hangs holds up the rest.
-NOTIFICATION_SECONDS = 10
+JSON, EVENTS = "application/json", "text/event-stream"
+# Each caller has its own deadline for the rest.
+CONNECTING = {"timeout": {"connect": 10}}
 # Node and uvicorn close an idle socket after 5 s. A call sent at that very moment would end as unknown.
 KEEP_ALIVE_SECONDS = 4
+MAX_REDIRECTS = 20
 
-# In an answer that is too long or too odd to parse.
-_NAMES_REQUEST = re.compile(rb'(?s)\A(?=.*"jsonrpc").*"id"\s*:\s*\d')
-
-# For whom a request is made, on a connection that everyone shares.
-calling_user: ContextVar[int | None] = ContextVar("calling_user", default=None)
+# With names in lower case.
+Headers = Mapping[str, str]
 
 
-class Unreachable(PerRequestError):
-    """No socket could be opened, so nothing was sent. The cause is httpx2's error."""
+class HttpLink(Link):
+    """It hands its requests straight to the transport, because httpx2's client costs more than the rest of a call."""
 
+    def __init__(self, owner: Owner) -> None:
+        super().__init__(owner)
+        self.url = httpx2.URL(self.target.endpoint)
+        self._transport = guarded_transport(self.target.endpoint, keep_alive_seconds=KEEP_ALIVE_SECONDS)
+        self._headers = {"host": self.url.netloc.decode(), "accept-encoding": "identity", "user-agent": "interlock"}
+        self._headers |= {name.lower(): value for name, value in self.target.headers.items()}
+        self._cookies: httpx2.Cookies | None = None
+        self._auth = auth_for(self.target, owner.user_id)
+        self._tokens: deque[str] = deque(maxlen=2)
+        if self._auth:
+            self._headers.pop("authorization", None)
 
-class HttpRefusal(MCPError, PerRequestError):
-    """A 4xx or 5xx answer to a POST. As an MCPError it lets the SDK fall back to the older handshake."""
+    async def _close(self) -> None:
+        await self._transport.aclose()
 
-    def __init__(self, response: httpx2.Response, body: bytes, *, in_session: bool) -> None:
-        self.status = response.status_code
-        self.reply: JSONRPCError | None = None
-        with suppress(ValueError):
-            parsed = jsonrpc_message_adapter.validate_json(body, by_name=False)
-            self.reply = parsed if isinstance(parsed, JSONRPCError) else None
-        text = "" if "html" in response.headers.get("content-type", "") else body.decode(errors="replace").strip()
-        error = self.reply.error if self.reply else ErrorData(code=INTERNAL_ERROR, message=text)
-        super().__init__(error.code, error.message, error.data)
-        # An error with the request's id may come from the tool's handler, whatever its status.
-        self.answers_request = str(self.reply.id).isdigit() if self.reply else bool(_NAMES_REQUEST.search(body))
-        # The specification says 404. Servers that follow the TypeScript SDK's examples say 400.
-        self.doubts_session = in_session and (
-            self.status == 404 or (self.status == 400 and "session" in error.message.lower())
+    async def _fetch(self, method: str, url: httpx2.URL, headers: Headers, body: bytes = b"") -> Body:
+        """A 2xx answer. The request is made again only after a redirect, or a refusal of its token."""
+        if self._auth is None:
+            return await self._follow(method, url, headers, body)
+        # The SDK's OAuth client signs only for the server's own address. `url` is on the same origin.
+        async with aclosing(self._auth.async_auth_flow(httpx2.Request(method, self.url))) as flow:
+            try:
+                signed = await anext(flow)
+                while True:
+                    try:
+                        return await self._follow(method, url, {**headers, **self._credentials(signed)}, body)
+                    except HttpRefusal as refusal:
+                        try:
+                            signed = await flow.asend(_challenge(refusal, signed))
+                        except StopAsyncIteration:
+                            raise refusal from None
+            except AuthorizationRequiredError:
+                self.owner.on_reached()
+                raise
+
+    async def _errand(self, method: str, url: httpx2.URL, headers: Headers, body: bytes = b"") -> Body:
+        """A request that the server can bring about at will, so it waits for its turn."""
+        await Allowance(self.source).spend(ERRAND_SECONDS)
+        return await self._fetch(method, url, headers, body)
+
+    def _is_in_session(self, method: str) -> bool:
+        return False
+
+    def _credentials(self, signed: httpx2.Request) -> Headers:
+        if not (credentials := signed.headers.get("authorization")):
+            return {}
+        if (token := credentials.removeprefix("Bearer ")) not in self._tokens:
+            self._tokens.append(token)
+            self.owner.redactor = self.target.redactor.including(self._tokens)
+        return {"authorization": credentials}
+
+    async def _follow(self, method: str, url: httpx2.URL, headers: Headers, body: bytes) -> Body:
+        for _ in range(MAX_REDIRECTS):
+            answer = await self._once(method, url, headers, body)
+            if answer.status < 300:
+                return answer
+            if answer.status >= 400:
+                in_session = self._is_in_session(method)
+                raise HttpRefusal(answer.status, answer.headers, await answer.excerpt(), in_session=in_session)
+            await answer.release()
+            location = answer.headers.get("location", "")
+            # Only 307 and 308 ask for the same POST again. A 303 may follow work that is done.
+            keeps_method = answer.status in (307, 308) or (method == "GET" and answer.status in (301, 302, 303))
+            if not (keeps_method and location and (moved := within_origin(url, location))):
+                break
+            url = moved
+        raise Redirected(location)
+
+    async def _once(self, method: str, url: httpx2.URL, headers: Headers, body: bytes) -> Body:
+        headers = {**self._headers, **headers}
+        if body:
+            headers["content-length"] = str(len(body))
+        request = httpx2.Request(
+            method, url, headers=headers, cookies=self._cookies, stream=httpx2.ByteStream(body), extensions=CONNECTING
         )
-        self.session_lost = self.doubts_session and not self.answers_request
-
-
-class McpHttp(httpx2.AsyncClient):
-    def __init__(
-        self,
-        target: ServerTarget,
-        source: Source,
-        auth: httpx2.Auth | None,
-        *,
-        on_answer: Callable[[], None],
-        on_end: Callable[[], None],
-    ) -> None:
-        super().__init__(
-            transport=guarded_transport(target.endpoint, keep_alive_seconds=KEEP_ALIVE_SECONDS),
-            # A little longer than a call may take: it only frees the socket of one that was given up.
-            timeout=httpx2.Timeout(target.timeout_seconds + 15, connect=CONNECT_SECONDS),
-            headers={"Accept-Encoding": "identity", **target.headers},
-            auth=auth,
-            # A hook, because OAuth reads an answer before `send` sees it.
-            event_hooks={"response": [self._bound_body]},
-        )
-        self._source, self._seconds = source, target.timeout_seconds
-        self._sse_stream: Messages | None = None
-        self.is_sse = target.transport == Transport.SSE
-        self.access_tokens: deque[str] = deque(maxlen=2)
-        self._on_answer, self._on_end = on_answer, on_end
-        self._in_session, self._stream_answered = False, asyncio.Event()
-
-    async def standalone_stream_tried(self) -> None:
-        """Wait for the GET that the SDK sends after the handshake, if the server gave it a session."""
-        if self._in_session:
-            await self._stream_answered.wait()
-
-    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        posting = request.method == "POST"
-        if request.method == "GET" or request.headers.get("mcp-method") == "subscriptions/listen":
-            request.extensions["timeout"] = {**request.extensions["timeout"], "read": None}
-        elif not _awaits_answer(request):
-            request.extensions["timeout"] = httpx2.Timeout(NOTIFICATION_SECONDS).as_dict()
-        if not _awaits_answer(request) and request.method != "DELETE":
-            await Allowance(self._source).spend(ERRAND_SECONDS)
-        elif self._sse_stream:
-            self._sse_stream.intake.allowance.expect_answer()
         try:
-            response = await super().send(request, **options)
+            response = await self._transport.handle_async_request(request)
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             raise Unreachable from error
         except httpx2.RequestError as error:
-            raise LinkLost("the connection was lost") from error
-        except AuthorizationRequiredError:
-            self._on_answer()
-            raise
-        finally:
-            if request.method == "GET":
-                self._stream_answered.set()
-            if self.auth and (token := request.headers.get("authorization", "")[7:]) not in self.access_tokens:
-                self.access_tokens.append(token)
-        self._on_answer()
-        self._in_session |= response.is_success and "mcp-session-id" in response.headers
-        if response.status_code >= 400 and (posting or self.is_sse):
-            in_session = posting and (self.is_sse or "mcp-session-id" in request.headers)
-            raise HttpRefusal(response, await _start_of(response), in_session=in_session)
-        return response
-
-    async def _bound_body(self, response: httpx2.Response) -> None:
-        if not response.is_success or response.status_code == 202:
-            response.stream = Excerpt(response)
-        elif self.is_sse and response.request.method == "GET":
-            response.stream = self._sse_stream = Messages(response, self._source, self._seconds, self._on_end)
-        elif _awaits_answer(response.request):
-            source = Source(self._source.server_id, self._source.user_id or calling_user.get())
-            response.stream = body = Messages(response, source, self._seconds, None)
-            body.intake.allowance.expect_answer()
-        else:
-            response.stream = Messages(response, self._source, self._seconds, None)
+            raise LinkLost from error
+        self.owner.on_reached()
+        answer = Body(response)
+        # A load balancer may keep a session on one machine by a cookie.
+        if "set-cookie" in answer.headers:
+            response.request, self._cookies = request, self._cookies or httpx2.Cookies()
+            self._cookies.extract_cookies(response)
+        return answer
 
 
-def _awaits_answer(request: httpx2.Request) -> bool:
-    return request.extensions.get(MESSAGE_KIND_EXTENSION) == "request"
+def _challenge(refusal: HttpRefusal, signed: httpx2.Request) -> httpx2.Response:
+    return httpx2.Response(refusal.status, headers={b"www-authenticate": refusal.challenge.encode()}, request=signed)
 
 
-async def _start_of(response: httpx2.Response) -> bytes:
-    body = b""
-    async with aclosing(response):
-        with suppress(httpx2.HTTPError):
-            async for chunk in response.aiter_bytes():
-                body += chunk
-    return body
+def within_origin(url: httpx2.URL, location: str) -> httpx2.URL | None:
+    """Where `location` leads, unless that is a server for which the credentials were not meant."""
+    try:
+        moved = url.join(location)
+    except (httpx2.InvalidURL, ValueError):
+        return None
+    is_upgrade = (url.scheme, moved.scheme, moved.port) == ("http", "https", None)
+    return moved if moved.netloc == url.netloc and (moved.scheme == url.scheme or is_upgrade) else None

@@ -7,16 +7,17 @@ from enum import Enum
 
 from apps.core import bulk
 from apps.servers.client.chatter import BYTE_SECONDS, LINE_SECONDS, MESSAGE_SECONDS, READ_SECONDS, Allowance
+from apps.servers.client.failures import Excessive
 from apps.servers.client.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
 from apps.servers.client.places import Place, Source
-from apps.servers.client.text import ValueCounter, without_half_characters
+from apps.servers.client.text import ValueCounter
 
 # More than this of one message is read only with a place.
 UNPLACED_BYTES = 512 * 1024
 SMALL_READ_BYTES = 4096
 # Of progress that comes faster than it can be read.
 LATEST_STEPS = 4
-# The SDK handles each line of an event by itself.
+# Each line of an event is handled by itself.
 VALUES_PER_LINE = 8
 
 # How the SDKs begin these. A message that is written otherwise is parsed, and paced like any other.
@@ -32,13 +33,6 @@ class Framing(Enum):
     LINES = b"\n"
     EVENTS = b"\n\n"
     WHOLE = b""
-
-
-class Excessive(Exception):
-    """One message passed a limit. `limit` is "bytes", "values" or "seconds"."""
-
-    def __init__(self, limit: str) -> None:
-        self.limit = limit
 
 
 class Intake:
@@ -67,7 +61,7 @@ class Intake:
                 await bulk.admit(self._source)
             self._place.leave()
             if messages:
-                return [without_half_characters(message) for message in messages]
+                return messages
         return []
 
     def close(self) -> None:
@@ -88,11 +82,14 @@ class Intake:
 
     async def _read_large(self) -> list[bytes]:
         counter = ValueCounter(VALUES_PER_LINE if self.framing is Framing.EVENTS else 0)
-        counter.add(bytes(self._held))
+        is_counting = False
         while True:
             chunk = await self._chunk()
-            if counter.add(chunk) > MAX_MESSAGE_VALUES:
-                raise Excessive("values")
+            # Each value takes a byte at least, so a shorter message need not be counted.
+            if len(self._held) + len(chunk) > MAX_MESSAGE_VALUES:
+                if counter.add(chunk if is_counting else bytes(self._held) + chunk) > MAX_MESSAGE_VALUES:
+                    raise Excessive("values")
+                is_counting = True
             if (arrived := self._add(chunk)) is not None:
                 return arrived
             if len(self._held) > MAX_MESSAGE_BYTES:

@@ -5,3 +5,4 @@ HTTP_START_SECONDS = 20
 # The first start through npx or uvx downloads the package.
 STDIO_START_SECONDS = 120
 LIST_SECONDS = 60
+LISTEN_AGAIN_SECONDS = 30

@@ -1,52 +1,53 @@
-"""Reads a server's whole tool list, as the server wrote it."""
+"""Reads a server's whole tool list, as the server wrote it. The SDK would refuse a whole page for one odd tool."""
 
 from typing import Any
 
-from mcp import Client
-from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from mcp.shared.inbound import find_invalid_x_mcp_header, x_mcp_header_map
 from pydantic_core import to_json
 
+from apps.servers.client.connection import Connection, MirroredArguments
+from apps.servers.client.failures import Garbled
 from apps.servers.client.limits import MAX_MESSAGE_BYTES
+from apps.servers.client.link import Link
+from apps.servers.client.messages import Request
 
 MAX_TOOLS = 5000
 MAX_PAGES = 1000
-
-_RAW = "interlock/rawTools"
 
 
 class ListTooLong(Exception):
     pass
 
 
-async def keep_raw_tools(message: Any, call_next: Any) -> dict[str, Any]:
-    """Client middleware. The SDK refuses a whole page for one odd tool, so the list passes it by in `_meta`."""
-    result: dict[str, Any] = await call_next(message)
-    if message.method != "tools/list" or not isinstance(tools := result.get("tools"), list):
-        return result
-    # It needs the schemas only since 2026-07-28, to mirror `x-mcp-header` arguments.
-    modern = message.context.protocol_version in MODERN_PROTOCOL_VERSIONS
-    plain = [
-        {
-            "name": tool["name"],
-            "inputSchema": {"type": "object", "properties": tool["inputSchema"].get("properties", {})},
-        }
-        for tool in tools
-        if modern and isinstance(tool, dict) and isinstance(tool.get("name"), str)
-        if isinstance(tool.get("inputSchema"), dict)
-    ]
-    return {**result, "tools": plain, "_meta": {_RAW: tools}}
+async def list_tools(connection: Connection) -> list[Any]:
+    tools = await _every_page(connection.link)
+    if connection.mirrors:
+        connection.mirrored_arguments = _mirrored_arguments(tools)
+    return tools
 
 
-async def list_tools(client: Client) -> list[Any]:
-    """Every page or an error, because a partial list would retire tools."""
+async def _every_page(link: Link) -> list[Any]:
+    """Or an error, because a partial list would retire tools."""
     tools: list[Any] = []
     cursor, size = None, 0
     for _ in range(MAX_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        listed = (page.meta or {})[_RAW]
+        page = await link.ask(Request("tools/list", {"cursor": cursor} if cursor else {}))
+        listed, cursor = page.get("tools"), page.get("nextCursor")
+        if not (isinstance(listed, list) and isinstance(cursor, str | None)):
+            raise Garbled
         tools += listed
         if len(tools) > MAX_TOOLS or (size := size + len(to_json(listed))) > MAX_MESSAGE_BYTES:
             break
-        if not (cursor := page.next_cursor):
+        if not cursor:
             return tools
     raise ListTooLong
+
+
+def _mirrored_arguments(tools: list[Any]) -> MirroredArguments:
+    wanted: MirroredArguments = {}
+    for tool in tools:
+        match tool:
+            case {"name": str(name), "inputSchema": dict(schema)}:
+                if (paths := x_mcp_header_map(schema)) and not find_invalid_x_mcp_header(schema):
+                    wanted[name] = paths
+    return wanted

@@ -1,14 +1,12 @@
-"""Since 2026-07-28 a tool may want arguments repeated in headers. The SDK learns which from the list of tools."""
+"""Since 2026-07-28 a call over HTTP repeats its tool's name in a header, and the arguments that the tool asks for."""
 
 import asyncio
 from contextlib import suppress
-from typing import Any
-from weakref import WeakKeyDictionary
 
 from django.db.models import TextField
 from django.db.models.functions import Cast
-from mcp.shared.inbound import x_mcp_header_map
-from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from mcp.shared.inbound import MCP_NAME_HEADER, encode_header_value, mcp_param_headers
+from pydantic_core import from_json
 
 from apps.core import loop
 from apps.servers.client.connection import Connection
@@ -17,25 +15,28 @@ from apps.servers.models import Tool
 
 LEARN_SECONDS = 5
 
-_lessons: WeakKeyDictionary[Connection, asyncio.Task[None]] = WeakKeyDictionary()
+
+def headers(connection: Connection, tool_name: str, arguments: bytes) -> dict[str, str]:
+    if not connection.mirrors:
+        return {}
+    mirrored = {MCP_NAME_HEADER: encode_header_value(tool_name)}
+    if wanted := connection.mirrored_arguments.get(tool_name):
+        mirrored |= {name.lower(): value for name, value in mcp_param_headers(wanted, from_json(arguments)).items()}
+    return mirrored
 
 
 async def learn(connection: Connection) -> None:
     """Before a connection's first call. A server that wants no such headers is not asked."""
-    if connection.child or connection.client.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-        return
-    if connection not in _lessons:
-        _lessons[connection] = loop.spawn(_learn(connection))
-    if not _lessons[connection].done():
-        await asyncio.shield(_lessons[connection])
+    if connection.mirrors:
+        lesson = connection.lesson = connection.lesson or loop.spawn(_learn(connection))
+        if not lesson.done():
+            await asyncio.shield(lesson)
 
 
-async def relearn(connection: Connection, tool_name: str) -> bool:
-    """After the server missed a header. Whether this tool wants any."""
-    for tool in await _listed(connection):
-        if isinstance(tool, dict) and tool.get("name") == tool_name:
-            return bool(x_mcp_header_map(tool.get("inputSchema")))
-    return False
+async def relearn(connection: Connection) -> None:
+    # An error of the list's own must not be taken for the call's.
+    with suppress(Exception):
+        await list_tools(connection)
 
 
 async def _learn(connection: Connection) -> None:
@@ -44,11 +45,4 @@ async def _learn(connection: Connection) -> None:
     with suppress(Exception):
         async with asyncio.timeout(LEARN_SECONDS):
             if await loop.in_thread(tools.filter(schema__contains='"x-mcp-header"').exists):
-                await _listed(connection)
-
-
-async def _listed(connection: Connection) -> list[Any]:
-    # An error of the list's own must not be taken for the call's.
-    with suppress(Exception):
-        return await list_tools(connection.client)
-    return []
+                await list_tools(connection)

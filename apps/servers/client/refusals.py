@@ -9,14 +9,15 @@ import re
 from mcp.shared.exceptions import MCPError
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND
 
-from apps.servers.client.http import HttpRefusal
+from apps.servers.client.failures import HttpRefusal
 
 # These are about who is asking, and hold whatever the body says.
 NO_ENTRY = {401, 403, 407, 429}
 # These are about the request's form. Others, such as 408, 409, 422 and 499, are also given for work that has begun.
 MALFORMED = {400, 404, 405, 406, 410, 411, 413, 414, 415, 421, 426, 431}
 
-# What the SDKs, and servers that follow the specification's example, say before they reach a handler.
+# What servers say before they reach a handler. These words must stay, because nothing else tells such a refusal from a
+# handler's own error, and without them every argument that a server rejects would leave a call for a person to settle.
 _BEFORE_THE_HANDLER = (
     r"(?:MCP error -\d+: )*(?:(?:Unknown tool|Tool not found):? {tool}$|Tool {tool} (?:not found|disabled)"
     r"|(?:Input validation error: )?Invalid arguments for tool {tool}:|Invalid tools/call request"
@@ -27,6 +28,11 @@ _BEFORE_THE_HANDLER = (
 def turned_away(error: HttpRefusal) -> bool:
     """By HTTP, before the request was read as a call."""
     return error.status in NO_ENTRY or (error.status in MALFORMED and not error.answers_request)
+
+
+def session_lost(error: HttpRefusal) -> bool:
+    """Whether to send the call again, in a new session. A 400 in plain text may come from anything on the way."""
+    return error.doubts_session and not error.answers_request and (error.status == 404 or error.reply is not None)
 
 
 def refused(error: MCPError, tool_name: str) -> bool:

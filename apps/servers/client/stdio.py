@@ -5,25 +5,22 @@ process is killed, and reports neither exit code nor stderr.
 """
 
 import asyncio
-import json
 import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any
 
 import anyio
 from mcp.client.stdio import get_default_environment
-from mcp.shared.message import SessionMessage
-from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, JSONRPCRequest, jsonrpc_message_adapter
 
 from apps.servers.client.chatter import BYTE_SECONDS, READ_SECONDS, Allowance
-from apps.servers.client.intake import Excessive, Framing, Intake
+from apps.servers.client.failures import Excessive, LinkClosed
+from apps.servers.client.intake import Framing, Intake
 from apps.servers.client.limits import MAX_MESSAGE_BYTES
-from apps.servers.client.places import Source
-from apps.servers.target import ServerTarget
+from apps.servers.client.link import Link, Owner
+from apps.servers.client.messages import Request
 
 STDERR_TAIL_BYTES = 8000
 READ_BYTES = 64 * 1024
@@ -48,46 +45,17 @@ class _Handed:
         pass
 
 
-class _Input:
-    """The session's write stream."""
+class StdioLink(Link):
+    """A server process. Whatever it started ends with it."""
 
-    def __init__(self, pipe: asyncio.WriteTransport, allowance: Allowance) -> None:
-        self.pipe, self.allowance = pipe, allowance
-
-    async def send(self, item: SessionMessage, /) -> None:
-        if self.pipe.is_closing():
-            raise anyio.BrokenResourceError
-        if isinstance(item.message, JSONRPCRequest):
-            self.allowance.expect_answer()
-        elif self.pipe.get_write_buffer_size() > MAX_MESSAGE_BYTES:
-            # It has stopped reading, and must not fill our memory with the answers to its own requests.
-            return
-        self.pipe.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
-
-    async def aclose(self) -> None:
-        self.pipe.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exc_info: object) -> None:
-        await self.aclose()
-
-
-class Child:
-    """A server process, as an SDK transport. Whatever it started ends with it."""
-
-    def __init__(
-        self, target: ServerTarget, source: Source, *, on_start: Callable[[], None], on_end: Callable[[], None]
-    ) -> None:
-        self.target = target
+    def __init__(self, owner: Owner) -> None:
+        super().__init__(owner)
         self.exit_code: int | None = None
         self.ended_by_itself = False
         self.passed_limit: str | None = None
-        self._on_start, self._on_end = on_start, on_end
         self._stderr = b""
-        self._source = source
-        self._intake = Intake(self._next_output, Framing.LINES, source, target.timeout_seconds)
+        self._stdin: asyncio.WriteTransport | None = None
+        self._intake = Intake(self._next_output, Framing.LINES, self.source, self.target.timeout_seconds)
         self._awaiting_output = False
         self._readers: list[asyncio.Task[None]] = []
         self._pipes: list[asyncio.BaseTransport] = []
@@ -99,25 +67,36 @@ class Child:
         # Redacted before it is cut, or the cut could leave half a secret.
         return self.target.redact(self._stderr.decode(errors="replace"))[-STDERR_TAIL_BYTES // 2 :].strip()
 
-    async def __aenter__(self) -> tuple[Any, Any]:
+    async def open(self) -> None:
         loop = asyncio.get_running_loop()
-        self._deliver, messages = anyio.create_memory_object_stream[SessionMessage]()
         process = self._spawn()
         threading.Thread(target=self._reap, args=[process, loop], name="stdio-child", daemon=True).start()
         try:
             self._stdout, stderr = await self._open(process.stdout), await self._open(process.stderr)
             self._readers = [loop.create_task(self._read_stdout()), loop.create_task(self._read_stderr(stderr))]
-            stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, _Handed(process.stdin))
+            self._stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, _Handed(process.stdin))
         except BaseException:
             self._release()
             raise
-        self._pipes.append(stdin)
-        self._on_start()
-        return messages, _Input(stdin, self._intake.allowance)
+        self._pipes.append(self._stdin)
+        self.owner.on_reached()
 
-    async def __aexit__(self, *exc_info: object) -> None:
+    async def _send_request(self, request: Request, body: bytes) -> None:
+        if not self._stdin or self._stdin.is_closing():
+            raise LinkClosed
+        self._intake.allowance.expect_answer()
+        self._stdin.writelines((body, b"\n"))
+
+    async def _send(self, body: bytes) -> None:
+        # One that has stopped reading must not fill our memory with the replies to its own requests.
+        if self._stdin and not self._stdin.is_closing() and self._stdin.get_write_buffer_size() <= MAX_MESSAGE_BYTES:
+            self._stdin.writelines((body, b"\n"))
+
+    async def _close(self) -> None:
+        if self._stdin is None:
+            return
         self._stopping = True
-        self._pipes[-1].close()
+        self._stdin.close()
         try:
             await self.last_words()
         finally:
@@ -167,7 +146,7 @@ class Child:
         if self._awaiting_output or all(reader.done() for reader in self._readers[:1]):
             self._end()
         else:
-            self._on_end()
+            self.owner.on_end()
             asyncio.get_running_loop().call_later(GRACE_SECONDS, self._end_once_read)
 
     def _release(self) -> None:
@@ -180,11 +159,11 @@ class Child:
 
     def _end(self) -> None:
         self.ended_by_itself |= not self._stopping
-        self._on_end()
-        self._deliver.close()
+        self.owner.on_end()
+        self.inbox.end()
 
     async def _read_stderr(self, stderr: asyncio.StreamReader) -> None:
-        allowance = Allowance(self._source)
+        allowance = Allowance(self.source)
         while data := await stderr.read(READ_BYTES):
             self._stderr = (self._stderr + data)[-STDERR_TAIL_BYTES * 4 :]
             await allowance.spend(READ_SECONDS + len(data) * BYTE_SECONDS)
@@ -208,21 +187,7 @@ class Child:
             self._end()
 
     async def _pass_on(self, lines: list[bytes]) -> bool:
-        for message in filter(None, map(_parse, lines)):
-            with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-                await self._deliver.send(SessionMessage(message))
+        for line in lines:
+            # A banner without a line break may come before the message.
+            await self.inbox.take(line[line.find(b"{") :])
         return bool(lines)
-
-
-def _parse(line: bytes) -> JSONRPCMessage | None:
-    """The message on a line, or None for noise. A banner without a line break may come before it."""
-    text = line[line.find(b"{") :].decode(errors="replace")
-    with suppress(ValueError):
-        return jsonrpc_message_adapter.validate_json(text, by_name=False)
-    # Its caller would otherwise wait out the whole timeout.
-    with suppress(ValueError, RecursionError):
-        match json.loads(text):
-            case {"jsonrpc": "2.0", "id": int(request_id), **rest} if "method" not in rest:
-                error = ErrorData(code=PARSE_ERROR, message="Failed to parse the server's answer")
-                return JSONRPCError(jsonrpc="2.0", id=request_id, error=error)
-    return None

@@ -5,7 +5,7 @@ _ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNOR
 
 
 def without_half_characters(json: bytes) -> bytes:
-    """A JavaScript server that cuts a text short may split an emoji, and the SDK then refuses the whole message."""
+    """A JavaScript server that cuts a text short may split an emoji, and the parser then refuses the whole message."""
     if b"\\" not in json or not _SURROGATE.search(json):
         return json
     return _ESCAPES.sub(lambda match: rb"\ufffd" if match[1] else match[0], json)

@@ -1,0 +1,62 @@
+"""The ways in which a request fails. Whether a tool may have run depends on which it was."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from mcp.shared.exceptions import MCPError
+from mcp.types import INTERNAL_ERROR, ErrorData, JSONRPCError
+
+# In an answer that is too long or too odd to parse.
+_NAMES_REQUEST = re.compile(rb'(?s)\A(?=.*"jsonrpc").*"id"\s*:\s*"?\d')
+
+
+class Unreachable(Exception):
+    """No socket could be opened, so nothing was sent. The cause is httpx2's error."""
+
+
+class LinkClosed(Exception):
+    """The link had already ended, so nothing was sent."""
+
+
+class LinkLost(Exception):
+    """The request may have arrived, and no whole answer came back."""
+
+
+class Excessive(LinkLost):
+    """One message passed a limit. `limit` is "bytes", "values" or "seconds"."""
+
+    def __init__(self, limit: str) -> None:
+        self.limit = limit
+
+
+class Garbled(Exception):
+    """What came back is not the answer that the protocol asks for."""
+
+
+class Redirected(Garbled):
+    """To where the request was not allowed to follow."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+
+
+class NoCommonVersion(Exception):
+    pass
+
+
+class HttpRefusal(MCPError):
+    """A 4xx or 5xx answer. As an MCPError it lets the SDK read the versions that a server offers in it."""
+
+    def __init__(self, status: int, headers: Mapping[str, str], body: bytes, *, in_session: bool) -> None:
+        self.status, self.challenge = status, headers.get("www-authenticate", "")
+        self.reply: JSONRPCError | None = None
+        with suppress(ValueError):
+            self.reply = JSONRPCError.model_validate_json(body)
+        text = "" if "html" in headers.get("content-type", "") else body.decode(errors="replace").strip()
+        error = self.reply.error if self.reply else ErrorData(code=INTERNAL_ERROR, message=text)
+        super().__init__(error.code, error.message, error.data)
+        # An error with the request's id may come from the tool's handler, whatever its status.
+        self.answers_request = str(self.reply.id).isdigit() if self.reply else bool(_NAMES_REQUEST.search(body))
+        # The specification says 404. Servers that follow the TypeScript SDK's examples say 400.
+        self.doubts_session = in_session and status in (400, 404)

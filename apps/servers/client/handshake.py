@@ -1,0 +1,97 @@
+"""Agrees on a version of the protocol. The SDK's session does that, and sends its messages over our link."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import anyio
+from anyio.abc import TaskStatus
+from mcp import ClientSession, types
+from mcp.shared.dispatcher import CallOptions
+from mcp.shared.exceptions import MCPError, RequestTimeoutError
+from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
+from pydantic import ValidationError
+
+from apps.servers.client import messages
+from apps.servers.client.failures import Garbled, LinkLost, NoCommonVersion
+from apps.servers.client.inbox import DECLINED
+from apps.servers.client.link import Link
+from apps.servers.client.messages import Message, Request
+
+CLIENT_INFO = types.Implementation(name="interlock", title="Interlock", version="1")
+
+
+class Greeting(NamedTuple):
+    """What a server says of itself."""
+
+    info: types.Implementation | None
+    tools: types.ToolsCapability | None
+
+
+async def shake_hands(link: Link, *, try_modern: bool) -> Greeting:
+    dispatcher = _Dispatcher(link)
+    # The callback only makes the SDK declare elicitation. The link's inbox gives the answers.
+    async with ClientSession(dispatcher=dispatcher, client_info=CLIENT_INFO, elicitation_callback=_decline) as session:
+        if not (try_modern and await _discovers(session)):
+            await _initialize(session, try_modern=try_modern)
+        link.version = session.protocol_version
+        link.envelope = dispatcher.last_meta if link.is_modern else {}
+        return Greeting(session.server_info, (session.server_capabilities or types.ServerCapabilities()).tools)
+
+
+async def _discovers(session: ClientSession) -> bool:
+    """An older server may refuse the question in any way. Only a broken network says nothing of its age."""
+    try:
+        await session.discover()
+    except (MCPError, Garbled, ValidationError, RuntimeError):
+        return False
+    except LinkLost as lost:
+        if lost.__cause__:
+            raise
+        return False
+    return True
+
+
+async def _initialize(session: ClientSession, *, try_modern: bool) -> None:
+    try:
+        await session.initialize()
+    except RuntimeError as error:
+        raise NoCommonVersion(str(error)) from None
+    except MCPError as error:
+        # A server that was slow to start may have heard the first question after we gave it up.
+        if not (try_modern and error.code == types.UNSUPPORTED_PROTOCOL_VERSION and await _discovers(session)):
+            raise
+
+
+async def _decline(context: object, params: object) -> types.ElicitResult:
+    return types.ElicitResult.model_validate(DECLINED)
+
+
+class _Dispatcher:
+    """The SDK's interface for a way to send."""
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.last_meta: Message = {}
+
+    async def run(self, *handlers: Any, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
+        task_status.started()
+
+    async def send_raw_request(
+        self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None
+    ) -> Message:
+        self._follow_version(opts)
+        params = dict(params or {})
+        self.last_meta = params.pop("_meta", {})
+        try:
+            async with asyncio.timeout((opts or {}).get("timeout")):
+                return await self.link.ask(Request(method, params, self.last_meta))
+        except TimeoutError:
+            raise RequestTimeoutError(types.REQUEST_TIMEOUT, f"Request {method!r} timed out") from None
+
+    async def notify(self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None) -> None:
+        self._follow_version(opts)
+        await self.link.tell(messages.encode(method=method, params=params))
+
+    def _follow_version(self, opts: CallOptions | None) -> None:
+        self.link.version = (opts or {}).get("headers", {}).get(MCP_PROTOCOL_VERSION_HEADER)

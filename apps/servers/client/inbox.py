@@ -1,0 +1,102 @@
+"""Where each message from a server goes: to the request that it answers, or to whoever must react to it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from mcp.shared.exceptions import MCPError
+from mcp.types import METHOD_NOT_FOUND
+
+from apps.servers.client import messages
+from apps.servers.client.failures import Garbled, LinkLost
+from apps.servers.client.messages import Message, Request
+
+LISTEN = "subscriptions/listen"
+ELICIT = "elicitation/create"
+DECLINED = {"action": "decline"}
+REPLIES: dict[str, Message] = {"ping": {}, ELICIT: DECLINED}
+# Of a server's request's id and method, which the reply repeats.
+MAX_NAME_LENGTH = 200
+
+
+class Inbox:
+    def __init__(self, reply: Callable[[bytes], None], on_notice: Callable[[str], None]) -> None:
+        self.waiting: dict[int, Request] = {}
+        self.has_ended = False
+        self._reply, self._on_notice = reply, on_notice
+
+    async def take(self, text: bytes, owner: Request | None = None) -> None:
+        """`owner` is the request on whose own stream it came. On a stream that all share, noise is skipped."""
+        match messages.decode(text):
+            case {"method": method, "id": name}:
+                self._take_question(name, method, owner)
+            case {"method": method, **rest}:
+                self._take_notice(method, params if isinstance(params := rest.get("params"), dict) else {})
+            case message if request := owner or self._named(message.get("id")):
+                self._take_answer(message, request)
+                return
+        # What it has set off begins before the next message is taken, so progress comes before its result.
+        await asyncio.sleep(0)
+
+    def end(self) -> None:
+        self.has_ended = True
+        for request in self.waiting.values():
+            request.settle(LinkLost())
+
+    def _take_answer(self, message: Message, request: Request) -> None:
+        """An error need not name its request: a server may have failed before it read the id."""
+        match message:
+            case {"result": dict(result)} if request is self._named(message.get("id")) and message.get("error") is None:
+                try:
+                    request.settle(request.read(result))
+                except Exception as error:
+                    request.settle(error)
+            case {"error": {"code": int(code), "message": str(words), **rest}}:
+                request.settle(MCPError(code, words, rest.get("data")))
+            case _:
+                request.settle(Garbled())
+
+    def _take_question(self, name: Any, method: Any, owner: Request | None) -> None:
+        if method != "ping":
+            # On a stream that all share, nothing says which call asks.
+            for request in [owner] if owner else self.waiting.values():
+                request.is_heard_of = True
+        if not (isinstance(name, int | str) and isinstance(method, str)) or len(f"{name}{method}") > MAX_NAME_LENGTH:
+            return
+        if method in REPLIES:
+            self._reply(messages.encode(id=name, result=REPLIES[method]))
+        else:
+            error = {"code": METHOD_NOT_FOUND, "message": "Method not found", "data": method}
+            self._reply(messages.encode(id=name, error=error))
+
+    def _take_notice(self, method: Any, params: Message) -> None:
+        match method:
+            case "notifications/progress":
+                if request := self._named(params.get("progressToken")):
+                    request.is_heard_of = True
+                    _report(request, params)
+            case "notifications/cancelled":
+                if (request := self._named(params.get("requestId"))) and request.method == LISTEN:
+                    request.settle(LinkLost())
+            case str():
+                self._on_notice(method)
+
+    def _named(self, name: Any) -> Request | None:
+        """Some servers give a number back as text."""
+        if isinstance(name, str):
+            with suppress(ValueError):
+                name = int(name)
+        return self.waiting.get(name) if type(name) is int else None
+
+
+def _report(request: Request, params: Message) -> None:
+    progress, total, words = _number(params.get("progress")), _number(params.get("total")), params.get("message")
+    if request.on_step and progress is not None:
+        request.on_step((progress, total, words if isinstance(words, str) else None))
+
+
+def _number(value: Any) -> float | None:
+    with suppress(OverflowError):
+        return float(value) if type(value) in (int, float) else None
+    return None

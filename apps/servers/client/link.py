@@ -1,0 +1,121 @@
+"""The one way to ask a server something. Each transport adds only how the bytes travel."""
+
+import asyncio
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Protocol
+
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from apps.core import loop
+from apps.servers.client import messages
+from apps.servers.client.failures import LinkClosed
+from apps.servers.client.inbox import Inbox
+from apps.servers.client.messages import Message, Request
+from apps.servers.client.places import Source
+from apps.servers.redaction import Redactor
+from apps.servers.target import ServerTarget
+
+# A server that takes no replies must not fill our memory with them.
+MAX_UNSENT_REPLIES = 32
+TELL_SECONDS = 10
+# For a cancellation to leave before its link closes.
+PARTING_SECONDS = 1
+# The protocol does not allow cancelling these.
+HANDSHAKES = ("initialize", "server/discover")
+
+
+class Owner(Protocol):
+    target: ServerTarget
+    user_id: int | None
+    # A link adds the access tokens that it sends.
+    redactor: Redactor
+
+    def on_reached(self) -> None: ...
+
+    def on_notice(self, method: str) -> None: ...
+
+    def on_end(self) -> None: ...
+
+
+class Link(ABC):
+    def __init__(self, owner: Owner) -> None:
+        self.owner, self.target, self.source = owner, owner.target, Source(owner.target.id, owner.user_id)
+        self.inbox = Inbox(self._reply, owner.on_notice)
+        # The handshake sets these. Since 2026-07-28 each request repeats the envelope, which says who asks.
+        self.version: str | None = None
+        self.envelope: Mapping[str, Any] = {}
+        self._ids = itertools.count(1)
+        self._errands: set[asyncio.Task[None]] = set()
+
+    @property
+    def is_modern(self) -> bool:
+        return self.version in MODERN_PROTOCOL_VERSIONS
+
+    async def ask(self, request: Request) -> Message:
+        """The result. Raises MCPError, the SDK's OAuthError, or one of `failures`."""
+        if self.inbox.has_ended:
+            raise LinkClosed
+        request.id = next(self._ids)
+        self.inbox.waiting[request.id] = request
+        try:
+            try:
+                await self._send_request(request, request.encode(self.envelope))
+            except Exception as failure:
+                # An answer that came by another way says more than this does.
+                request.settle(failure)
+            answer = await request.answer
+        except asyncio.CancelledError:
+            if request.method not in HANDSHAKES:
+                self._cancel(request)
+            raise
+        finally:
+            del self.inbox.waiting[request.id]
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    async def tell(self, body: bytes) -> None:
+        """Send what expects no answer. If that fails, so will the next request, which has someone to report to."""
+        with suppress(Exception):
+            async with asyncio.timeout(TELL_SECONDS):
+                await self._send(body)
+
+    async def close(self) -> None:
+        """Also after `open` has failed."""
+        self.inbox.end()
+        try:
+            if self._errands:
+                await asyncio.wait(self._errands, timeout=PARTING_SECONDS)
+            for errand in self._errands:
+                errand.cancel()
+        finally:
+            await self._close()
+
+    @abstractmethod
+    async def open(self) -> None: ...
+
+    @abstractmethod
+    async def _send_request(self, request: Request, body: bytes) -> None:
+        """Its answer goes to the inbox, now or later."""
+
+    @abstractmethod
+    async def _send(self, body: bytes) -> None: ...
+
+    @abstractmethod
+    async def _close(self) -> None: ...
+
+    def _cancel(self, request: Request) -> None:
+        params = {"requestId": request.id, "reason": "caller cancelled"}
+        self._tell_soon(messages.encode(method="notifications/cancelled", params=params))
+
+    def _reply(self, body: bytes) -> None:
+        if len(self._errands) < MAX_UNSENT_REPLIES:
+            self._tell_soon(body)
+
+    def _tell_soon(self, body: bytes) -> None:
+        errand = loop.spawn(self.tell(body))
+        self._errands.add(errand)
+        errand.add_done_callback(self._errands.discard)

@@ -1,0 +1,35 @@
+"""A tool's result, checked and put into the form that Interlock hands on."""
+
+from typing import Annotated, Any, NotRequired
+
+from mcp.types import ContentBlock
+from pydantic import Field, TypeAdapter
+from typing_extensions import TypedDict
+
+from apps.servers.client.failures import Garbled
+from apps.servers.client.messages import Message
+
+
+class _Result(TypedDict):
+    """The SDK's own model would copy structured content value by value, and try every kind on every block."""
+
+    content: list[Annotated[ContentBlock, Field(discriminator="type")]]
+    isError: NotRequired[bool]
+    _meta: NotRequired[dict[str, Any] | None]
+
+
+_RESULT = TypeAdapter(_Result)
+
+
+def wire_form(result: Message, *, is_modern: bool) -> Message:
+    """Raises Garbled or pydantic's ValidationError for what is no tool result."""
+    checked = _RESULT.validate_python(result, by_name=False)
+    wire: Message = {"content": [block.model_dump(by_alias=True, exclude_none=True) for block in checked["content"]]}
+    if (structured := result.get("structuredContent")) is not None:
+        if not (is_modern or isinstance(structured, dict)):
+            raise Garbled
+        wire["structuredContent"] = structured
+    wire["isError"] = checked.get("isError", False)
+    # These keys describe the hop to the server, not the result.
+    meta = {key: value for key, value in (checked.get("_meta") or {}).items() if not key.startswith("io.modelcontext")}
+    return wire | {"_meta": meta} if meta else wire
