@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote
 
-from pydantic_core import to_json
+from msgspec import json
 
 from apps.servers.secrecy.credentials import Certainty, certainty, holds_weak_password, may_be_password, with_parts
 
@@ -83,8 +83,8 @@ def _spellings(values: set[str]) -> tuple[str, ...]:
 
 def _occur_in(value: Any, secrets: tuple[str, ...]) -> bool:
     """Writing JSON is far quicker than visiting each value. The server's own JSON could spell a secret in any way."""
-    written = to_json(value)
-    return any(to_json(secret.encode(errors="replace").decode())[1:-1] in written for secret in secrets)
+    written = json.encode(value)
+    return any(json.encode(secret.encode(errors="replace").decode())[1:-1] in written for secret in secrets)
 
 
 def _scrub(value: Any, secrets: tuple[str, ...]) -> Any:

@@ -123,7 +123,7 @@ def _review(connection: Connection, error: Exception) -> None:
         case HttpRefusal() if refusals.session_lost(error) or (error.doubts_session and error.status == 404):
             connection.retire()
         # Perhaps another program now listens there. A new handshake will tell.
-        case HttpRefusal(reply=None) if refusals.turned_away(error) and error.status not in refusals.NO_ENTRY:
+        case HttpRefusal(is_json_rpc=False) if refusals.turned_away(error) and error.status not in refusals.NO_ENTRY:
             connection.retire()
         case TimeoutError() | HttpRefusal(doubts_session=True):
             connection.doubt()

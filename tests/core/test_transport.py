@@ -4,7 +4,7 @@ import asyncio
 import socket
 import ssl
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
@@ -124,6 +124,20 @@ def test_a_server_that_stops_reading_or_gives_only_a_hint_is_a_read_timeout(mega
     with answering(b"x" * (megabytes << 20), httpx2.Timeout(0.2, connect=None)) as (peer, response):
         peer.sendall(said)
         assert isinstance(response.exception(60), httpx2.ReadTimeout)
+
+
+def test_an_answer_without_a_length_ends_with_its_connection():
+    with answering() as (peer, response):
+        peer.sendall(b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 200 OK\r\n\r\n" + b"x" * 200_000)
+        peer.shutdown(socket.SHUT_WR)
+        assert len(loop.run(response.result(60).aread())) == 200_000
+
+
+def test_headers_without_end_are_cut_off():
+    with answering() as (peer, response):
+        with suppress(OSError):
+            peer.sendall(b"HTTP/1.1 200 OK\r\n" + b"Link: </a>\r\n" * 100_000)
+        assert isinstance(response.exception(60), httpx2.ReadError)
 
 
 def test_an_answer_may_have_hundreds_of_headers():

@@ -1,11 +1,12 @@
 import json
 
 import pytest
-from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
 
 from apps.servers.client import pool
 from apps.servers.errors import CallRejected, NotSent, OutcomeUnknown
 from tests.harness.waiting import wait_for
+from tests.mcp_servers import loud
 from tests.mcp_servers.toolbox import PNG, tool
 
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
@@ -192,6 +193,98 @@ def test_a_new_connection_mirrors_arguments_in_headers_or_learns_to(
     result = call(server, "whoami", {"region": "eu"}, user=make_user())
     assert (result["structuredContent"]["headers"]["mcp-param-region"], len(tool_server.calls)) == ("eu", 1)
     assert [request.headers.get("mcp-method") for request in tool_server.requests].count("tools/call") == requests
+
+
+def test_a_handlers_complaint_about_a_header_that_was_sent_does_not_repeat_the_call(tool_server, register, call):
+    mirrored = tool("pay", amount="integer")
+    mirrored["inputSchema"]["properties"]["amount"]["x-mcp-header"] = "Amount"
+    tool_server.set_tools([mirrored])
+    server = register(tool_server)
+    with pytest.raises(OutcomeUnknown):
+        call(server, "pay", {"amount": 1, "then": {"code": -32020, "message": "A header of my own backend differs."}})
+    assert len(tool_server.ledger) == 1
+
+
+def test_a_refusal_to_resume_an_answer_says_nothing_of_the_call(start_tool_server, register, call):
+    upstream, asked = start_tool_server(legacy=True), []
+    server = register(upstream)
+
+    async def gate(request):
+        asked.append((request.method, request.headers.get("last-event-id")))
+        if request.method == "POST":
+            return Response("id: 7\nretry: 0\ndata:\n\n", media_type="text/event-stream")
+        return Response(status_code=404)
+
+    upstream.gate = gate
+    with pytest.raises(OutcomeUnknown, match="connection was lost"):
+        call(server, "pay", {"amount": 1})
+    assert asked == [("POST", None), ("GET", "7"), ("GET", "7")]
+
+
+def test_a_bare_400_is_not_sent_again_and_the_next_call_has_a_new_session(start_tool_server, register, call):
+    upstream = start_tool_server(legacy=True)
+    server = register(upstream)
+    before = call(server, "whoami")["structuredContent"]["headers"]["mcp-session-id"]
+    answer_next_post(upstream, Response("No valid session ID provided", 400))
+    with pytest.raises(NotSent):
+        call(server, "pay", {"amount": 1})
+    assert call(server, "whoami")["structuredContent"]["headers"]["mcp-session-id"] != before
+    assert upstream.ledger == []
+
+
+def test_a_call_follows_a_redirect_on_its_own_server_and_keeps_its_cookies(tool_server, register, call):
+    server = register(tool_server)
+    moved = RedirectResponse(f"{tool_server.url}?moved")
+    moved.set_cookie("machine", "b")
+    answer_next_post(tool_server, moved)
+    assert call(server, "whoami")["structuredContent"]["headers"]["cookie"] == "machine=b"
+    assert len(tool_server.calls) == 1
+
+
+def test_a_call_goes_through_the_environments_proxy(start_tool_server, register, call, monkeypatch):
+    upstream = start_tool_server(legacy=True)
+    server = register(upstream)
+    # The server is its own proxy, and only it is connected to. The other address is reserved for documentation.
+    monkeypatch.setenv("http_proxy", upstream.url.removesuffix("/mcp"))
+    monkeypatch.setenv("no_proxy", "")
+    server.endpoint = "http://192.0.2.1/mcp"
+
+    async def gate(request):
+        message = await request.json() if request.method == "POST" else {}
+        if "id" not in message:
+            return Response(status_code=202)
+        assert request.headers["host"] == "192.0.2.1"
+        return Response(loud.event(loud.result(message)), media_type="text/event-stream")
+
+    upstream.gate = gate
+    assert call(server, "say", {"text": "by proxy"})["content"][0]["text"] == "by proxy"
+
+
+def answer_with_result(upstream, result):
+    async def gate(request):
+        body = f'{{"jsonrpc": "2.0", "id": {(await request.json())["id"]}, "result": {result}}}'
+        return Response(body, media_type="application/json")
+
+    upstream.gate = gate
+
+
+def test_a_result_is_checked_block_by_block_and_a_secret_is_found_in_any_spelling(tool_server, register, call):
+    server = register(tool_server, auth_type=2, auth_config={"token": "to/ken-12345"})
+    for content in ('[{"type": "text"}]', '[{"text": "a"}]', '[{"type": "video"}]', "null"):
+        answer_with_result(tool_server, f'{{"content": {content}}}')
+        with pytest.raises(OutcomeUnknown, match="not a valid tool result"):
+            call(server, "echo")
+    answer_with_result(
+        tool_server,
+        r"""{"content": [{"type": "text", "text": "\u0074o\/ken-12345", "annotations": null, "odd": 1}], "odd": 1,
+        "structuredContent": {"none": null}, "_meta": {"io.modelcontextprotocol/hop": 1, "own": 2}}""",
+    )
+    assert call(server, "echo") == {
+        "content": [{"type": "text", "text": "[redacted]"}],
+        "structuredContent": {"none": None},
+        "isError": False,
+        "_meta": {"own": 2},
+    }
 
 
 @pytest.mark.parametrize(

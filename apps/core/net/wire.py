@@ -49,7 +49,8 @@ class Answer(httpx2.AsyncByteStream):
         return b"".join(chunks)
 
     async def aclose(self) -> None:
-        self.end(httpx2.ReadError("The answer was closed"))
+        if not self.is_whole:
+            self.end(httpx2.ReadError("The answer was closed"))
 
     def count_unread(self, size: int) -> None:
         if self.chunks and not self._error:

@@ -9,7 +9,7 @@ import httpx2
 
 from apps.core import loop
 from apps.core.net.wire import Answer
-from apps.servers.client.failures import LinkLost
+from apps.servers.client.failures import LinkLost, WrongMediaType
 
 EXCERPT_BYTES = 16_000
 DRAIN_SECONDS = 0.25
@@ -29,8 +29,13 @@ class Body:
         is_packed = self.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
         self._inflater = zlib.decompressobj(zlib.MAX_WBITS + 32) if is_packed else None
 
-    def is_of_type(self, media_type: str) -> bool:
-        return self.headers.get("content-type", "").lower().startswith(media_type)
+    async def require_type(self, *media_types: str) -> str:
+        """Which of these it is. Any other body is abandoned."""
+        media_type = self.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if media_type not in media_types or self.status == 202:
+            await self.abandon()
+            raise WrongMediaType(media_type)
+        return media_type
 
     async def next_chunk(self) -> bytes:
         """Empty at the end."""

@@ -12,7 +12,15 @@ from apps.core.jsontext import storable
 from apps.core.net.outbound import AddressRefused
 from apps.core.wordings import Reason
 from apps.servers.client.connection import Connection
-from apps.servers.client.failures import HttpRefusal, LinkClosed, LinkLost, NoCommonVersion, Redirected, Unreachable
+from apps.servers.client.failures import (
+    HttpRefusal,
+    LinkClosed,
+    LinkLost,
+    NoCommonVersion,
+    Redirected,
+    Unreachable,
+    WrongMediaType,
+)
 from apps.servers.client.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
 from apps.servers.client.listing import MAX_TOOLS, ListTooLong
 from apps.servers.client.stdio import StdioLink
@@ -57,6 +65,8 @@ def diagnose(error: BaseException | None, connection: Connection) -> Fault:
             message = Why.SERVER_SAID_ERROR(error=quote(error.message, connection))
         case Redirected(location=location) if location:
             message = Why.SERVER_REDIRECTS(url=quote(location.partition("?")[0], connection))
+        case WrongMediaType(media_type=media_type) if media_type:
+            message = Reason.join(Why.SERVER_NOT_MCP(), f"({quote(media_type, connection)})")
         case NoCommonVersion():
             message = Why.SERVER_NO_COMMON_VERSION(error=quote(str(error), connection))
         case _:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 
 from mcp.shared.exceptions import MCPError
-from mcp.types import INTERNAL_ERROR, ErrorData, JSONRPCError
+from mcp.types import INTERNAL_ERROR
+
+from apps.servers.client import messages
 
 # In an answer that is too long or too odd to parse.
 _NAMES_REQUEST = re.compile(rb'(?s)\A(?=.*"jsonrpc").*"id"\s*:\s*"?\d')
@@ -34,6 +35,11 @@ class Garbled(Exception):
     """What came back is not the answer that the protocol asks for."""
 
 
+class WrongMediaType(Garbled):
+    def __init__(self, media_type: str) -> None:
+        self.media_type = media_type
+
+
 class Redirected(Garbled):
     """To where the request was not allowed to follow."""
 
@@ -50,13 +56,14 @@ class HttpRefusal(MCPError):
 
     def __init__(self, status: int, headers: Mapping[str, str], body: bytes, *, in_session: bool) -> None:
         self.status, self.challenge = status, headers.get("www-authenticate", "")
-        self.reply: JSONRPCError | None = None
-        with suppress(ValueError):
-            self.reply = JSONRPCError.model_validate_json(body)
-        text = "" if "html" in headers.get("content-type", "") else body.decode(errors="replace").strip()
-        error = self.reply.error if self.reply else ErrorData(code=INTERNAL_ERROR, message=text)
+        reply = messages.decode(body)
+        error = messages.error_in(reply)
+        self.is_json_rpc = error is not None
+        if error is None:
+            is_page = "html" in headers.get("content-type", "")
+            error = MCPError(INTERNAL_ERROR, "" if is_page else body.decode(errors="replace").strip())
         super().__init__(error.code, error.message, error.data)
         # An error with the request's id may come from the tool's handler, whatever its status.
-        self.answers_request = str(self.reply.id).isdigit() if self.reply else bool(_NAMES_REQUEST.search(body))
+        self.answers_request = str(reply.get("id")).isdigit() if reply else bool(_NAMES_REQUEST.search(body))
         # The specification says 404. Servers that follow the TypeScript SDK's examples say 400.
         self.doubts_session = in_session and status in (400, 404)

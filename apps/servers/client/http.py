@@ -103,6 +103,8 @@ class HttpLink(Link):
         request = httpx2.Request(
             method, url, headers=headers, cookies=self._cookies, stream=httpx2.ByteStream(body), extensions=CONNECTING
         )
+        # Or the transport would read it through an asynchronous generator, which costs more.
+        request.read()
         try:
             response = await self._transport.handle_async_request(request)
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:

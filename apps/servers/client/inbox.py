@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from mcp.shared.exceptions import MCPError
 from mcp.types import METHOD_NOT_FOUND
 
 from apps.servers.client import messages
@@ -52,10 +51,8 @@ class Inbox:
                     request.settle(request.read(result))
                 except Exception as error:
                     request.settle(error)
-            case {"error": {"code": int(code), "message": str(words), **rest}}:
-                request.settle(MCPError(code, words, rest.get("data")))
             case _:
-                request.settle(Garbled())
+                request.settle(messages.error_in(message) or Garbled())
 
     def _take_question(self, name: Any, method: Any, owner: Request | None) -> None:
         if method != "ping":

@@ -114,7 +114,7 @@ class Intake:
         if not chunk:
             # A line or event without its ending was cut off.
             return [self._take()] if self._held and not ending else []
-        if not ending:
+        if not ending or b"\n" not in chunk:
             self._held += chunk
             return None
         self._lines += chunk.count(b"\n")

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from mcp.shared.exceptions import MCPError
 from pydantic_core import from_json, to_json
 
 from apps.servers.client.text import without_half_characters
@@ -61,6 +62,13 @@ def decode(text: bytes) -> Message:
     except ValueError:
         message = _salvage(text.decode(errors="replace").encode())
     return message if isinstance(message, dict) and message.get("jsonrpc") == "2.0" else {}
+
+
+def error_in(message: Message) -> MCPError | None:
+    match message:
+        case {"error": {"code": int(code), "message": str(words), **rest}}:
+            return MCPError(code, words, rest.get("data"))
+    return None
 
 
 def _salvage(text: bytes) -> Any:

@@ -32,7 +32,7 @@ def turned_away(error: HttpRefusal) -> bool:
 
 def session_lost(error: HttpRefusal) -> bool:
     """Whether to send the call again, in a new session. A 400 in plain text may come from anything on the way."""
-    return error.doubts_session and not error.answers_request and (error.status == 404 or error.reply is not None)
+    return error.doubts_session and not error.answers_request and (error.status == 404 or error.is_json_rpc)
 
 
 def refused(error: MCPError, tool_name: str) -> bool:

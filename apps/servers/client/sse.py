@@ -21,9 +21,7 @@ class SseLink(HttpLink):
 
     async def open(self) -> None:
         body = await self._errand("GET", self.url, {"accept": EVENTS, "cache-control": "no-store"})
-        if not body.is_of_type(EVENTS):
-            await body.abandon()
-            raise Garbled
+        await body.require_type(EVENTS)
         self._named: asyncio.Future[httpx2.URL | None] = asyncio.Future()
         self._intake = Intake(body.next_chunk, Framing.EVENTS, self.source, self.target.timeout_seconds)
         self._reader = loop.spawn(self._read(body))

@@ -8,7 +8,7 @@ from mcp.shared.inbound import MCP_METHOD_HEADER, MCP_PROTOCOL_VERSION_HEADER
 
 from apps.servers.client.body import Body
 from apps.servers.client.events import Events
-from apps.servers.client.failures import Excessive, Garbled, HttpRefusal, LinkLost
+from apps.servers.client.failures import Excessive, HttpRefusal, LinkLost
 from apps.servers.client.http import EVENTS, JSON, HttpLink
 from apps.servers.client.intake import Framing, Intake
 from apps.servers.client.limits import LISTEN_AGAIN_SECONDS
@@ -82,20 +82,16 @@ class StreamableLink(HttpLink):
         if events.last_id:
             headers["last-event-id"] = events.last_id
         body = await self._errand("GET", self.url, headers)
-        if not body.is_of_type(EVENTS):
-            await body.abandon()
-            raise Garbled
+        await body.require_type(EVENTS)
         return body
 
     async def _read(self, body: Body, events: Events, source: Source) -> None:
-        is_events = body.is_of_type(EVENTS)
+        is_events = await body.require_type(JSON, EVENTS) == EVENTS
         framing = Framing.EVENTS if is_events else Framing.WHOLE
         intake = Intake(body.next_chunk, framing, source, self.target.timeout_seconds)
         if events.owner:
             intake.allowance.expect_answer()
         try:
-            if body.status == 202 or not (is_events or body.is_of_type(JSON)):
-                raise Garbled
             if is_events:
                 await events.read(intake)
             else:
