@@ -11,10 +11,11 @@ from pathlib import Path
 
 from benchmarks.parts import load, payloads
 from benchmarks.parts.baseline import baseline_site
-from benchmarks.parts.governed import add_server, check_records, govern, site_with_one_web_process
+from benchmarks.parts.governed import add_server, check_records, govern
 from benchmarks.parts.meters import report
 from benchmarks.parts.peers import Peers
 from benchmarks.parts.rounds import compare
+from tests.harness.site import Site
 
 STDIO = {
     "transportType": 3,
@@ -91,7 +92,7 @@ def compare_megabytes(plain, upstream, rounds):
 
 
 def main(rounds=5, seconds=3, only=0):
-    with Peers() as peers, site_with_one_web_process() as site:
+    with Peers() as peers, Site() as site:
         plain, targets = govern(site, "Interlock", peers.upstream), []
         if only != 2:
             targets += compare_transports(plain, peers.upstream, rounds, seconds)

@@ -7,14 +7,15 @@ from dataclasses import replace
 
 from benchmarks.parts import chart
 from benchmarks.parts.baseline import baseline_site
-from benchmarks.parts.governed import check_records, govern, site_with_one_web_process
+from benchmarks.parts.governed import check_records, govern
 from benchmarks.parts.meters import report
 from benchmarks.parts.peers import Peers
 from benchmarks.parts.rounds import compare
+from tests.harness.site import Site
 
 
 def main(rounds=5, seconds=4, contextforge=1):
-    with Peers() as peers, site_with_one_web_process() as site, baseline_site() as old_site:
+    with Peers() as peers, Site() as site, baseline_site() as old_site:
         targets = [govern(site, "Interlock", peers.upstream), govern(old_site, "Baseline", peers.upstream)]
         targets += [peers.litellm(), *([peers.contextforge()] if contextforge else [])]
         together = compare(targets, rounds, seconds=seconds)

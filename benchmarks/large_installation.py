@@ -4,14 +4,15 @@ Its numbers are the records and the rounds.
 """
 
 from benchmarks import call_log
-from benchmarks.parts.governed import check_records, govern, site_with_one_web_process
+from benchmarks.parts.governed import check_records, govern
 from benchmarks.parts.meters import report
 from benchmarks.parts.peers import Peers
 from benchmarks.parts.rounds import compare
+from tests.harness.site import Site
 
 
 def main(records=1_000_000, rounds=5):
-    with Peers() as peers, site_with_one_web_process() as small, site_with_one_web_process() as large:
+    with Peers() as peers, Site() as small, Site() as large:
         call_log.fill_and_seal(large, records)
         call_log.fill_and_seal(small, call_log.SMALL)
         targets = [govern(small, "New", peers.upstream), govern(large, "Large", peers.upstream, tools=2000, rules=1000)]

@@ -6,9 +6,10 @@ Its number is the rounds.
 import time
 from statistics import median
 
-from benchmarks.parts.governed import govern, site_with_one_web_process
+from benchmarks.parts.governed import govern
 from benchmarks.parts.meters import report
 from benchmarks.parts.peers import Peers
+from tests.harness.site import Site
 
 PAGES = {
     "the assembly": "/admin/assembly/{}",
@@ -43,7 +44,7 @@ def change(target):
 
 
 def main(rounds=25):
-    with Peers() as peers, site_with_one_web_process() as small, site_with_one_web_process() as large:
+    with Peers() as peers, Site() as small, Site() as large:
         # More rules would deny nearly every tool, and a tool that is not offered costs less.
         targets = [
             govern(small, "Few", f"{peers.upstream}/10", rules=15),

@@ -4,16 +4,11 @@ from dataclasses import replace
 
 from benchmarks.parts.load import Target
 from benchmarks.parts.meters import ROLES
-from tests.harness.site import Site
 from tests.harness.waiting import wait_for
 
 # Counted on every call, and far enough off never to refuse one.
 CALLS_PER_MINUTE = 1_000_000
 TOOLS_PER_SERVER = 40
-
-
-def site_with_one_web_process():
-    return Site()
 
 
 def register(site, code, **fields):
