@@ -56,7 +56,7 @@ def order(number: int) -> str:
 def fill(base_id: int, count: int, corpus: Corpus) -> None:
     """Publishes passages as a worker does once it has read and embedded a file."""
     # Models can be imported only once Django has the site's settings.
-    from apps.knowledge import indexing
+    from apps.knowledge import indexer
     from apps.knowledge.extraction import Chunk, Extracted
     from apps.knowledge.models import DIMENSIONS, Document
 
@@ -67,7 +67,7 @@ def fill(base_id: int, count: int, corpus: Corpus) -> None:
         vectors /= numpy.linalg.norm(vectors, axis=1, keepdims=True)
         document = Document.objects.create(knowledge_base_id=base_id, name=f"{start}.txt", status="ready")
         upload = document.uploads.create(content=b"generated")
-        indexing.publish(document, upload, Extracted("", chunks, ""), vectors.tolist(), "")
+        indexer.publish(document, upload, Extracted("", chunks, ""), vectors.tolist(), "")
 
 
 def timed_search(site: Site, base_id: int, query: str, expected: str) -> tuple[float, bool]:

@@ -226,8 +226,8 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_CLIENT_IP_CALLABLE = "apps.accounts.throttling.client_address"
-AXES_LOCKOUT_CALLABLE = "apps.accounts.signin.locked_out"
+AXES_CLIENT_IP_CALLABLE = "apps.accounts.attempt_addresses.client_address"
+AXES_LOCKOUT_CALLABLE = "apps.accounts.password_pages.locked_out"
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 # The log names the address. A username may be a password typed in the wrong box.

@@ -10,7 +10,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.accounts import actions, links, serializers
+from apps.accounts import actions, password_links, serializers
 from apps.accounts.delegation import Grantor
 from apps.accounts.models import Group, Key, User
 from apps.core.rest.filters import IdFilter
@@ -51,7 +51,7 @@ class UserViewSet(ModelViewSet):
         """A single-use link with which this person chooses a password. It voids any earlier link."""
         Grantor(request).check_password_change()
         expires_at = timezone.now() + timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT)
-        link = links.issue_password_link(self.get_object())
+        link = password_links.issue_password_link(self.get_object())
         return Response(serializers.PasswordLinkSerializer({"link": link, "expires_at": expires_at}).data)
 
 

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from apps.accounts import actions, clients
+from apps.accounts import actions, client_setups
 from apps.accounts.forms import OwnKeyForm, OwnPasswordForm
 from apps.core.errors import Conflict
 
@@ -39,7 +39,7 @@ def me(request: Any) -> HttpResponse:
                 token = actions.issue_key(key)
         except Conflict:
             return redirect("login")
-        context = {"new_key": key, "secret": token, "setups": clients.setups(key, token)}
+        context = {"new_key": key, "secret": token, "setups": client_setups.setups(key, token)}
         key_form = OwnKeyForm(user)
     keys = user.keys.select_related("agent", "workspace").order_by("-pk")
     forms = {"key_form": key_form, "password_form": password_form}

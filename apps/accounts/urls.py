@@ -3,7 +3,7 @@ from django.urls import path
 from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
-from apps.accounts import api, pages, signin, sso
+from apps.accounts import api, pages, password_pages, sso
 from apps.core.rest.viewsets import Router
 
 router = Router()
@@ -12,9 +12,9 @@ router.register("group", api.GroupViewSet)
 router.register("key", api.KeyViewSet)
 
 urlpatterns = [
-    path("login", signin.LoginView.as_view(), name="login"),
+    path("login", password_pages.LoginView.as_view(), name="login"),
     path("logout", LogoutView.as_view(), name="logout"),
-    path("password/<uidb64>/<token>", signin.SetPasswordView.as_view(), name="set-password"),
+    path("password/<uidb64>/<token>", password_pages.SetPasswordView.as_view(), name="set-password"),
     path("login/<provider_id>", sso.start, name="openid_connect_login"),
     path("login/<provider_id>/callback", sso.finish, name="openid_connect_callback"),
     path("me", pages.me, name="me"),

@@ -3,7 +3,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Group, User
-from apps.accounts.sharing import agent_reach
+from apps.accounts.reach import agent_reach
 from apps.agents.bindings import Bindings, read_bindings
 from apps.agents.starters import check_starters
 from apps.core.db import change_tracking

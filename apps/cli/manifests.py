@@ -32,8 +32,8 @@ def import_file(file: File, dry_run: DryRun = False, plain: Plain = None) -> Non
     """Register the servers in a Claude Desktop, Claude Code, Cursor, VS Code or Codex configuration file."""
     content = file.read(MOST_BYTES_READ)
     with django_ready():
-        from apps.manifests.clients import read_entries
-        from apps.manifests.importing import Verdict, import_servers
+        from apps.manifests.client_entries import read_entries
+        from apps.manifests.importer import Verdict, import_servers
 
         try:
             results = import_servers(read_entries(content), user=None, dry_run=dry_run, plain=plain or ())
@@ -63,9 +63,9 @@ def export(
         typer.echo(json.dumps(json_schema(), indent=2))
         return
     with django_ready():
-        from apps.manifests import exporting
+        from apps.manifests import exporter
 
-        sys.stdout.buffer.write(exporting.export().encode())
+        sys.stdout.buffer.write(exporter.export().encode())
 
 
 @app.command()
@@ -81,9 +81,9 @@ def apply(
         document = yamltext.Document(file.read(MOST_BYTES_READ))
         manifest = format.parse(document.data)
         with django_ready():
-            from apps.manifests import applying
+            from apps.manifests import reconciler
 
-            outcome = applying.apply(manifest, os.environ, prune=prune, dry_run=dry_run)
+            outcome = reconciler.apply(manifest, os.environ, prune=prune, dry_run=dry_run)
     except UnreadableFile as error:
         fail(f"{error}\nNothing was changed.")
     except Invalid as error:

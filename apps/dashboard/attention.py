@@ -9,7 +9,7 @@ from django.utils.translation import ngettext
 from apps.approvals.models import Approval
 from apps.audit.models import CallRecord
 from apps.core.observability import heartbeats
-from apps.dashboard.links import rows_of
+from apps.dashboard.admin_links import rows_of
 from apps.servers.models import McpServer, Tool
 
 

@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy
 
 from apps.agents.models import Agent
 from apps.dashboard import tallies
-from apps.dashboard.links import rows_of
+from apps.dashboard.admin_links import rows_of
 from apps.turns.models import DailyUsage
 
 MOST_AGENTS = 12

@@ -15,7 +15,7 @@ from uuid import UUID
 from django.db import connection, transaction
 
 from apps.accounts.models import Group, Key, User
-from apps.accounts.sharing import Reach, agent_reach, workspace_reach
+from apps.accounts.reach import Reach, agent_reach, workspace_reach
 from apps.agents.bindings import Bindings
 from apps.agents.models import Agent, ServerBinding
 from apps.approvals.models import Grant

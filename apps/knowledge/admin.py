@@ -11,7 +11,7 @@ from django.utils.translation import ngettext
 
 from apps.core.admin import ModelAdmin, badge
 from apps.core.wordings import shown
-from apps.knowledge import actions, limits
+from apps.knowledge import actions, document_limits
 from apps.knowledge.models import Document, KnowledgeBase
 
 UNFINISHED = (Document.Status.QUEUED, Document.Status.INDEXING)
@@ -39,7 +39,10 @@ class KnowledgeBaseAdmin(ModelAdmin):
         return super().get_queryset(request).annotate(**counts)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        context |= {"suffixes": ",".join(limits.SUFFIXES), "max_megabytes": limits.MAX_FILE_BYTES >> 20}
+        context |= {
+            "suffixes": ",".join(document_limits.SUFFIXES),
+            "max_megabytes": document_limits.MAX_FILE_BYTES >> 20,
+        }
         return super().render_change_form(request, context, *args, **kwargs)
 
     def response_add(self, request: HttpRequest, obj: KnowledgeBase, post_url_continue: Any = None) -> Any:

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from apps.knowledge import limits
+from apps.knowledge import document_limits
 from apps.knowledge.reasons import Why
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def extract(content: bytes, suffix: str) -> Extracted:
             cwd=IMPORT_ROOT,
             env={"OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,
-            timeout=limits.READER_SECONDS,
+            timeout=document_limits.READER_SECONDS,
         )
     except subprocess.TimeoutExpired:
         raise Unreadable(_sentence("too_complex")) from None
@@ -66,7 +66,7 @@ def _sentence(cause: str) -> str:
         "password": Why.PDF_HAS_PASSWORD(),
         "scanned": Why.PDF_IS_SCAN(),
         "too_complex": Why.FILE_TOO_COMPLEX(),
-        "too_much_text": Why.FILE_TOO_LONG(limit=limits.MAX_TEXT_BYTES >> 20),
+        "too_much_text": Why.FILE_TOO_LONG(limit=document_limits.MAX_TEXT_BYTES >> 20),
     }[cause]
 
 

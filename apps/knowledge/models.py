@@ -9,7 +9,7 @@ from pgvector.django import HalfVectorField
 
 from apps.core.db import change_tracking
 from apps.core.models import Timestamped
-from apps.knowledge import limits
+from apps.knowledge import document_limits
 
 # Every model on offer has this many, so one column holds them all.
 DIMENSIONS = 384
@@ -132,15 +132,15 @@ class Embedding(models.Model):
 
 
 def check_upload(name: str, size: int) -> None:
-    if PurePath(name).suffix.lower() not in limits.SUFFIXES:
+    if PurePath(name).suffix.lower() not in document_limits.SUFFIXES:
         message = _("%(name)s is not a Markdown, text, HTML, PDF or DOCX file. Save it as one of these.")
-    elif size > limits.MAX_FILE_BYTES:
+    elif size > document_limits.MAX_FILE_BYTES:
         message = _("%(name)s is larger than %(limit)d MB. Split it into several files.")
     elif not size:
         message = _("%(name)s is empty.")
     else:
         return
-    raise ValidationError({"file": message % {"name": name, "limit": limits.MAX_FILE_BYTES >> 20}})
+    raise ValidationError({"file": message % {"name": name, "limit": document_limits.MAX_FILE_BYTES >> 20}})
 
 
 change_tracking.track(KnowledgeBase)

@@ -22,7 +22,7 @@ from markdown_it import MarkdownIt
 from markdownify import MarkdownConverter
 from semantic_text_splitter import MarkdownSplitter, TextSplitter
 
-from apps.knowledge import limits
+from apps.knowledge import document_limits
 
 Json = dict[str, Any]
 
@@ -156,11 +156,13 @@ def _sections(text: str) -> Iterator[tuple[list[str], str]]:
 def _split(text: str, splitter: type[TextSplitter | MarkdownSplitter]) -> list[str]:
     size = len(text.encode())
     _check_size(size)
-    if size <= limits.PASSAGE_BYTES:
+    if size <= document_limits.PASSAGE_BYTES:
         return [text] if text else []
     # The splitter counts characters, and is a hundred times slower if it must call back to count bytes.
     characters_per_byte = len(text) / size
-    capacity, overlap = (round(count * characters_per_byte) for count in (limits.PASSAGE_BYTES, limits.OVERLAP_BYTES))
+    capacity, overlap = (
+        round(count * characters_per_byte) for count in (document_limits.PASSAGE_BYTES, document_limits.OVERLAP_BYTES)
+    )
     return splitter(capacity, overlap=overlap).chunks(text)
 
 
@@ -174,15 +176,17 @@ def _one_line(text: str) -> str:
 
 
 def _check_size(size: int) -> None:
-    if size > limits.MAX_TEXT_BYTES:
+    if size > document_limits.MAX_TEXT_BYTES:
         raise Unreadable("too_much_text")
 
 
 def main() -> None:
     # The processor limit also ends a reader whose worker was killed. macOS refuses a limit on memory.
-    resource.setrlimit(resource.RLIMIT_CPU, (limits.READER_SECONDS, limits.READER_SECONDS))
+    resource.setrlimit(resource.RLIMIT_CPU, (document_limits.READER_SECONDS, document_limits.READER_SECONDS))
     with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_DATA, (limits.READER_MEMORY_BYTES, limits.READER_MEMORY_BYTES))
+        resource.setrlimit(
+            resource.RLIMIT_DATA, (document_limits.READER_MEMORY_BYTES, document_limits.READER_MEMORY_BYTES)
+        )
     try:
         found = read(sys.stdin.buffer.read(), sys.argv[1].lower())
     except Unreadable as error:

@@ -13,7 +13,7 @@ from pgvector.django import MaxInnerProduct
 from apps.core import jsontext, loop
 from apps.core.db.transactions import one_snapshot
 from apps.core.wordings import reason_of, shown
-from apps.knowledge import embeddings, keywords
+from apps.knowledge import bm25, embeddings
 from apps.knowledge.models import Document, Embedding, KnowledgeBase, Passage
 
 DEFAULT_LIMIT = 6
@@ -50,7 +50,7 @@ def search(base_ids: Sequence[int], query: str, limit: int = DEFAULT_LIMIT) -> F
         # The two slow steps of a long query run side by side: the model here, and the keyword index in PostgreSQL.
         vectors = [(ids, pool.submit(embeddings.embed, model, [query])) for model, ids in by_model.items()]
         count = Document.objects.filter(knowledge_base__in=bases).aggregate(sum=Sum("passage_count"))["sum"]
-        words = keywords.look_up(query, bases, count or 0)
+        words = bm25.look_up(query, bases, count or 0)
         distances: dict[int, float] = {}
         for rows in (_distances(ids, vector.result()[0]) for ids, vector in vectors):
             distances.update(rows[:NEAREST])
@@ -85,7 +85,7 @@ def _distances(base_ids: list[int], vector: list[float]) -> QuerySet[Embedding, 
     return nearest.values_list("pk", "distance")
 
 
-def _rank(words: keywords.Keywords, distances: dict[int, float]) -> list[tuple[int, float]]:
+def _rank(words: bm25.Keywords, distances: dict[int, float]) -> list[tuple[int, float]]:
     """Best first. A passage with an identifier from the query beats any without: PO-1002 is no answer for PO-1001."""
     scored = []
     nominees = Passage.objects.filter(pk__in={*distances, *words.candidates})

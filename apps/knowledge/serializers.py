@@ -5,7 +5,7 @@ from rest_framework import serializers
 
 from apps.core.rest.serializers import ModelSerializer, Serializer
 from apps.core.wordings import shown
-from apps.knowledge import actions, limits, search
+from apps.knowledge import actions, document_limits, search
 from apps.knowledge.models import Document, KnowledgeBase
 
 
@@ -55,7 +55,7 @@ class DocumentUploadSerializer(Serializer):
 
 
 class KnowledgeQuerySerializer(Serializer):
-    query = serializers.CharField(max_length=limits.MAX_QUERY_CHARACTERS)
+    query = serializers.CharField(max_length=document_limits.MAX_QUERY_CHARACTERS)
     limit = serializers.IntegerField(min_value=1, max_value=search.NEAREST, default=search.DEFAULT_LIMIT)
 
 

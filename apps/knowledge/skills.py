@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from apps.knowledge import limits
+from apps.knowledge import document_limits
 from apps.knowledge.search import search
 from apps.knowledge.serializers import KnowledgeFoundSerializer
 from apps.skills import SkillContext, SkillError, SkillSet, skill
@@ -13,7 +13,7 @@ Query = Annotated[
     str,
     Field(
         min_length=1,
-        max_length=limits.MAX_QUERY_CHARACTERS,
+        max_length=document_limits.MAX_QUERY_CHARACTERS,
         description="A question, a few keywords or an exact identifier, in any language.",
     ),
 ]

@@ -3,7 +3,7 @@ import threading
 from celery import shared_task
 
 from apps.core.tasks import worker_stopping
-from apps.knowledge import document_claims, indexing
+from apps.knowledge import document_claims, indexer
 
 _indexing = threading.Lock()
 
@@ -20,6 +20,6 @@ def index_documents() -> None:
             document = document_claims.claim()
             if document is None:
                 return
-            indexing.index(document)
+            indexer.index(document)
         finally:
             _indexing.release()

@@ -13,9 +13,9 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_http_methods
 
 from apps.core import crypto
-from apps.manifests import clients
+from apps.manifests import client_entries
 from apps.manifests.errors import UnreadableFile
-from apps.manifests.importing import Result, Verdict, import_servers
+from apps.manifests.importer import Result, Verdict, import_servers
 
 # With its encryption, this still fits in a request's body.
 MAX_ENTRY_CHARACTERS = 2 << 20
@@ -32,7 +32,7 @@ class SourceForm(forms.Form):
         if bool(text.strip()) == bool(file):
             raise forms.ValidationError(_("Either paste a configuration or choose a file."))
         try:
-            entries = clients.read_entries(file.read(clients.MAX_BYTES + 1) if file else text.encode())
+            entries = client_entries.read_entries(file.read(client_entries.MAX_BYTES + 1) if file else text.encode())
         except UnreadableFile as error:
             raise forms.ValidationError(str(error)) from None
         if len(json.dumps(entries, default=str)) > MAX_ENTRY_CHARACTERS:

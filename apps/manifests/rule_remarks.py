@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from apps.manifests.diff import Change
+from apps.manifests.differences import Change
 from apps.policies.models import Policy
-from apps.policies.outranking import exceptions_to, outranked_denials
+from apps.policies.outranked_denials import exceptions_to, outranked_denials
 from apps.policies.rules import Rule
 
 

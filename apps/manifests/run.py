@@ -13,7 +13,7 @@ from pydantic.alias_generators import to_camel
 from apps.core.errors import Conflict
 from apps.manifests import format, references
 from apps.manifests.errors import Invalid, Place, Problem, dotted
-from apps.manifests.exporting import comparable
+from apps.manifests.exporter import comparable
 
 KEYS_OF_COLUMNS = {"transport_type": "transport", "auth_type": "auth", "auth_config": "auth"}
 # These errors are about the entry as a whole, or about its key.

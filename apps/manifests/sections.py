@@ -9,7 +9,7 @@ from apps.agents.models import Agent, ServerBinding
 from apps.core.fields import merge_secrets
 from apps.knowledge.actions import save_base
 from apps.knowledge.models import KnowledgeBase
-from apps.manifests import exporting, format
+from apps.manifests import exporter, format
 from apps.manifests.errors import Invalid, Place, Problem, dotted
 from apps.manifests.models import RuleName
 from apps.manifests.run import Run, plain_fields, store
@@ -67,7 +67,7 @@ def apply_skills(run: Run) -> None:
     for name, entry in (unlisted | run.manifest.skills).items():
         with run.entry("skills", name) as place:
             tool = _skill(run, name, place)
-            read_only = exporting.declared_read_only(tool) if entry.read_only is None else entry.read_only
+            read_only = exporter.declared_read_only(tool) if entry.read_only is None else entry.read_only
             _configure(tool, enabled=entry.enabled, read_only=read_only)
 
 
@@ -117,8 +117,8 @@ def apply_agents(run: Run) -> None:
 
 
 def apply_rules(run: Run) -> None:
-    rules = run.rows["rules"] = exporting.named_rules()
-    unlisted = {name: exporting.rule_entry(rule) for name, rule in rules.items() if name not in run.manifest.rules}
+    rules = run.rows["rules"] = exporter.named_rules()
+    unlisted = {name: exporter.rule_entry(rule) for name, rule in rules.items() if name not in run.manifest.rules}
     for name, entry in run.manifest.rules.items():
         if name not in rules:
             # The same rule under another name is that rule, not a second one.
@@ -178,9 +178,9 @@ def _skill(run: Run, name: str, place: Place) -> Tool:
 
 
 def _configure(tool: Tool, *, enabled: bool, read_only: bool) -> None:
-    if (tool.enabled, exporting.trusted(tool)) == (enabled, read_only):
+    if (tool.enabled, exporter.trusted(tool)) == (enabled, read_only):
         return
-    if read_only != exporting.trusted(tool):
+    if read_only != exporter.trusted(tool):
         # A file vouches for a name, not for a changed definition that nobody has read.
         suspended = tool.state == Tool.State.CHANGED
         tool.read_only, tool.was_read_only = read_only and not suspended, read_only and suspended

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
 from apps.core.admin import ModelAdmin, badge
-from apps.policies import actions, guardrails, review
+from apps.policies import actions, guardrails, rule_warnings
 from apps.policies.forms import PolicyForm
 from apps.policies.labels import RANKS, effect_badge
 from apps.policies.models import Policy
@@ -89,7 +89,7 @@ class PolicyAdmin(ModelAdmin):
 
     def save_model(self, request: Any, obj: Policy, form: Any, change: bool) -> None:
         actions.save_rule(obj, user=request.user)
-        for warning in review.warnings_for(obj, obj.covered_tools()) if obj.enabled else []:
+        for warning in rule_warnings.warnings_for(obj, obj.covered_tools()) if obj.enabled else []:
             messages.warning(request, warning)
 
     @admin.action(description=_("Enable the selected rules"), permissions=["change"])

@@ -12,7 +12,7 @@ from apps.agents.api import IdsField
 from apps.core.rest.filters import IdFilter
 from apps.core.rest.serializers import ModelSerializer, Serializer, valid
 from apps.core.rest.viewsets import ModelViewSet
-from apps.policies import actions, replay, review
+from apps.policies import actions, replay, rule_warnings
 from apps.policies.models import Policy
 
 MAX_PROPOSED = 100
@@ -68,7 +68,7 @@ class PolicyDetailSerializer(PolicySerializer):
         fields = [*PolicySerializer.Meta.fields, "outranks", "outranked_by"]
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
-        standing = review.Standing.of(instance)
+        standing = rule_warnings.Standing.of(instance)
         instance.outranks, instance.outranked_by = standing.outranks, standing.outranked_by
         return super().to_representation(instance)
 
@@ -168,7 +168,7 @@ class PolicyViewSet(ModelViewSet):
         policy = valid(ReviewedPolicySerializer, request.data)
         tools = policy.covered_tools()
         answer = {
-            "warnings": review.warnings_for(policy, tools),
+            "warnings": rule_warnings.warnings_for(policy, tools),
             "tool_count": len(tools),
             "tools": [tool.wire_name for tool in tools[:MAX_LISTED_TOOLS]],
         }

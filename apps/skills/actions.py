@@ -8,7 +8,7 @@ from apps.servers.definitions import Definition
 from apps.servers.models import McpServer, Tool
 from apps.servers.signals import definition_changed
 from apps.skills import registry
-from apps.skills.signatures import Skill
+from apps.skills.type_hints import Skill
 
 logger = logging.getLogger(__name__)
 

@@ -17,10 +17,10 @@ from pydantic_core import to_jsonable_python
 
 from apps.core import jsontext
 from apps.core.results import error_result, text_result
-from apps.skills.definitions import SkillContext, SkillError, SkillSet
+from apps.skills.declarations import SkillContext, SkillError, SkillSet
 from apps.skills.samples import samples
-from apps.skills.signatures import Skill
 from apps.skills.threads import SharedThreads
+from apps.skills.type_hints import Skill
 
 logger = logging.getLogger(__name__)
 

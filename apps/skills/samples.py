@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field, WithJsonSchema
 
-from apps.skills.definitions import SkillError, SkillSet, skill
+from apps.skills.declarations import SkillError, SkillSet, skill
 from apps.skills.sample_data import FILES, ORDERS, File, Order
 
 samples = SkillSet("samples", name="Sample tools", description="Arithmetic, and the orders of a fictional company.")

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 from apps.accounts.models import User
-from apps.accounts.sharing import Reach
+from apps.accounts.reach import Reach
 from apps.agents.models import Agent
 from apps.approvals.models import Approval
 from apps.approvals.reasons import Why

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from apps.gateway.snapshot import AgentEntry, Snapshot
-from apps.policies.outranking import exceptions_to
+from apps.policies.outranked_denials import exceptions_to
 from apps.policies.rules import DENY, Rule
 from apps.providers import schemas, tokens
 from apps.providers.vocabulary import ToolSpec

@@ -11,14 +11,14 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Group, User
-from apps.accounts.sharing import workspace_reach
+from apps.accounts.reach import workspace_reach
 from apps.core import jsontext
 from apps.core.db import change_tracking
 from apps.core.db.excerpts import fill_in, short_only
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped
 from apps.pauses.models import Pause
-from apps.workspaces import browsing, commands, files, parameters
+from apps.workspaces import commands, files, parameters, previews
 
 TASKS_FOLDER = "interlock-tasks"
 MAX_TIMEOUT_SECONDS = 30 * 24 * 3600
@@ -279,13 +279,13 @@ class Task(models.Model):
     def log_path(self) -> str:
         return f"{self.folder}.log"
 
-    def read_log(self, *, offset: int | None = None, limit: int) -> browsing.Excerpt:
+    def read_log(self, *, offset: int | None = None, limit: int) -> previews.Excerpt:
         try:
             root = self.workspace.root()
-            return browsing.excerpt(root, self.log_path, offset=offset, limit=limit, complete=self.finished)
+            return previews.excerpt(root, self.log_path, offset=offset, limit=limit, complete=self.finished)
         except files.PathError:
             if self.exit_code is None:  # It may never have run.
-                return browsing.Excerpt()
+                return previews.Excerpt()
             raise
 
 

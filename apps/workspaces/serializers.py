@@ -5,8 +5,8 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
-from apps.workspaces.browsing import LONGEST_CHARACTER
 from apps.workspaces.models import Failure, Task, TaskType, Workspace
+from apps.workspaces.previews import LONGEST_CHARACTER
 
 LOG_BYTES = 64 * 1024
 MAX_LOG_BYTES = 1024 * 1024

@@ -11,7 +11,7 @@ from apps.accounts.models import User
 from apps.core import jsontext
 from apps.core.errors import Conflict, Overloaded
 from apps.skills import SkillContext, SkillError, SkillSet, skill
-from apps.workspaces import actions, browsing, files
+from apps.workspaces import actions, files, previews
 from apps.workspaces.lineage import lineage_of
 from apps.workspaces.models import Status, Task, TaskQuerySet, Workspace
 
@@ -37,14 +37,14 @@ def list_entries(
 ) -> dict[str, Any]:
     """List the files and folders in one folder of the workspace. If `truncated`, go on from `nextOffset`."""
     with _inside(context) as workspace:
-        return browsing.list_folder(workspace.root(), path, offset)
+        return previews.list_folder(workspace.root(), path, offset)
 
 
 @skill(tools, read_only=True)
 def preview_file(context: SkillContext, path: RelativePath) -> dict[str, Any]:
     """Read the beginning of a text, JSON or CSV file, such as a task's artifact. `truncated` says if there is more."""
     with _inside(context) as workspace:
-        return browsing.preview(workspace.root(), path)
+        return previews.preview(workspace.root(), path)
 
 
 @skill(tools, read_only=True)
@@ -90,7 +90,7 @@ def read_task_log(
     context: SkillContext,
     task_id: TaskId,
     offset: Annotated[int | None, Field(ge=0, description="The byte to start at. Leave out for the end.")] = None,
-    limit: Annotated[int, Field(ge=browsing.LONGEST_CHARACTER, le=MAX_LOG_BYTES, description="Bytes.")] = LOG_BYTES,
+    limit: Annotated[int, Field(ge=previews.LONGEST_CHARACTER, le=MAX_LOG_BYTES, description="Bytes.")] = LOG_BYTES,
 ) -> dict[str, Any]:
     """Read the end of a task's log (standard output and error), or the part from `offset`."""
     with _inside(context) as workspace:

@@ -2,7 +2,7 @@ from celery import shared_task
 
 from apps.core.net.redis import sync_client
 from apps.core.tasks import worker_stopping
-from apps.workspaces import actions, running, task_claims
+from apps.workspaces import actions, task_claims, task_run
 from apps.workspaces.models import Task
 
 MAX_WAKE_UPS = 20
@@ -11,7 +11,7 @@ MAX_WAKE_UPS = 20
 @shared_task
 def run_next() -> None:
     if not worker_stopping.is_set() and (task := task_claims.claim_next()):
-        running.run(task)
+        task_run.run(task)
 
 
 @shared_task

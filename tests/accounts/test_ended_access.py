@@ -5,7 +5,7 @@ from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.test import Client
 
-from apps.accounts import actions, links
+from apps.accounts import actions, password_links
 from apps.accounts.models import Key, User
 from apps.accounts.signals import access_ended
 from apps.core.errors import Conflict
@@ -53,7 +53,7 @@ def browser_of(user):
 
 
 def test_cookies_links_and_keys_stay_dead_after_reactivation(ada, set_active, ended, api_as):
-    browser, link, api = browser_of(ada), links.issue_password_link(ada), api_as(ada)
+    browser, link, api = browser_of(ada), password_links.issue_password_link(ada), api_as(ada)
     set_active(ada, False)
     assert (len(ended), ada.keys.count()) == (1, 0)
     set_active(ada, True)
@@ -62,7 +62,9 @@ def test_cookies_links_and_keys_stay_dead_after_reactivation(ada, set_active, en
     assert choose_password(link) is None
 
     assert sign_in().client.get("/me").status_code == 200
-    assert choose_password(links.issue_password_link(User.objects.get(pk=ada.pk))).get("/me").status_code == 200
+    assert (
+        choose_password(password_links.issue_password_link(User.objects.get(pk=ada.pk))).get("/me").status_code == 200
+    )
 
 
 def test_other_edits_end_nothing(ada, set_active, ended):
@@ -72,7 +74,7 @@ def test_other_edits_end_nothing(ada, set_active, ended):
 
 
 def test_a_copy_read_before_the_end_neither_revives_nor_starts_anything(ada):
-    browser, link = browser_of(ada), links.issue_password_link(ada)
+    browser, link = browser_of(ada), password_links.issue_password_link(ada)
     User.objects.get().end_access()
     with pytest.raises(Conflict):
         ada.hold_access()
@@ -109,8 +111,8 @@ def test_cookies_and_links_from_before_the_upgrade_still_work(ada):
         def _make_hash_value(self, user, timestamp):
             return f"{user.pk}|{user.password}|{user.is_active}|{user.link_issued_at.timestamp()}|{timestamp}"
 
-    links.issue_password_link(ada)
-    assert links.tokens.check_token(ada, EarlierTokens().make_token(ada))
+    password_links.issue_password_link(ada)
+    assert password_links.tokens.check_token(ada, EarlierTokens().make_token(ada))
     assert ada.get_session_auth_hash() == AbstractBaseUser.get_session_auth_hash(ada)
 
 

@@ -6,9 +6,9 @@ from axes.models import AccessAttempt
 from django.db.models import F
 from django.test import Client
 
-from apps.accounts import links
+from apps.accounts import password_links
+from apps.accounts.attempt_addresses import client_address
 from apps.accounts.models import User
-from apps.accounts.throttling import client_address
 
 PASSWORD = "a long phrase"
 
@@ -97,10 +97,10 @@ def test_a_reset_signs_other_browsers_out_and_lifts_a_lock(ada, client, make_use
 
 
 def test_a_link_dies_with_a_newer_one_with_age_and_with_deactivation(ada, monkeypatch):
-    older, newer = links.issue_password_link(ada), links.issue_password_link(ada)
+    older, newer = password_links.issue_password_link(ada), password_links.issue_password_link(ada)
     assert choose_password(older) is None
     with monkeypatch.context() as later:
-        later.setattr(links.tokens, "_now", lambda: datetime.now() + timedelta(days=3, minutes=1))
+        later.setattr(password_links.tokens, "_now", lambda: datetime.now() + timedelta(days=3, minutes=1))
         assert choose_password(newer) is None
     User.objects.update(is_active=False)
     assert choose_password(newer) is None

@@ -1,7 +1,7 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from apps.knowledge import actions, indexing, reader
+from apps.knowledge import actions, indexer, reader
 from apps.knowledge.extraction import Chunk, Extracted
 from apps.knowledge.models import EmbeddingModel, KnowledgeBase
 from apps.knowledge.tasks import index_documents
@@ -41,4 +41,4 @@ def reader_in_process(monkeypatch):
         found = reader.read(content, suffix)
         return Extracted(found.get("title", ""), [Chunk(**passage) for passage in found["passages"]], "")
 
-    monkeypatch.setattr(indexing, "extract", extract)
+    monkeypatch.setattr(indexer, "extract", extract)

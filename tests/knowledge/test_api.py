@@ -3,7 +3,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from apps.knowledge import limits
+from apps.knowledge import document_limits
 from apps.knowledge.models import Document, Embedding, KnowledgeBase, Passage, Upload
 from apps.knowledge.tasks import index_documents
 
@@ -43,7 +43,7 @@ def test_upload_search_download_and_delete(api, base):
     [("budget.xlsx", 10, "is not a Markdown"), ("a.md", 0, "empty"), ("a.pdf", 101, "larger")],
 )
 def test_a_file_that_cannot_be_used_is_refused_at_once(api, base, monkeypatch, name, size, cause):
-    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(document_limits, "MAX_FILE_BYTES", 100)
     response = post_file(api, base, name, b"x" * size)
     assert response.status_code == 400
     assert cause in response.json()["file"][0]

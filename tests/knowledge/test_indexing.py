@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from apps.knowledge import actions, document_claims, embeddings, indexing, limits
+from apps.knowledge import actions, document_claims, document_limits, embeddings, indexer
 from apps.knowledge.models import Document, Embedding, EmbeddingModel, Passage, Upload
 from apps.knowledge.search import search
 from apps.knowledge.tasks import index_documents
@@ -31,7 +31,7 @@ def test_a_bad_file_fails_alone_and_says_why(base, upload):
 
 
 def test_a_file_that_takes_too_long_to_read_is_given_up(add, monkeypatch):
-    monkeypatch.setattr(limits, "READER_SECONDS", 0.001)
+    monkeypatch.setattr(document_limits, "READER_SECONDS", 0.001)
     assert "too much time" in add("slow.txt", "Some text.").error
 
 
@@ -74,15 +74,15 @@ class TestWithWorkersThatOverlap:
         upload("policy.txt", "The travel limit is 600.")
         slow = document_claims.claim()
         upload("policy.txt", "The travel limit is 900.")
-        indexing.index(slow)
+        indexer.index(slow)
         assert (texts(base), Document.objects.get().status) == ([], "queued")
 
         slow = document_claims.claim()
         actions.delete_documents(Document.objects.all())
-        indexing.index(slow)
+        indexer.index(slow)
         assert not Passage.objects.exists()
 
-    @pytest.mark.parametrize(("deaths", "status"), [(1, "ready"), (indexing.MAX_ATTEMPTS, "failed")])
+    @pytest.mark.parametrize(("deaths", "status"), [(1, "ready"), (indexer.MAX_ATTEMPTS, "failed")])
     def test_a_dead_workers_document_is_taken_over_a_few_times(self, upload, deaths, status):
         upload("policy.txt", "The travel limit is 600.")
         for _ in range(deaths):

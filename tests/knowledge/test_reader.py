@@ -1,6 +1,6 @@
 import pytest
 
-from apps.knowledge import limits
+from apps.knowledge import document_limits
 from apps.knowledge.reader import Unreadable, read
 from tests.knowledge import files
 
@@ -87,7 +87,7 @@ def test_pdf_passages_know_their_page_and_pictures_are_reported():
 def test_long_text_is_split_into_short_passages_that_lose_nothing(sentence):
     sentences = [sentence.format(number) for number in range(400)]
     passages = [passage["text"] for passage in read("".join(sentences).encode(), ".txt")["passages"]]
-    assert max(len(text.encode()) for text in passages) < limits.PASSAGE_BYTES * 1.1
+    assert max(len(text.encode()) for text in passages) < document_limits.PASSAGE_BYTES * 1.1
     assert all(any(whole.strip() in text for text in passages) for whole in sentences)
 
 
@@ -100,7 +100,7 @@ def test_long_text_is_split_into_short_passages_that_lose_nothing(sentence):
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", ".docx", "old_word"),
         ("报销流程".encode("gbk"), ".txt", "encoding"),
         ("<p>Café costs €5".encode("cp1252"), ".html", "encoding"),
-        (b"x" * (limits.MAX_TEXT_BYTES + 1), ".md", "too_much_text"),
+        (b"x" * (document_limits.MAX_TEXT_BYTES + 1), ".md", "too_much_text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from apps.core import loop
-from apps.knowledge import embeddings, keywords
+from apps.knowledge import bm25, embeddings
 from apps.knowledge.models import EmbeddingModel, KnowledgeBase
 from apps.knowledge.search import search
 from apps.skills import SkillContext, registry
@@ -47,7 +47,7 @@ def test_the_right_passage_comes_first(base, add, query, heading):
 
 
 def test_an_identifier_beats_its_near_neighbours_however_it_is_typed(base, add, monkeypatch):
-    monkeypatch.setattr(keywords, "COMMON", 20)
+    monkeypatch.setattr(bm25, "COMMON", 20)
     orders = [f"## Order\nThe payment status of purchase order PO-{number} is open." for number in range(1002, 1080)]
     add("orders.md", "\n".join([*orders, "## Archive\nA photo of the broken crate is at scans/PO-1001.jpg."]))
     for query in ("PO-1001", "payment status of purchase order po‑1001", "ＰＯ－１００１的付款状态"):
@@ -73,7 +73,7 @@ def test_keywords_are_looked_up_while_the_query_is_embedded(base, add, monkeypat
         return meet_and_run
 
     monkeypatch.setattr(embeddings, "embed", meeting(embeddings.embed))
-    monkeypatch.setattr(keywords, "look_up", meeting(keywords.look_up))
+    monkeypatch.setattr(bm25, "look_up", meeting(bm25.look_up))
     assert search([base.pk], "How do I get my money back?").items[0].heading == "Handbook > Refunds"
 
 

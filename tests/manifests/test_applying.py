@@ -10,9 +10,9 @@ from django.conf import settings
 from apps.accounts.models import Group
 from apps.agents.models import Agent
 from apps.knowledge.models import KnowledgeBase
-from apps.manifests import applying, format, yamltext
+from apps.manifests import format, reconciler, yamltext
 from apps.manifests.errors import Invalid
-from apps.manifests.exporting import export
+from apps.manifests.exporter import export
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.servers.models import McpServer, Tool
@@ -37,7 +37,7 @@ def built_in_tools(db):
 
 
 def apply(text, environment=SECRETS, **options):
-    return applying.apply(format.parse(yamltext.Document(text.encode()).data), environment, **options)
+    return reconciler.apply(format.parse(yamltext.Document(text.encode()).data), environment, **options)
 
 
 def edited(old, new):
@@ -253,7 +253,7 @@ def test_a_secret_in_an_address_or_argument_is_exported_as_a_reference():
       sql: {name: SQL, transport: stdio, command: npx, args: ["postgres://app:s3cret-2@db/app"], enabled: false}
     """
     assert "s3cret" not in repr(apply(typed))
-    assert apply(typed) == applying.Outcome([], [])
+    assert apply(typed) == reconciler.Outcome([], [])
     exported = export()
     assert "s3cret" not in exported
     assert changed(apply(exported, {})) == []

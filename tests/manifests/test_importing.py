@@ -8,11 +8,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 
 from apps.manifests import format
-from apps.manifests.applying import apply
-from apps.manifests.clients import read_entries
+from apps.manifests.client_entries import read_entries
 from apps.manifests.errors import UnreadableFile
-from apps.manifests.exporting import export
-from apps.manifests.importing import import_servers
+from apps.manifests.exporter import export
+from apps.manifests.importer import import_servers
+from apps.manifests.reconciler import apply
 from apps.servers.models import McpServer
 from tests.served import served
 

@@ -9,7 +9,7 @@ from django.apps import apps
 from apps.core import crypto
 from apps.core.signals import starting
 from apps.launcher.encrypted import encrypted_columns
-from apps.manifests import applying, exporting, format, yamltext
+from apps.manifests import exporter, format, reconciler, yamltext
 from tests.conversations import Conversation, assert_well_formed
 from tests.gateway.client import tool_call
 from tests.harness.waiting import wait_for
@@ -176,9 +176,9 @@ def test_the_releases_configuration_file_gives_a_new_installation_the_same_confi
     upgraded.sql("UPDATE providers_modelcard SET base_url = 'https://model.invalid'")
     starting.send(sender=None)
     document = yamltext.Document((release.folder / "interlock.yaml").read_bytes())
-    applying.apply(format.parse(document.data), facts["variables"], prune=True)
+    reconciler.apply(format.parse(document.data), facts["variables"], prune=True)
     # Where the file is silent, a stored server goes on sharing its connection and a new one does not.
-    exported = exporting.export().replace("isolation: user", "isolation: shared")
+    exported = exporter.export().replace("isolation: user", "isolation: shared")
     assert yaml.safe_load(exported) == yaml.safe_load(output_of(upgraded, "export"))
 
 

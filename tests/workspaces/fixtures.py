@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from apps.accounts.models import Group
-from apps.workspaces import running, task_claims
+from apps.workspaces import task_claims, task_run
 from apps.workspaces.models import TaskType, Workspace
 
 # Starts a grandchild that ignores SIGTERM, prints both process ids, and waits.
@@ -22,7 +22,7 @@ def run_ready_tasks():
     # The thread that renews a lease could not see a test's uncommitted rows.
     with mock.patch.object(task_claims, "RENEW_SECONDS", 3600):
         while task := task_claims.claim_next():
-            running.run(task)
+            task_run.run(task)
 
 
 def is_gone(pid):

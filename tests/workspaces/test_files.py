@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from django.conf import settings
 
-from apps.workspaces import browsing, files
+from apps.workspaces import files, previews
 
 
 @pytest.fixture
@@ -24,32 +24,32 @@ def root(tmp_path):
 @pytest.mark.parametrize("path", ["../secret.txt", "data/../../secret.txt", "leak.txt", "out/secret.txt", "{}"])
 def test_no_path_leaves_the_workspace(root, path):
     with pytest.raises(files.PathError, match="outside the workspace"):
-        browsing.preview(root, path.format(root.parent / "secret.txt"))
+        previews.preview(root, path.format(root.parent / "secret.txt"))
 
 
 @pytest.mark.parametrize("path", ["..", "out", "../work-2"])
 def test_no_listing_leaves_the_workspace(root, path):
     (root.parent / "work-2").mkdir()
     with pytest.raises(files.PathError, match="outside the workspace"):
-        browsing.list_folder(root, path)
+        previews.list_folder(root, path)
 
 
 @pytest.mark.parametrize("path", ["data/a.txt", "latest/a.txt", "data/../data/a.txt", "{}/data/a.txt"])
 def test_paths_that_stay_inside_work(root, path):
-    assert browsing.preview(root, path.format(root))["text"] == "inside"
+    assert previews.preview(root, path.format(root))["text"] == "inside"
 
 
 def test_a_folder_swapped_for_a_link_after_the_check_is_not_followed(root, monkeypatch):
     monkeypatch.setattr(os.path, "realpath", str)
     with pytest.raises(files.PathError, match="Cannot open"):
-        browsing.preview(root, "out/secret.txt")
+        previews.preview(root, "out/secret.txt")
 
 
 @pytest.mark.parametrize("path", ["pipe", "data", "loop", "gone", "a\0b", "\ud800", "x" * 5000], ids=range(7))
 def test_what_is_no_readable_file_is_refused_without_hanging(root, path):
     os.mkfifo(root / "pipe")
     with pytest.raises(files.PathError):
-        browsing.preview(root, path)
+        previews.preview(root, path)
 
 
 @pytest.mark.parametrize("place", [".", "..", "postgres", "workspaces", "workspaces/../postgres"])
@@ -66,19 +66,19 @@ def test_a_workspace_that_became_a_link_to_the_home_stops_working(workspace):
 
 
 def test_a_listing_names_kinds_and_pages(root):
-    kinds = {entry["name"]: entry["kind"] for entry in browsing.list_folder(root, ".")["entries"]}
+    kinds = {entry["name"]: entry["kind"] for entry in previews.list_folder(root, ".")["entries"]}
     assert (kinds["data"], kinds["out"]) == ("folder", "link")
     for number in range(205):
         (root / f"data/{number:03}").touch()
-    first = browsing.list_folder(root, "data")
-    rest = browsing.list_folder(root, "data", first["nextOffset"])
+    first = previews.list_folder(root, "data")
+    rest = previews.list_folder(root, "data", first["nextOffset"])
     assert (first["truncated"], rest["truncated"], first["total"]) == (True, False, 206)
     assert [entry["name"] for entry in rest["entries"]] == ["200", "201", "202", "203", "204", "a.txt"]
 
 
 def previewed(root, name, content):
     (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return browsing.preview(root, name)
+    return previews.preview(root, name)
 
 
 @pytest.mark.parametrize(
@@ -110,13 +110,13 @@ def test_the_tail_of_a_huge_log_reads_only_the_tail(root):
     with (root / "log").open("wb") as log:
         log.seek(1 << 36)
         log.write("错误: the end\n".encode())
-    tail = browsing.excerpt(root, "log", offset=None, limit=15, complete=True)
+    tail = previews.excerpt(root, "log", offset=None, limit=15, complete=True)
     assert (tail.text, tail.offset, tail.next_offset) == ("误: the end\n", (1 << 36) + 3, tail.size)
 
 
 def test_reading_by_offset_never_splits_a_character(root):
     (root / "log").write_text("a字😀é" * 5)
-    parts = [browsing.excerpt(root, "log", offset=0, limit=4, complete=True)]
+    parts = [previews.excerpt(root, "log", offset=0, limit=4, complete=True)]
     while parts[-1].next_offset < parts[-1].size:
-        parts.append(browsing.excerpt(root, "log", offset=parts[-1].next_offset, limit=4, complete=True))
+        parts.append(previews.excerpt(root, "log", offset=parts[-1].next_offset, limit=4, complete=True))
     assert "".join(part.text for part in parts) == "a字😀é" * 5

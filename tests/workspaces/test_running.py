@@ -9,7 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.core.net.redis import sync_client
-from apps.workspaces import actions, running, task_claims, tasks
+from apps.workspaces import actions, task_claims, task_run, tasks
 from apps.workspaces.models import Task
 from tests.harness.waiting import wait_for
 from tests.workspaces.fixtures import LINGER, is_gone, python, run_ready_tasks
@@ -85,8 +85,8 @@ def test_a_timeout_ends_the_whole_process_group(submit):
 )
 def test_a_stopping_worker_gives_a_running_task_some_time(submit, monkeypatch, settings, drain, sleep, outcome):
     settings.INTERLOCK_TASK_DRAIN_SECONDS = drain
-    monkeypatch.setattr(running, "PULSE_SECONDS", 0.02)
-    monkeypatch.setattr(running.worker_stopping, "is_set", lambda: True)
+    monkeypatch.setattr(task_run, "PULSE_SECONDS", 0.02)
+    monkeypatch.setattr(task_run.worker_stopping, "is_set", lambda: True)
     task = ended(submit(["sleep", sleep]))
     assert (task.status, task.failure) == outcome
 

@@ -12,7 +12,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import RelatedDropdownFilter
 
-from apps.accounts import actions, clients
+from apps.accounts import actions, client_setups
 from apps.accounts.admin.base import CredentialsAdmin
 from apps.accounts.models import Key
 from apps.core.admin import badge
@@ -57,7 +57,7 @@ class KeyAdmin(CredentialsAdmin):
             title=gettext("The new key “%s”") % obj,
             explanation=_("Copy it now. It is stored hashed, and cannot be shown again."),
             secret=obj.token,
-            setups=clients.setups(obj, obj.token),
+            setups=client_setups.setups(obj, obj.token),
         )
 
     @admin.display(description=_("starts with"))

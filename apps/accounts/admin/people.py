@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import ChoicesDropdownFilter, DropdownFilter, RelatedDropdownFilter
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminSelect2MultipleWidget
 
-from apps.accounts import actions, links
+from apps.accounts import actions, password_links
 from apps.accounts.admin.base import CredentialsAdmin
 from apps.accounts.models import Group, GroupMapping, User
 from apps.core.admin import ModelAdmin, ModelForm, badge
@@ -110,7 +110,7 @@ class UserAdmin(CredentialsAdmin):
 
     def password_link(self, request: HttpRequest, user: User) -> HttpResponse:
         try:
-            link = links.issue_password_link(user)
+            link = password_links.issue_password_link(user)
         except Conflict as error:
             messages.error(request, str(error))
             return redirect("admin:accounts_user_change", user.pk)

@@ -10,8 +10,8 @@ from apps.core import loop
 from apps.core.tasks import worker_stopping
 from apps.core.wordings import Reason, parts_of, reason_of
 from apps.knowledge import document_claims, embeddings, terms
+from apps.knowledge.bm25 import stored_terms
 from apps.knowledge.extraction import Extracted, Unreadable, extract
-from apps.knowledge.keywords import stored_terms
 from apps.knowledge.models import Document, Embedding, Passage, Upload
 from apps.knowledge.reasons import Why
 

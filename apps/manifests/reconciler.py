@@ -12,7 +12,7 @@ from apps.agents.models import Agent
 from apps.core.db.transactions import hold_lock
 from apps.core.errors import Conflict
 from apps.knowledge.models import KnowledgeBase
-from apps.manifests import diff, exporting, format, rule_remarks, sections
+from apps.manifests import differences, exporter, format, rule_remarks, sections
 from apps.manifests.errors import Invalid
 from apps.manifests.run import Run
 from apps.providers.models import ModelCard
@@ -27,7 +27,7 @@ PRUNING_ORDER = ["rules", "agents", "knowledge_bases", "workspaces", "servers", 
 
 @dataclass(frozen=True)
 class Outcome:
-    changes: list[diff.Change]
+    changes: list[differences.Change]
     notes: list[str]
 
 
@@ -38,7 +38,7 @@ def apply(
     """Raises Invalid with every problem. A dry run does all the same work and rolls it back, so it cannot differ."""
     hold_lock("apply")
     run = Run(manifest, environment, prune, _stored_rows())
-    before, rules_before = exporting.snapshot(), exporting.named_rules()
+    before, rules_before = exporter.snapshot(), exporter.named_rules()
     sections.apply_groups(run)
     sections.apply_models(run)
     sections.apply_servers(run)
@@ -54,8 +54,8 @@ def apply(
         raise Invalid(*run.problems)
     if run.unset_variables:
         run.notes.append(f"Stored secrets were kept for variables that are not set: {_some(run.unset_variables)}.")
-    changes = diff.changes(before, exporting.snapshot())
-    outcome = Outcome(rule_remarks.added_to(changes, rules_before, exporting.named_rules()), run.notes)
+    changes = differences.changes(before, exporter.snapshot())
+    outcome = Outcome(rule_remarks.added_to(changes, rules_before, exporter.named_rules()), run.notes)
     transaction.set_rollback(dry_run)
     return outcome
 

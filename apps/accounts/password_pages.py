@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import urlsafe_base64_decode
 
-from apps.accounts import links
+from apps.accounts import password_links
 from apps.accounts.models import User
 from apps.core.db.change_tracking import acting_as
 
@@ -34,7 +34,7 @@ def locked_out(request: HttpRequest, response: HttpResponse, credentials: Any) -
 
 class SetPasswordView(views.PasswordResetConfirmView):
     template_name = "accounts/set_password.html"
-    token_generator = links.tokens
+    token_generator = password_links.tokens
     post_reset_login = True
     post_reset_login_backend = "django.contrib.auth.backends.ModelBackend"
     success_url = settings.LOGIN_REDIRECT_URL

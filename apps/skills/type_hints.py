@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 from pydantic import ConfigDict, Field, TypeAdapter, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
-from apps.skills.definitions import Declaration, SkillContext
+from apps.skills.declarations import Declaration, SkillContext
 
 
 class WithoutTitles(GenerateJsonSchema):

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from apps.accounts.models import Group
 from apps.policies.models import Policy
-from apps.policies.outranking import exceptions_to, outranked_denials
+from apps.policies.outranked_denials import exceptions_to, outranked_denials
 from apps.policies.rules import ALLOW, Rule
 from apps.policies.syntax import arguments_in, groups_in
 from apps.servers.models import Tool

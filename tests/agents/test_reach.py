@@ -1,7 +1,7 @@
 import pytest
 
 from apps.accounts.models import Group, User
-from apps.accounts.sharing import agent_reach, workspace_reach
+from apps.accounts.reach import agent_reach, workspace_reach
 from apps.agents.models import Agent
 from apps.workspaces.models import Workspace
 
