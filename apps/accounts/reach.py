@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from django.db.models import QuerySet
 
-Rows = TypeVar("Rows", bound=QuerySet)  # type: ignore[type-arg]
+Rows = TypeVar("Rows", bound=QuerySet)
 
 
 class Roles(Protocol):

@@ -26,7 +26,7 @@ def caller_refusal(snapshot: Snapshot, context: CallContext, now: datetime) -> R
     return None
 
 
-def pause_refusal(snapshot: Snapshot, context: CallContext, tool: ToolEntry | None) -> str | None:
+def pause_refusal(snapshot: Snapshot, context: CallContext, tool: ToolEntry | None) -> Reason | None:
     if not snapshot.pauses:
         return None
     scopes = [(None, None), ("user", context.user_id), ("agent", context.agent_id), ("server", tool and tool.server.id)]

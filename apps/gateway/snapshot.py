@@ -22,6 +22,7 @@ from apps.approvals.models import Grant
 from apps.core import loop
 from apps.core.batching import Batcher
 from apps.core.schemas import Schema
+from apps.core.wordings import Reason
 from apps.gateway import database
 from apps.gateway.executors import Executor, executor_for
 from apps.pauses.models import Pause
@@ -118,7 +119,7 @@ class Snapshot:
     # What the record says of each grant, by (agent, tool).
     grants: dict[tuple[int, int], str]
     # Each pause's sentence, by its scope and that thing's id.
-    pauses: dict[tuple[str | None, int | None], str]
+    pauses: dict[tuple[str | None, int | None], Reason]
     # These two are worked out from the rest as they are needed, by (agent, tool) and by (agent, person).
     _covering: dict[tuple[int, int], tuple[Rule, ...]] = field(default_factory=dict)
     offered: dict[tuple[int, int], list[ToolEntry]] = field(default_factory=dict)

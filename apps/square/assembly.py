@@ -131,15 +131,14 @@ class Assembly:
                 if names := source.shelf.names_by_state.get(state):
                     yield Finding(f"tool_{state}", text % {"server": server, "tools": _some(names)}, page)
             if names := [unusable["name"] for unusable in server.unusable_tools if source.mode == "all"]:
-                text = _("%(server)s lists tools that cannot be used: %(tools)s.")
-                yield Finding("tool_unusable", text % {"server": server, "tools": _some(names)}, page)
+                message = _("%(server)s lists tools that cannot be used: %(tools)s.")
+                yield Finding("tool_unusable", message % {"server": server, "tools": _some(names)}, page)
 
     def _other_problems(self) -> Iterator[Finding]:
-        asking = [rule for rule in self.inventory.rules if rule.approver_group_id]
-        groups = Group.objects.filter(pk__in={rule.approver_group_id for rule in asking})
-        unstaffed = groups.exclude(members__is_active=True).in_bulk() if asking else {}
-        for rule in asking:
-            if group := unstaffed.get(rule.approver_group_id):
+        asking = [(rule, rule.approver_group_id) for rule in self.inventory.rules if rule.approver_group_id]
+        unstaffed = Group.objects.exclude(members__is_active=True).in_bulk({group_id for _rule, group_id in asking})
+        for rule, group_id in asking:
+            if group := unstaffed.get(group_id):
                 message = _("Nobody can approve for rule %(id)d: the group %(group)s has no active member.")
                 link = reverse("admin:policies_policy_change", args=[rule.id])
                 yield Finding("no_approver", message % {"id": rule.id, "group": group}, link)
