@@ -5,12 +5,12 @@ from drf_spectacular.views import SpectacularSwaggerSplitView
 
 from apps.core.catalog import Catalog
 from apps.core.rest.openapi import SchemaView
-from apps.gateway.health import healthz, readyz
+from apps.dashboard.health import healthz, readyz
 
 # Each of these lists its REST routes (under api/) and its pages in its own urls.py.
 # They are tried in order, so the busiest come first.
 APPS_WITH_URLS = [
-    "gateway",
+    "rest_endpoint",
     "chat",
     "accounts",
     "notifications",

@@ -63,7 +63,7 @@ def check_depth(value: Any, source: str | bytes | None = None) -> None:
     brackets: Any = "[{" if isinstance(source, str) else b"[{"
     if source is not None and sum(map(source.count, brackets)) <= MAX_DEPTH:
         return
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_DEPTH + 1):
         children = chain.from_iterable(item.values() if isinstance(item, dict) else item for item in level)
         if not (level := [child for child in children if isinstance(child, _CONTAINERS)]):

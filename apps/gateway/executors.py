@@ -69,7 +69,7 @@ class ServerExecutor:
         return await tool_call.call(
             self.target,
             call.admitted.tool.name,
-            call.arguments.encoded.decode(),
+            call.arguments.encoded,
             user_id=context.user_id,
             scope=str(context.session_id or f"user {context.user_id} key {context.key_id}"),
             traceparent=call.passage.traceparent,

@@ -37,7 +37,7 @@ class Passage:
     ) -> None:
         self.context, self.operation, self.claim, self.runs = context, operation, claim, runs
         self.call_id, self.is_named = call_id or uuid4(), call_id is not None
-        self.traceparent = ""
+        self.traceparent = context.traceparent
         # The record that the call has already.
         self.earlier: Stored | None = None
         self.counted_in: tuple[Counter, ...] = ()

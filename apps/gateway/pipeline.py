@@ -5,7 +5,7 @@ admit → decide → validate → hold → record → execute → finish
 
 from uuid import UUID
 
-from apps.core.observability import logs, traceparent, tracing
+from apps.core.observability import logs, tracing
 from apps.gateway import (
     admission,
     database,
@@ -30,46 +30,10 @@ from apps.gateway.snapshot import Snapshot
 MAX_TRIES = 25
 
 
-async def call_tool(context: CallContext, wire_name: str, arguments: str, *, call_id: UUID) -> Outcome:
-    """Run a call, or hold or refuse it. If `call_id` has a record, this goes on with it and never runs it twice."""
-    return await perform(Passage(context, Operation(wire_name, arguments), call_id))
-
-
-async def prepare_call(context: CallContext, wire_name: str, arguments: str, *, call_id: UUID) -> Outcome | None:
-    """Like `call_tool`, but where that would run the tool this returns None."""
-    passage = Passage(context, Operation(wire_name, arguments), call_id, runs=False)
-    passage.traceparent = traceparent.continue_or_start(context.traceparent)
-    return await _until_settled(passage)
-
-
-async def perform(passage: Passage) -> Outcome:
-    context = passage.context
-    with tracing.span("tool.call", context.traceparent, agent_id=context.agent_id, user_id=context.user_id) as facts:
-        passage.traceparent = tracing.current.get() or ""
-        outcome = await _until_settled(passage)
-        assert outcome is not None
-        facts |= {
-            "tool": passage.operation.target[:64],
-            "status": outcome.status,
-            "call_log_id": outcome.record_id or 0,
-        }
-        logs.activity("call", facts)
-    return outcome
-
-
-async def _until_settled(passage: Passage) -> Outcome | None:
-    """Each write checks what its call was judged by. If that has changed, the steps begin anew."""
-    config = await snapshot.latest()
-    if passage.is_named:
-        await resumption.look_up(passage)
-    for _ in range(MAX_TRIES):
-        try:
-            return await _take_steps(await judge(await snapshot.current() if passage.earlier else config, passage))
-        except Stale:
-            config = await snapshot.current()
-        except Overtaken:
-            await resumption.look_up(passage)
-    raise database.Unavailable("The configuration is changing too fast to judge this call. Try again shortly.")
+def _examine(call: Call, seconds: float) -> None:
+    call.refusal = admission.admit(call) or decision.decide(call) or validation.validate(call, seconds)
+    if not call.refusal:
+        holds.find_cause(call)
 
 
 async def judge(config: Snapshot, passage: Passage) -> Call:
@@ -77,20 +41,14 @@ async def judge(config: Snapshot, passage: Passage) -> Call:
     return await effort.bounded(_examine, Call.of(config, passage))
 
 
-def _examine(call: Call, seconds: float) -> None:
-    call.refusal = admission.admit(call) or decision.decide(call) or validation.validate(call, seconds)
-    if not call.refusal:
-        holds.find_cause(call)
-
-
-async def _take_steps(call: Call) -> Outcome | None:
-    earlier = call.passage.earlier
-    start = await (resumption.resume(call, earlier) if earlier else _enter(call))
+async def _take_steps(config: Snapshot, passage: Passage) -> Outcome | None:
+    call = await judge(config, passage)
+    start = await (resumption.resume(call, passage.earlier) if passage.earlier else _enter(call))
     if not isinstance(start, Draft):
         return start
     async with Attempt(call, start) as attempt:
         await attempt.record()
-        if not call.passage.runs:
+        if not passage.runs:
             return None
         ending = await attempt.execute(judge)
         return await attempt.finish(ending)
@@ -105,3 +63,40 @@ async def _enter(call: Call) -> Outcome | Draft:
         return await holds.hold(call)
     await receipts.follow_missed_twin(call)
     return Draft.start(call)
+
+
+async def _until_settled(passage: Passage) -> Outcome | None:
+    """Each write checks what its call was judged by. If that has changed, the steps begin anew."""
+    config = await snapshot.latest()
+    if passage.is_named:
+        await resumption.look_up(passage)
+    for _ in range(MAX_TRIES):
+        try:
+            # An answer from an earlier record writes nothing that would check the snapshot.
+            return await _take_steps(await snapshot.current() if passage.earlier else config, passage)
+        except Stale:
+            config = await snapshot.current()
+        except Overtaken:
+            await resumption.look_up(passage)
+    raise database.Unavailable("The configuration is changing too fast to judge this call. Try again shortly.")
+
+
+async def perform(passage: Passage) -> Outcome:
+    context, target = passage.context, passage.operation.target
+    with tracing.span("tool.call", context.traceparent, agent_id=context.agent_id, user_id=context.user_id) as facts:
+        passage.traceparent = tracing.current.get()
+        outcome = await _until_settled(passage)
+        assert outcome is not None
+        facts |= {"tool": target[:64], "status": outcome.status, "call_log_id": outcome.record_id or 0}
+        logs.activity("call", facts)
+    return outcome
+
+
+async def call_tool(context: CallContext, wire_name: str, arguments: str, *, call_id: UUID) -> Outcome:
+    """Run a call, or hold or refuse it. If `call_id` has a record, this goes on with it and never runs it twice."""
+    return await perform(Passage(context, Operation(wire_name, arguments), call_id))
+
+
+async def prepare_call(context: CallContext, wire_name: str, arguments: str, *, call_id: UUID) -> Outcome | None:
+    """Like `call_tool`, but where that would run the tool this returns None."""
+    return await _until_settled(Passage(context, Operation(wire_name, arguments), call_id, runs=False))

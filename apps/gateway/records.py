@@ -131,7 +131,7 @@ def _record_of(call: Call, status: str) -> Record:
         agent_id=context.agent_id,
         session_id=context.session_id,
         turn_id=context.turn_id,
-        trace_id=traceparent.trace_id(call.passage.traceparent),
+        trace_id=traceparent.trace_id(traceparent.continue_or_start(call.passage.traceparent)),
         tool_name=tool.name if tool else jsontext.storable(operation.target[:MAX_NAME_LENGTH]),
         fingerprint=call.arguments.fingerprint,
     )

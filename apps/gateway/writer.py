@@ -129,16 +129,15 @@ async def _commit(drafts: Sequence[Draft]) -> list[Report]:
 
 
 def _statement(drafts: Sequence[Draft]) -> tuple[str, dict[str, Any]]:
-    places, payloads, at = [], [], 1
+    places, at = [], 1
     for draft in drafts:
         places.append({"payloads_at": at, "arguments_size": len(draft.arguments), "result_size": len(draft.result)})
-        payloads += draft.arguments, draft.result
         at += draft.size
     return _fenced(drafts[0].statement, drafts[0].fence_sql), {
         "records": _as_json([draft.record for draft in drafts]),
         "terms": _as_json([draft.terms for draft in drafts]),
         "places": _as_json(places),
-        "payloads": b"".join(payloads),
+        "payloads": b"".join([payload for draft in drafts for payload in (draft.arguments, draft.result)]),
         "lock_timeout": BATCH_LOCK_TIMEOUT if len(drafts) > 1 else "0",
     }
 

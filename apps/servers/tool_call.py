@@ -36,7 +36,7 @@ class _SessionLost(NotSent):
 async def call(
     target: ServerTarget,
     name: str,
-    arguments: str,
+    arguments: bytes,
     *,
     user_id: int | None,
     scope: str,
@@ -46,8 +46,7 @@ async def call(
     hops: int = 0,
 ) -> dict[str, Any]:
     """The result in wire form, or a CallError. `arguments` is compact JSON. The target's timeout covers connecting."""
-    encoded = arguments.encode()
-    if without_half_characters(encoded) != encoded:
+    if without_half_characters(arguments) != arguments:
         raise NotSent(Why.HALF_A_SURROGATE_PAIR())
     meta = {HOPS_KEY: hops, "traceparent": traceparent} if traceparent else {HOPS_KEY: hops}
     deadline = asyncio.get_running_loop().time() + target.timeout_seconds
@@ -60,7 +59,7 @@ async def call(
             await mirroring.learn(connection)
             if on_sending:
                 await on_sending()
-            exchange = Exchange(connection, name, encoded, meta, user_id, on_progress)
+            exchange = Exchange(connection, name, arguments, meta, user_id, on_progress)
             try:
                 async with asyncio.timeout_at(deadline):
                     return await exchange.result()

@@ -4,8 +4,7 @@ from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.agents.tool_api import ToolStatsSerializer
 from apps.core.rest.json_formats import MAX_PAGE_SIZE
-from apps.core.rest.serializers import Serializer
-from apps.gateway.serializers import ObjectField
+from apps.core.rest.serializers import ObjectField, Serializer
 from apps.policies.api import PolicySerializer, effect_field
 from apps.policies.explain import Part
 from apps.policies.rules import Rank

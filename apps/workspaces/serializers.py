@@ -1,20 +1,14 @@
 from typing import Any
 
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
+from apps.core.rest.serializers import CutField, ModelSerializer, ObjectField, Serializer
 from apps.workspaces.models import Failure, Task, TaskType, Workspace
 from apps.workspaces.previews import LONGEST_CHARACTER
 
 LOG_BYTES = 64 * 1024
 MAX_LOG_BYTES = 1024 * 1024
-
-
-@extend_schema_field(OpenApiTypes.OBJECT)
-class ObjectField(serializers.JSONField):
-    """The user's own JSON, never re-keyed."""
 
 
 class WorkspaceSerializer(ModelSerializer):

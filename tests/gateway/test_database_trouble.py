@@ -11,7 +11,8 @@ from django.db import connection
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
 from apps.core import loop
-from apps.gateway import database, health, outside
+from apps.dashboard import health
+from apps.gateway import database, outside
 from tests.gateway.client import RpcClient, request, tool_call
 from tests.gateway.world import text_of
 from tests.harness.waiting import wait_for

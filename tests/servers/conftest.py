@@ -25,7 +25,7 @@ def begin():
         target = ServerTarget.of(server)
         return loop.submit(
             tool_call.call(
-                target, name, jsontext.dumps(arguments or {}), user_id=user and user.pk, scope=scope, **options
+                target, name, jsontext.dumps(arguments or {}).encode(), user_id=user and user.pk, scope=scope, **options
             )
         )
 

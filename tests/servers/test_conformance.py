@@ -87,7 +87,7 @@ def use(server, user, context):
         try:
             loop.run(
                 tool_call.call(
-                    ServerTarget.of(server), name, json.dumps(arguments), user_id=user.pk, scope="conformance"
+                    ServerTarget.of(server), name, json.dumps(arguments).encode(), user_id=user.pk, scope="conformance"
                 )
             )
         except SignInRequired:

@@ -118,7 +118,7 @@ from apps.servers.target import ServerTarget
 async def hold():
     fields = {"command": sys.executable, "args": [sys.argv[1], "noisy"], "env_vars": {"API_TOKEN": "any"}}
     target = ServerTarget.of(McpServer(pk=1, transport_type=3, **fields))
-    result = await tool_call.call(target, "facts", "{}", user_id=None, scope="")
+    result = await tool_call.call(target, "facts", b"{}", user_id=None, scope="")
     print(json.dumps(result["structuredContent"]["pids"]), flush=True)
     await asyncio.Event().wait()
 

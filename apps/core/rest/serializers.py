@@ -8,6 +8,7 @@ from django.core.exceptions import NON_FIELD_ERRORS
 from django.core.exceptions import ValidationError as ModelValidationError
 from django.db import models
 from django.utils.translation import get_language
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.settings import api_settings
@@ -131,3 +132,8 @@ class ModelSerializer(Serializer, serializers.ModelSerializer):
     def store(self, instance: Any) -> None:
         """Override to save a valid instance through an action."""
         instance.save()
+
+
+@extend_schema_field(OpenApiTypes.OBJECT)
+class ObjectField(serializers.JSONField):
+    """The user's own JSON, never re-keyed."""

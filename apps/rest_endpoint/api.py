@@ -26,11 +26,12 @@ from apps.core.rest import replies
 from apps.core.rest.json_formats import JSONRenderer
 from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import ViewSet
-from apps.gateway import catalogue, database, outside, serializers
+from apps.gateway import catalogue, database, outside
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.operation import Operation
 from apps.gateway.outcomes import UNFINISHED
 from apps.gateway.seats import TurnedAway
+from apps.rest_endpoint import serializers
 from apps.workspaces.models import Workspace
 
 IDEMPOTENCY_KEY = OpenApiParameter(

@@ -1,5 +1,5 @@
 from apps.core.rest.viewsets import Router
-from apps.gateway.agent_api import AgentToolsViewSet
+from apps.rest_endpoint.api import AgentToolsViewSet
 
 router = Router()
 router.register("agent", AgentToolsViewSet, basename="api-agent-tools")

@@ -1,13 +1,6 @@
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.core.rest.serializers import Serializer
-
-
-@extend_schema_field(OpenApiTypes.OBJECT)
-class ObjectField(serializers.JSONField):
-    pass
+from apps.core.rest.serializers import ObjectField, Serializer
 
 
 class AgentCallSerializer(Serializer):

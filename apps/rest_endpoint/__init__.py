@@ -1,0 +1,1 @@
+"""An agent's tools over REST: the list of them, and a call."""
