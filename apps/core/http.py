@@ -5,6 +5,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from apps.core.net.outbound import literal_address, refusal
+from apps.core.wordings import shown
 
 
 def check_endpoint(url: str) -> None:
@@ -21,4 +22,4 @@ def check_endpoint(url: str) -> None:
         raise ValidationError(_("Leave the user name and password out of the address: it is not stored as a secret."))
     address = literal_address(parsed.raw_host.decode())
     if address and (reason := refusal(address, own_host=True)):
-        raise ValidationError(reason)
+        raise ValidationError(shown(reason))

@@ -6,7 +6,7 @@ from celery import current_app
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Q
-from django.utils import timezone, translation
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
@@ -105,7 +105,7 @@ def request_test(server: McpServer, *, user: User) -> datetime:
     if state.is_signed_in(server.pk, user.pk):
         changes["discovery_user"] = user
     McpServer.objects.filter(pk=server.pk).update(**changes)
-    send_after_commit(_task("test_server"), server.pk, user.pk, now.isoformat(), translation.get_language())
+    send_after_commit(_task("test_server"), server.pk, user.pk, now.isoformat())
     return now
 
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import datetime
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 from mcp.shared.exceptions import MCPError
 from mcp.types import METHOD_NOT_FOUND
 
@@ -148,7 +147,8 @@ async def _connect(findings: Findings, connection: Connection) -> Fault | None:
         async with asyncio.timeout(target.timeout_seconds if findings.requested_at else None):
             await connection.contacted()
             if connection.reached:
-                findings.passed("network", _("The process started.") if connection.child else _("The address answers."))
+                reached = Why.CHECK_PROCESS_STARTED if connection.child else Why.CHECK_ADDRESS_ANSWERS
+                findings.passed("network", reached())
                 await loop.in_thread(show_progress, findings)
             opened = await connection.opened()
         fault = None if opened else diagnose(connection.error, connection)
@@ -157,17 +157,14 @@ async def _connect(findings: Findings, connection: Connection) -> Fault | None:
     if fault:
         await signin.note_demand(connection.error, target.id, connection.user_id)
         if findings.checks:
-            findings.passed("auth", _("The server did not refuse access."))
+            findings.passed("auth", Why.CHECK_NOT_REFUSED())
         return await _suggest_transport(fault, connection)
     open_to_all = target.auth_type == Auth.NONE and not target.headers
-    findings.passed("auth", _("No credentials are needed.") if open_to_all else _("The server granted access."))
+    findings.passed("auth", Why.CHECK_NEEDS_NO_CREDENTIALS() if open_to_all else Why.CHECK_ACCESS_GRANTED())
     info = connection.greeting.info
-    details = {
-        "server": quote(f"{info.name} {info.version}", connection)[:100].strip() if info else _("The server"),
-        "version": connection.link.version,
-        "transport": Transport(target.transport).label,
-    }
-    findings.passed("handshake", _("%(server)s speaks MCP %(version)s over %(transport)s.") % details)
+    name = quote(f"{info.name} {info.version}", connection)[:100].strip() if info else Why.CHECK_UNNAMED_SERVER()
+    transport = str(Transport(target.transport).label)
+    findings.passed("handshake", Why.CHECK_HANDSHAKE(server=name, version=connection.link.version, transport=transport))
     await loop.in_thread(show_progress, findings)
     return None
 

@@ -97,6 +97,13 @@ class Why(Wordings):
     )
 
     # A check's steps.
+    CHECK_PROCESS_STARTED = gettext_noop("The process started.")
+    CHECK_ADDRESS_ANSWERS = gettext_noop("The address answers.")
+    CHECK_NOT_REFUSED = gettext_noop("The server did not refuse access.")
+    CHECK_NEEDS_NO_CREDENTIALS = gettext_noop("No credentials are needed.")
+    CHECK_ACCESS_GRANTED = gettext_noop("The server granted access.")
+    CHECK_UNNAMED_SERVER = gettext_noop("The server")
+    CHECK_HANDSHAKE = gettext_noop("%(server)s speaks MCP %(version)s over %(transport)s.")
     CHECK_NOT_REACHED = gettext_noop("Not reached.")
     FOUND_ONE_TOOL = gettext_noop("Found 1 tool.")
     FOUND_TOOLS = gettext_noop("Found %(count)d tools.")

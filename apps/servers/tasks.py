@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 from datetime import datetime
 
 from celery import shared_task
-from django.utils import timezone, translation
+from django.utils import timezone
 
 from apps.core import loop
 from apps.servers import actions, discovery
@@ -15,18 +15,18 @@ logger = logging.getLogger(__name__)
 
 
 @shared_task
-def test_server(server_id: int, user_id: int, requested_at: str, language: str) -> None:
+def test_server(server_id: int, user_id: int, requested_at: str) -> None:
     when = datetime.fromisoformat(requested_at)
     # A later request, or an edit, has replaced this one otherwise.
     if server := McpServer.objects.filter(pk=server_id, test_requested_at=when).first():
-        loop.submit(_logged(discovery.test(server, user_id=user_id, requested_at=when), server_id, language))
+        loop.submit(_logged(discovery.test(server, user_id=user_id, requested_at=when), server_id))
 
 
 @shared_task
 def check_server(server_id: int) -> None:
     server = McpServer.objects.filter(pk=server_id, enabled=True).first()
     if server and not server.is_being_tested:
-        loop.submit(_logged(discovery.check(server), server_id, None))
+        loop.submit(_logged(discovery.check(server), server_id))
 
 
 @shared_task
@@ -35,9 +35,8 @@ def check_due_servers() -> None:
     OAuthEntry.objects.filter(expires_at__lte=timezone.now()).delete()
 
 
-async def _logged(check: Awaitable[None], server_id: int, language: str | None) -> None:
+async def _logged(check: Awaitable[None], server_id: int) -> None:
     try:
-        with translation.override(language or translation.get_language()):
-            await check
+        await check
     except Exception:
         logger.exception("The check of server %s broke off", server_id)

@@ -27,7 +27,9 @@ def close(journal: Journal, status: str, *, answer: str = "", error: str | None 
         answer = _keep_draft(journal) or answer
     journal.change(finished_at=timezone.now(), due_at=None, lease_token=None, briefing=None)
     journal.set_status(status)
-    ending = {"answer": answer, "error": error, "usage": turn.usage()} | ({"halted": True} if turn.halt_reason else {})
+    ending: dict[str, object] = {"answer": answer, "error": error, "usage": turn.usage()}
+    if turn.halt_reason:
+        ending["halted"] = True
     if isinstance(error, Reason):
         with translation.override(turn.language):
             ending |= {"error": shown(error), "errorParts": stored_form(error)[1]}

@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
-from django.utils import timezone, translation
+from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
@@ -100,8 +100,7 @@ def _take(statement: str, turn_ids: list[UUID]) -> list[Journal]:
             agent.model = card
         journals.append(Journal(turn))
     for journal in journals:
-        with translation.override(journal.turn.language):
-            _lease_or_end(journal)
+        _lease_or_end(journal)
     save(*journals)
     return [journal for journal in journals if journal.turn.lease_token]
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import anyio
 import httpx2
-from django.utils.translation import gettext as _
 
 from apps.core.net.transport import Transport
+from apps.core.reasons import Why
 
 IPAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
 
@@ -50,13 +50,9 @@ def refusal(address: IPAddress, *, own_host: bool) -> str | None:
         translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
         address = address.ipv4_mapped or address.sixtofour or translated or address
     if address.is_link_local or address in _METADATA:
-        return _("%(address)s is a link-local or cloud metadata address, which is never allowed.") % {
-            "address": address
-        }
+        return Why.ADDRESS_NEVER_ALLOWED(address=str(address))
     if not own_host and (not address.is_global or address.is_multicast):
-        return _("The server pointed to the private address %(address)s, which is not its own host.") % {
-            "address": address
-        }
+        return Why.ADDRESS_PRIVATE(address=str(address))
     return None
 
 
