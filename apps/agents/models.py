@@ -6,13 +6,19 @@ from apps.accounts.models import Group, User
 from apps.accounts.reach import agent_reach
 from apps.agents.bindings import Bindings, read_bindings
 from apps.agents.starters import check_starters
-from apps.core.db import change_tracking
+from apps.core.db import change_tracking, sql
 from apps.core.fields import JSONTextField
 from apps.core.models import CODE_LENGTH, Timestamped, derive_code, validate_code
 from apps.knowledge.models import KnowledgeBase
 from apps.providers.models import ModelCard
 from apps.servers.models import McpServer, Tool
 from apps.workspaces.models import Workspace
+
+# In plain SQL, because every message of a chat asks.
+GROUPS_OF_USER_AND_AGENT = """
+    SELECT ARRAY(SELECT group_id FROM accounts_user_groups WHERE user_id = %s),
+           ARRAY(SELECT group_id FROM agents_agent_groups WHERE agent_id = %s)
+"""
 
 
 class AgentQuerySet(models.QuerySet["Agent"]):
@@ -122,8 +128,10 @@ class Agent(Timestamped):
         return self.name
 
     def is_usable_by(self, user: User) -> bool:
-        reach = agent_reach(user, user.group_ids)
-        return reach.everything or reach.among(Agent.objects.filter(pk=self.pk)).exists()
+        if agent_reach(user, ()).everything:
+            return True
+        ((group_ids, shared_with),) = sql.rows(GROUPS_OF_USER_AND_AGENT, [user.pk, self.pk])
+        return agent_reach(user, group_ids).includes(frozenset(shared_with))
 
     def clean(self) -> None:
         self.code = self.code or derive_code(Agent, self.name, fallback="agent")

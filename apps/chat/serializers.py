@@ -7,6 +7,8 @@ from rest_framework import serializers
 from rest_framework.validators import ProhibitSurrogateCharactersValidator
 
 from apps.agents.models import Agent
+from apps.core.db import sql
+from apps.core.db.columns import Columns
 from apps.core.rest.serializers import ModelSerializer, Serializer
 from apps.turns import actions, transcripts
 from apps.turns.actions import MAX_MESSAGE_CHARACTERS, Prompt
@@ -14,6 +16,7 @@ from apps.turns.models import TITLE_LENGTH, Message, Session, Turn
 from apps.workspaces.models import Workspace
 
 MAX_SEQ = 2**31 - 1
+AGENT = Columns(Agent)
 
 
 class MessageField(serializers.CharField):
@@ -42,12 +45,23 @@ class UsableField(serializers.PrimaryKeyRelatedField):
         return queryset.usable_by(self.context["request"].user)
 
 
+class AgentField(UsableField):
+    """Read in plain SQL, because the ORM's query would be a quarter of the work of starting a session."""
+
+    def to_internal_value(self, data: Any) -> Agent:
+        pk = serializers.IntegerField().to_internal_value(data)
+        rows = sql.rows(f"SELECT {AGENT.sql} FROM agents_agent WHERE id = %s", [pk])
+        if not rows or not (agent := AGENT.instance(rows[0])).is_usable_by(self.context["request"].user):
+            self.fail("does_not_exist", pk_value=pk)
+        return agent
+
+
 def idempotency_key() -> serializers.CharField:
     return serializers.CharField(max_length=200, default="", allow_blank=True, help_text="Repeating it starts nothing.")
 
 
 class SessionSerializer(ModelSerializer):
-    agent = UsableField(queryset=Agent.objects.all())
+    agent = AgentField(queryset=Agent.objects.all())
     workspace = UsableField(queryset=Workspace.objects.all(), required=False, allow_null=True)
     agent_name = serializers.CharField(source="agent.name", read_only=True, allow_null=True)
     running = serializers.BooleanField(read_only=True, default=False, help_text="A turn is unfinished.")
@@ -85,7 +99,7 @@ class PromptSerializer(Serializer):
 
 
 class ChatSerializer(PromptSerializer):
-    agent = UsableField(queryset=Agent.objects.all())
+    agent = AgentField(queryset=Agent.objects.all())
     workspace = UsableField(queryset=Workspace.objects.all(), required=False, allow_null=True)
     session_id = serializers.UUIDField(required=False, allow_null=True, help_text="Without it, a session is started.")
 

@@ -15,7 +15,6 @@ from django.utils.translation import gettext as _
 from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.core import jsontext
-from apps.core.db import sql
 from apps.core.errors import Conflict
 from apps.core.observability import traceparent, tracing
 from apps.providers.vocabulary import Text
@@ -30,8 +29,6 @@ AUTOMATIC_TITLE_LENGTH = 60
 # Accepting a turn announces its status, and the start and the end of its message.
 OPENING_EVENTS = 3
 
-GIVE_TITLE = "UPDATE turns_session SET title = %s WHERE id = %s AND title = '' RETURNING id"
-
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
@@ -44,6 +41,10 @@ class Prompt:
 
     def as_text(self) -> str:
         return f"/{self.call['tool']} {jsontext.dumps(self.call['arguments'])}" if self.call else self.text
+
+    def as_title(self) -> str:
+        title = self.call["tool"] if self.call else " ".join(self.text[:1000].split())
+        return Truncator(jsontext.storable(title)).chars(AUTOMATIC_TITLE_LENGTH)
 
 
 def check_agent(user: User, agent: Agent | None) -> Agent:
@@ -97,10 +98,6 @@ def accept_turn(session: Session, prompt: Prompt, *, idempotency_key: str = "", 
     elif last_seq and not prompt.call:
         turn.first_try = tries.implied_request(session, text)
     _enqueue(turn, agent, prompt, Message.Role.USER, data={}, detail={"idempotencyKey": idempotency_key})
-    if not session.title:
-        title = prompt.call["tool"] if prompt.call else " ".join(text[:1000].split())
-        session.title = Truncator(jsontext.storable(title)).chars(AUTOMATIC_TITLE_LENGTH)
-        sql.rows(GIVE_TITLE, [session.title, session.pk])
     return turn
 
 
@@ -157,6 +154,8 @@ def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[
         message = journal.store(role, [Text(text)] if role == Message.Role.USER else [], data=data | direct)
         journal.set_status(Turn.Status.QUEUED)
         journal.end({"id": str(uuid4()), "kind": "user", "text": text, "messageId": message.pk} | direct | detail)
+        if role == Message.Role.USER and not turn.session.title:
+            turn.session.title = journal.title = prompt.as_title()
         if not admitted.turns_ahead:
             journal.wake()
 

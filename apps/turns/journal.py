@@ -31,6 +31,8 @@ class Journal:
         self.turn = turn
         self.messages: list[Message] = []
         self.spending: Spending | None = None
+        # For the session, if it has none.
+        self.title = ""
         # Events name their message, so its id is drawn before it is stored. Each save brings the next one.
         self.spare_message_id = spare_message_id
         self._changes: dict[str, Any] = {}
@@ -109,7 +111,7 @@ class Journal:
 
     def _entry(self, held: Turn | None = None) -> str:
         events = [jsontext.dumps(event) for event in self._events]
-        return journal_sql.entry(self.turn, self._changes, self.messages, events, self.spending, held)
+        return journal_sql.entry(self.turn, self._changes, self.messages, events, self.spending, self.title, held)
 
     def _announce(self, seq_before: int) -> None:
         session_id = str(self.turn.session_id)

@@ -38,7 +38,7 @@ _SAVE = """
         SELECT entry.*, last_seq AS before
         FROM ROWS FROM (jsonb_to_recordset(%(entries)s::jsonb) AS (
                  session uuid, turn uuid, is_new bool, changes jsonb, due_in float, messages jsonb, events jsonb,
-                 spent jsonb, held_token uuid, held_writes int, must_be_last bool
+                 spent jsonb, new_title text, held_token uuid, held_writes int, must_be_last bool
              )) WITH ORDINALITY AS entry,
              LATERAL (SELECT last_seq FROM turns_session WHERE id = session FOR NO KEY UPDATE {if_locked}) AS counter
     ), admitted AS MATERIALIZED (
@@ -58,8 +58,12 @@ _SAVE = """
         UPDATE turns_turn SET {assignments} FROM admitted
         WHERE id = turn AND id = ANY (ARRAY(SELECT turn FROM admitted WHERE NOT is_new))
     ), counted AS (
-        UPDATE turns_session SET last_seq = last_seq + events, updated_at = now()
-        FROM (SELECT session, sum(jsonb_array_length(events)) AS events FROM admitted GROUP BY session) AS counts
+        UPDATE turns_session
+        SET last_seq = last_seq + events, updated_at = now(), title = coalesce(nullif(title, ''), new_title)
+        FROM (
+            SELECT session, sum(jsonb_array_length(events)) AS events, max(new_title) AS new_title
+            FROM admitted GROUP BY session
+        ) AS counts
         WHERE id = session AND id = ANY (ARRAY(SELECT session FROM admitted))
     ), announced AS (
         INSERT INTO turns_event (session_id, seq, turn_id, body)
@@ -94,6 +98,7 @@ def entry(
     messages: Iterable[Message],
     events: list[str],
     spent: Spending | None,
+    title: str,
     held: Turn | None = None,
 ) -> str:
     """With `held` it stores nothing unless the turn still has that lease and that count of writes.
@@ -113,6 +118,7 @@ def entry(
             "messages": [_stored_form(Message, _columns_of(message)) for message in messages],
             "events": events,
             "spent": spent,
+            "new_title": title,
             "held_token": held and held.lease_token,
             "held_writes": held and held.writes,
             "must_be_last": bool(held and turn.finished_at),
