@@ -9,7 +9,7 @@ import pytest
 from starlette.responses import Response
 
 from apps.core import bulk, loop
-from apps.servers.client import chatter, intake, link, messages, places, pool
+from apps.servers.client import chatter, intake, jsonrpc, link, places, pool
 from apps.servers.client.failures import Excessive
 from apps.servers.client.intake import Framing, Intake
 from apps.servers.client.places import Source
@@ -44,8 +44,8 @@ def loud_server(origin, transactional_db):
 @pytest.fixture
 def parsed(monkeypatch):
     """Each message that reached the parser."""
-    seen, decode = [], messages.decode
-    monkeypatch.setattr(messages, "decode", lambda message: seen.append(message[:200]) or decode(message))
+    seen, decode = [], jsonrpc.decode
+    monkeypatch.setattr(jsonrpc, "decode", lambda message: seen.append(message[:200]) or decode(message))
     return seen
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from apps.servers.client.inbox import Inbox
 from apps.servers.client.intake import Intake
-from apps.servers.client.messages import Request
+from apps.servers.client.jsonrpc import Request
 
 MAX_ID_BYTES = 4096
 

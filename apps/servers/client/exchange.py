@@ -13,8 +13,8 @@ from apps.servers.client import mirroring
 from apps.servers.client.connection import Connection
 from apps.servers.client.failures import HttpRefusal
 from apps.servers.client.inbox import DECLINED
-from apps.servers.client.messages import Message, Request, Step
-from apps.servers.client.results import wire_form
+from apps.servers.client.jsonrpc import Message, Request, Step
+from apps.servers.client.tool_result import wire_form
 from apps.servers.errors import OutcomeUnknown
 from apps.servers.reasons import Why
 

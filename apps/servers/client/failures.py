@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from mcp.shared.exceptions import MCPError
 from mcp.types import INTERNAL_ERROR
 
-from apps.servers.client import messages
+from apps.servers.client import jsonrpc
 
 # In an answer that is too long or too odd to parse.
 _NAMES_REQUEST = re.compile(rb'(?s)\A(?=.*"jsonrpc").*"id"\s*:\s*"?\d')
@@ -56,8 +56,8 @@ class HttpRefusal(MCPError):
 
     def __init__(self, status: int, headers: Mapping[str, str], body: bytes, *, in_session: bool) -> None:
         self.status, self.challenge = status, headers.get("www-authenticate", "")
-        reply = messages.decode(body)
-        error = messages.error_in(reply)
+        reply = jsonrpc.decode(body)
+        error = jsonrpc.error_in(reply)
         self.is_json_rpc = error is not None
         if error is None:
             is_page = "html" in headers.get("content-type", "")

@@ -12,11 +12,11 @@ from mcp.shared.exceptions import MCPError, RequestTimeoutError
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from pydantic import ValidationError
 
-from apps.servers.client import messages
+from apps.servers.client import jsonrpc
 from apps.servers.client.failures import Garbled, LinkLost, NoCommonVersion
 from apps.servers.client.inbox import DECLINED
+from apps.servers.client.jsonrpc import Message, Request
 from apps.servers.client.link import Link
-from apps.servers.client.messages import Message, Request
 
 CLIENT_INFO = types.Implementation(name="interlock", title="Interlock", version="1")
 
@@ -91,7 +91,7 @@ class _Dispatcher:
 
     async def notify(self, method: str, params: Mapping[str, Any] | None, opts: CallOptions | None = None) -> None:
         self._follow_version(opts)
-        await self.link.tell(messages.encode(method=method, params=params))
+        await self.link.tell(jsonrpc.encode(method=method, params=params))
 
     def _follow_version(self, opts: CallOptions | None) -> None:
         self.link.version = (opts or {}).get("headers", {}).get(MCP_PROTOCOL_VERSION_HEADER)

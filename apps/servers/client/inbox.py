@@ -7,9 +7,9 @@ from typing import Any
 
 from mcp.types import METHOD_NOT_FOUND
 
-from apps.servers.client import messages
+from apps.servers.client import jsonrpc
 from apps.servers.client.failures import Garbled, LinkLost
-from apps.servers.client.messages import Message, Request
+from apps.servers.client.jsonrpc import Message, Request
 
 LISTEN = "subscriptions/listen"
 ELICIT = "elicitation/create"
@@ -27,7 +27,7 @@ class Inbox:
 
     async def take(self, text: bytes, owner: Request | None = None) -> None:
         """`owner` is the request on whose own stream it came. On a stream that all share, noise is skipped."""
-        match messages.decode(text):
+        match jsonrpc.decode(text):
             case {"method": method, "id": name}:
                 self._take_question(name, method, owner)
             case {"method": method, **rest}:
@@ -52,7 +52,7 @@ class Inbox:
                 except Exception as error:
                     request.settle(error)
             case _:
-                request.settle(messages.error_in(message) or Garbled())
+                request.settle(jsonrpc.error_in(message) or Garbled())
 
     def _take_question(self, name: Any, method: Any, owner: Request | None) -> None:
         if method != "ping":
@@ -62,10 +62,10 @@ class Inbox:
         if not (isinstance(name, int | str) and isinstance(method, str)) or len(f"{name}{method}") > MAX_NAME_LENGTH:
             return
         if method in REPLIES:
-            self._reply(messages.encode(id=name, result=REPLIES[method]))
+            self._reply(jsonrpc.encode(id=name, result=REPLIES[method]))
         else:
             error = {"code": METHOD_NOT_FOUND, "message": "Method not found", "data": method}
-            self._reply(messages.encode(id=name, error=error))
+            self._reply(jsonrpc.encode(id=name, error=error))
 
     def _take_notice(self, method: Any, params: Message) -> None:
         match method:

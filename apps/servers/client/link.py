@@ -10,10 +10,10 @@ from typing import Any, Protocol
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from apps.core import loop
-from apps.servers.client import messages
+from apps.servers.client import jsonrpc
 from apps.servers.client.failures import LinkClosed
 from apps.servers.client.inbox import Inbox
-from apps.servers.client.messages import Message, Request
+from apps.servers.client.jsonrpc import Message, Request
 from apps.servers.client.places import Source
 from apps.servers.redaction import Redactor
 from apps.servers.target import ServerTarget
@@ -109,7 +109,7 @@ class Link(ABC):
 
     def _cancel(self, request: Request) -> None:
         params = {"requestId": request.id, "reason": "caller cancelled"}
-        self._tell_soon(messages.encode(method="notifications/cancelled", params=params))
+        self._tell_soon(jsonrpc.encode(method="notifications/cancelled", params=params))
 
     def _reply(self, body: bytes) -> None:
         if len(self._errands) < MAX_UNSENT_REPLIES:

@@ -7,9 +7,9 @@ from pydantic_core import to_json
 
 from apps.servers.client.connection import Connection, MirroredArguments
 from apps.servers.client.failures import Garbled
+from apps.servers.client.jsonrpc import Request
 from apps.servers.client.limits import MAX_MESSAGE_BYTES
 from apps.servers.client.link import Link
-from apps.servers.client.messages import Request
 
 MAX_TOOLS = 5000
 MAX_PAGES = 1000

@@ -7,7 +7,7 @@ from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
 from apps.servers.client.failures import Garbled
-from apps.servers.client.messages import Message
+from apps.servers.client.jsonrpc import Message
 
 
 class _Result(TypedDict):

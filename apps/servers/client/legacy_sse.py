@@ -9,9 +9,9 @@ from apps.core import loop
 from apps.servers.client.body import Body
 from apps.servers.client.events import Events
 from apps.servers.client.failures import Garbled, LinkLost
-from apps.servers.client.http import EVENTS, JSON, HttpLink, within_origin
+from apps.servers.client.http_link import EVENTS, JSON, HttpLink, within_origin
 from apps.servers.client.intake import Framing, Intake
-from apps.servers.client.messages import Request
+from apps.servers.client.jsonrpc import Request
 
 POSTING = {"accept": "*/*", "content-type": JSON}
 
