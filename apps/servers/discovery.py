@@ -164,7 +164,9 @@ async def _connect(findings: Findings, connection: Connection) -> Fault | None:
     info = connection.greeting.info
     name = quote(f"{info.name} {info.version}", connection)[:100].strip() if info else Why.CHECK_UNNAMED_SERVER()
     transport = str(Transport(target.transport).label)
-    findings.passed("handshake", Why.CHECK_HANDSHAKE(server=name, version=connection.link.version, transport=transport))
+    findings.passed(
+        "handshake", Why.CHECK_HANDSHAKE(server=name, version=str(connection.link.version), transport=transport)
+    )
     await loop.in_thread(show_progress, findings)
     return None
 
