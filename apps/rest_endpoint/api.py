@@ -2,10 +2,8 @@
 
 import asyncio
 from contextlib import nullcontext
-from typing import Any
 
 from django.db import connection
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import exceptions
@@ -26,7 +24,7 @@ from apps.core.rest import replies
 from apps.core.rest.json_formats import JSONRenderer
 from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import ViewSet
-from apps.gateway import catalogue, database, outside
+from apps.gateway import catalogue, database, outside, snapshot
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.operation import Operation
 from apps.gateway.outcomes import UNFINISHED
@@ -46,14 +44,10 @@ class ServiceUnavailable(exceptions.APIException):
 
 
 class AgentToolsViewSet(ViewSet):
-    queryset = Agent.objects.only("pk")
+    queryset = Agent.objects.all()
     filter_backends = []
     pagination_class = None
     open_actions = frozenset({"call", "offered_tools"})
-
-    def get_queryset(self) -> QuerySet[Agent]:
-        agents: Any = super().get_queryset()
-        return agents if getattr(self, "swagger_fake_view", False) else agents.usable_by(self.user)
 
     def handle_exception(self, exc: Exception) -> Response:
         match exc:
@@ -72,7 +66,7 @@ class AgentToolsViewSet(ViewSet):
 
         A call that is `pending_approval` runs when the same request is sent again after it is approved.
         """
-        agent = self.get_object()
+        agent_id = self._usable_agent(pk)
         with bulk.turn_in_thread(int(request.headers.get("Content-Length") or 0), ("user", self.user.pk)):
             body = valid(serializers.AgentCallSerializer, request.data)
             arguments = jsontext.dumps(body["arguments"])
@@ -80,8 +74,8 @@ class AgentToolsViewSet(ViewSet):
         if workspace_id and not Workspace.objects.usable_by(self.user).filter(pk=workspace_id).exists():
             raise exceptions.ValidationError({"workspaceId": ["There is no such workspace that you may use."]})
         name = _idempotency_key(request, body.get("idempotency_key"))
-        call_id = outside.id_for_key(name, self.user.pk, agent.pk) if name else None
-        reply, context = replies.current.get(), self._context(agent, workspace_id)
+        call_id = outside.id_for_key(name, self.user.pk, agent_id) if name else None
+        reply, context = replies.current.get(), self._context(agent_id, workspace_id)
         operation = Operation(body["tool"], arguments)
         call = outside.Request(context, operation, call_id=call_id, arrived=reply.arrived if reply else None)
         with reply.acting() if reply else nullcontext():
@@ -101,14 +95,26 @@ class AgentToolsViewSet(ViewSet):
     @action(detail=True, url_path="offered-tools")
     def offered_tools(self, request: Request, pk: str) -> Response:
         """The tools that this agent offers to you."""
-        tools = loop.run(catalogue.offered_tools(self._context(self.get_object())))
+        tools = loop.run(catalogue.offered_tools(self._context(self._usable_agent(pk))))
         return Response(serializers.OfferedToolSerializer(tools, many=True).data)
 
-    def _context(self, agent: Agent, workspace_id: int | None = None) -> CallContext:
+    def _usable_agent(self, pk: str) -> int:
+        """By the gateway's snapshot, whose one check serves all the requests of a moment."""
+        try:
+            agent_id = int(pk)
+        except ValueError:
+            raise exceptions.NotFound from None
+        config = loop.run(snapshot.current())
+        person, agent = config.people.get(self.user.pk), config.agents.get(agent_id)
+        if not (person and agent and person.agents.includes(agent.group_ids)):
+            raise exceptions.NotFound("No Agent matches the given query.")
+        return agent_id
+
+    def _context(self, agent_id: int, workspace_id: int | None = None) -> CallContext:
         key = self.request.auth if isinstance(self.request.auth, Key) else None
         return CallContext(
             user_id=self.user.pk,
-            agent_id=agent.pk,
+            agent_id=agent_id,
             key_id=key.pk if key else None,
             workspace_id=workspace_id or (key.workspace_id if key else None),
             traceparent=tracing.current.get(),

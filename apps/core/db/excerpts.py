@@ -10,9 +10,7 @@ from functools import cache, reduce
 from typing import Any
 
 from django.contrib.admin.utils import get_fields_from_path
-from django.db.models import Case, F, Func, IntegerField, Model, QuerySet, TextField, Value, When
-from django.db.models.functions import Cast, Left
-from django.db.models.lookups import GreaterThan, LessThanOrEqual
+from django.db.models import Func, IntegerField, Model, QuerySet, TextField
 
 LISTED_BYTES = 16 << 10
 EXCERPT_CHARACTERS = 200
@@ -58,24 +56,22 @@ def start_of(row: Model, column: str) -> str:
     return cut.excerpt if (cut := cuts_of(row).get(column)) else getattr(row, column)
 
 
-@cache
-def _annotations(model: Any, column: str) -> dict[str, Any]:
-    parts = _parts(F(column), get_fields_from_path(model, column)[-1])
-    return dict(zip(_aliases(column), parts, strict=True))
-
-
 def _aliases(column: str) -> list[str]:
     return [f"listed_{column.replace('__', '_')}_{part}" for part in ("value", "size", "excerpt")]
 
 
-def _parts(column: F, field: Any) -> tuple[Case, Any, Case]:
-    """The value if it is short, its size, and its start if it is long."""
-    size: Any = stored_bytes(column)
-    start: Any = Left(column, EXCERPT_CHARACTERS, output_field=TextField())
+@cache
+def _annotations(model: Any, column: str) -> dict[str, Func]:
+    """The value if it is short, its size, and its start if it is long. As templates, which compile far faster."""
+    field, it = get_fields_from_path(model, column)[-1], "%(expressions)s"
+    size, start = f"octet_length({it})", f"left({it}, {EXCERPT_CHARACTERS})"
     if field.get_internal_type() == "JSONField":
         # jsonb cannot be measured or sliced unread, so what is long even when compressed is left at that.
-        packed = Func(column, function="pg_column_size", output_field=IntegerField())
-        unpacked = stored_bytes(Cast(column, TextField()))
-        size, start = Case(When(GreaterThan(packed, LISTED_BYTES), then=packed), default=unpacked), Value("")
-    value = Case(When(LessThanOrEqual(size, LISTED_BYTES), then=column), output_field=field)
-    return value, size, Case(When(GreaterThan(size, LISTED_BYTES), then=start), output_field=TextField())
+        packed = f"pg_column_size({it})"
+        size, start = f"CASE WHEN {packed} > {LISTED_BYTES} THEN {packed} ELSE octet_length({it}::text) END", "''"
+    parts = [
+        Func(column, template=f"CASE WHEN {size} <= {LISTED_BYTES} THEN {it} END", output_field=field),
+        Func(column, template=size, output_field=IntegerField()),
+        Func(column, template=f"CASE WHEN {size} > {LISTED_BYTES} THEN {start} END", output_field=TextField()),
+    ]
+    return dict(zip(_aliases(column), parts, strict=True))
