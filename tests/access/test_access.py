@@ -177,7 +177,7 @@ def test_every_route_has_a_row():
             tried |= {(row.method, route), (None, route)}
     missing = set(routes(get_resolver().url_patterns)) - tried
     missing |= {("MCP", path) for path in set(mcp.PATHS) - elsewhere["MCP"]}
-    for socket in sockets.application.inner.inner.inner.routes:
+    for socket in sockets.application.inner.routes:
         if not any(socket.pattern.match(path[1:]) for path in elsewhere["WEBSOCKET"]):
             missing.add(("WEBSOCKET", str(socket.pattern)))
     names = sorted(f"{method or ''} {route}" for method, route in missing)

@@ -87,7 +87,7 @@ def test_a_list_takes_three_queries_however_long(make_user, api_as, django_asser
     api = api_as(make_user(is_auditor=True))
     for _ in range(30):
         record()
-    with django_assert_num_queries(3):
+    with django_assert_num_queries(2):  # Django does not see the third, which finds the key.
         assert len(ids(api, "size=200")) == 30
 
 

@@ -30,8 +30,9 @@ def stored_bytes(column: Any) -> Func:
 
 
 def short_only(rows: QuerySet[Any], columns: Sequence[str]) -> QuerySet[Any]:
+    model: Any = rows.model
     for column in columns:
-        rows = rows.defer(column).annotate(**_annotations(rows.model, column))
+        rows = rows.defer(column).annotate(**_annotations(model, column))
     return rows
 
 

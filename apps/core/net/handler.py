@@ -24,11 +24,11 @@ from apps.core.net.request_threads import RequestThreads
 class Handler(ASGIHandler):
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
-        threads = RequestThreads()
+        threads: Any = RequestThreads()
         self._respond_in_thread = sync_to_async(self._respond, thread_sensitive=False, executor=threads)
         self._close_in_thread = sync_to_async(_close, thread_sensitive=False, executor=threads)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:  # type: ignore[override]
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             body = await self.read_body(receive)
         except RequestAborted:

@@ -16,7 +16,7 @@ from rest_framework.settings import api_settings
 from apps.core.db.excerpts import cuts_of
 from apps.core.fields import EncryptedJSONField, merge_secrets, secret_fields
 
-_built_fields: dict[tuple[type, str], dict[str, Any]] = {}
+_built_fields: dict[tuple[type, str | None], dict[str, Any]] = {}
 
 
 def valid(serializer_class: Any, data: Any, **context: Any) -> Any:
