@@ -26,6 +26,7 @@ LISTS = [
     "/api/call-log?traceId=c4ca4238a0b923820dcc509a6f75849b",
     "/api/call-log?since=2000-01-01",
     "/api/call-log?agentId=3&status=succeeded",
+    "/api/call-log?keyword=content",
     "/api/call-log?keyword=order_id",
     "/admin/audit/callrecord/",
     "/admin/audit/callrecord/?status=succeeded",

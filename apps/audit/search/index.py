@@ -38,6 +38,29 @@ _CANDIDATES = f"""audit_callrecord.id = ANY(ARRAY(
 ))"""
 
 
+class Hits:
+    """The blocks of one segment whose bit is set in every row. A blank segment is one block that is always hit."""
+
+    def __init__(self, sequences: range, block_starts: bytes, rows: bytes) -> None:
+        self.sequences = sequences
+        self.bounds = (block_starts or START.pack(sequences.start)) + START.pack(sequences.stop)
+        self.blocks = len(self.bounds) // START.size - 1
+        width = ceil(self.blocks / 8)
+        each_row = (int.from_bytes(rows[at : at + width], "little") for at in range(0, len(rows), width))
+        self.bits = reduce(and_, each_row, 2**self.blocks - 1)
+
+    def estimate(self) -> float:
+        """How many records they hold."""
+        return len(self.sequences) * self.bits.bit_count() / self.blocks
+
+    def spans(self) -> Iterator[range]:
+        bits = self.bits
+        while bits:
+            block = bits.bit_length() - 1
+            bits ^= 1 << block
+            yield range(*struct.unpack_from("<2q", self.bounds, block * START.size))
+
+
 def candidates(words: list[str], region: Region) -> Q | None:
     """The records that may hold every word, or None if the index rules out too few to be of use."""
     slots = [slot for word in words for slot in _some_of(region.slots_of(word))]
@@ -48,29 +71,17 @@ def candidates(words: list[str], region: Region) -> Q | None:
         segments = cursor.fetchall()
     if not segments:
         return None
-    spans = [span for start, stop, starts, _, rows in segments for span in _spans(range(start, stop), starts, rows)]
+    found = [Hits(range(start, stop), block_starts, rows) for start, stop, block_starts, _, rows in segments]
     _, indexed_until, _, sealed, _ = segments[-1]
-    if sum(map(len, spans)) + sealed - indexed_until > MAX_SHARE * sealed:
+    if sum(hits.estimate() for hits in found) + sealed - indexed_until > MAX_SHARE * sealed:
         return None
+    spans = [span for hits in found for span in hits.spans()]
     values = [[span.start for span in spans], [span.stop for span in spans], indexed_until]
     return Q(RawSQL(_CANDIDATES, values, output_field=BooleanField()))
 
 
 def _some_of(slots: list[int]) -> list[int]:
     return slots[:: ceil(len(slots) / SLOTS_OF_A_WORD) or 1]
-
-
-def _spans(segment: range, block_starts: bytes, rows: bytes) -> Iterator[range]:
-    """The sequences of the blocks whose bit is set in every row. A blank segment rules out nothing."""
-    if not block_starts:
-        yield segment
-        return
-    starts, width = block_starts + START.pack(segment.stop), len(block_starts) // START.size // 8
-    hits = reduce(and_, (int.from_bytes(rows[at : at + width], "little") for at in range(0, len(rows), width)))
-    while hits:
-        block = hits.bit_length() - 1
-        hits ^= 1 << block
-        yield range(*struct.unpack_from("<2q", starts, block * START.size))
 
 
 def forget(record_ids: list[int]) -> None:
