@@ -63,6 +63,7 @@ def routes_of(site, upstream):
     return [
         Route("`POST /api/agent/{id}/call`", 3, call),
         Route("`GET` of an agent", 2, one_agent),
+        # Since COMMIT its reply also names the rules that it outranks, for which the others are read.
         Route("`GET` of a rule", 2, one_rule),
         Route("`GET` of a few groups", 2, few_groups),
         Route("`GET` of a page of the call log", 2, log_page),

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from apps.accounts.models import Group
 from apps.policies.models import Policy
 from apps.policies.outranked_denials import exceptions_to, outranked_denials
-from apps.policies.rules import ALLOW, Rule
+from apps.policies.rules import ALLOW, DENY, Rule
 from apps.policies.syntax import arguments_in, groups_in
 from apps.servers.models import Tool
 
@@ -23,7 +23,9 @@ class Standing:
     @classmethod
     def of(cls, policy: Policy) -> "Standing":
         rule = Rule.of(policy)
-        others = Policy.objects.exclude(pk=policy.pk).order_by("pk").rules() if policy.enabled else []
+        # Only a denial and a milder rule can outrank each other.
+        opposed = Policy.objects.exclude(effect=DENY) if rule.effect == DENY else Policy.objects.filter(effect=DENY)
+        others = opposed.exclude(pk=policy.pk).order_by("pk").rules() if policy.enabled else []
         return cls(outranked_denials(rule, others), exceptions_to(rule, others))
 
     def warnings(self) -> Iterator[str]:
