@@ -32,7 +32,7 @@ class Exchange:
         self.accepts_stream = "text/event-stream" in self.headers.get("accept", "")
         self.request_id: int | str | None = None
         self._receive, self._send = receive, send
-        # Whether the client was still there when the end of the reply was handed to its connection.
+        # Whether the client was still there when the end of a result was handed to its connection.
         self.delivered = False
         self._streaming = self.is_replying = self._gone = False
 
@@ -66,7 +66,7 @@ class Exchange:
             await bulk.pace()
         body = self._encoded({"result": result})
         del result
-        await self._reply(200, body, headers | JSON)
+        await self._reply(200, body, headers | JSON, is_result=True)
 
     async def fail(self, error: RpcError) -> None:
         if not self.is_replying:
@@ -84,7 +84,9 @@ class Exchange:
                 return _on_disk(body)
         return io.BytesIO(body)
 
-    async def _reply(self, status: int, body: IO[bytes], headers: dict[str, object]) -> None:
+    async def _reply(
+        self, status: int, body: IO[bytes], headers: dict[str, object], *, is_result: bool = False
+    ) -> None:
         self.is_replying = True
         with body:
             length = body.seek(0, io.SEEK_END)
@@ -97,7 +99,7 @@ class Exchange:
                 await self._send({"type": "http.response.body", "body": body.read(CHUNK_BYTES), "more_body": True})
                 await asyncio.sleep(0)
             if not self._gone:
-                self.delivered = True
+                self.delivered = is_result
                 await self._send({"type": "http.response.body", "body": body.read()})
 
     async def _stream(self, chunk: bytes) -> None:

@@ -13,6 +13,7 @@ from apps.accounts.models import Key
 from apps.approvals.models import Approval
 from apps.audit.models import CallRecord, Receipt
 from apps.gateway import admission, database, holds, outside, receipts, seats, waiting_room, writer
+from apps.mcp_endpoint.protocol import Message
 from apps.pauses.models import Pause
 from apps.servers import tool_call as server_calls
 from apps.servers.errors import SignInRequired
@@ -81,6 +82,14 @@ def test_an_undelivered_result_is_for_its_own_key_and_for_ten_minutes(world, rpc
     assert pay(rpc, headers={"Authorization": f"Bearer {world.make_key()[1]}"}) == "payment 2"
     CallRecord.objects.update(finished_at=F("finished_at") - timedelta(minutes=10))
     assert pay(rpc) == "payment 3"
+
+
+def test_an_error_sent_in_place_of_the_result_is_not_its_delivery(rpc, upstream, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(Message, "result", lambda message, result: 1 / 0)
+        assert rpc.post(tool_call()).status_code == 500
+    wait_until_settled()
+    assert (pay(rpc), len(upstream.ledger)) == ("payment 1", 1)
 
 
 def test_a_result_whose_sender_died_answers_the_retry(world, rpc, upstream):
