@@ -75,13 +75,13 @@ async def fetch(sql: str, params: dict[str, Any], *, patience: float | None = No
 async def fetch_all(sql: str, params: dict[str, Any], *, patience: float | None = None, size: int = 0) -> list[DictRow]:
     """Run one statement in its own transaction. It may run twice if the connection breaks, so it must be safe to.
 
-    `size` is that of the payloads, sent or fetched. Parameters that are plain text are counted here.
+    `size` is that of the payloads, sent or fetched. Without one, the parameters that are plain text are counted.
     """
 
     async def execute(connection: Connection) -> list[DictRow]:
         return await (await connection.execute(sql, params)).fetchall()
 
-    size += sum(len(value) for value in params.values() if isinstance(value, str))
+    size = size or sum(len(value) for value in params.values() if isinstance(value, str))
     if size < bulk.LARGE_BYTES:
         return await run(execute, patience)
     give_up_at = time.monotonic() + (patience or PATIENCE_SECONDS)

@@ -10,7 +10,7 @@ from apps.audit.endings import Status
 from apps.core import bulk
 from apps.core.cpu_budget import TooSlow
 from apps.gateway.call import Call, Refusal
-from apps.gateway.operation import Operation
+from apps.gateway.operation import Arguments, Operation
 from apps.gateway.reasons import Why
 
 T = TypeVar("T")
@@ -31,13 +31,19 @@ async def bounded(examine: Callable[[Call, float], None], call: Call) -> Call:
             examine(call, INLINE_SECONDS)
             return call
     try:
-        await aside(operation, examine, call, MAX_SCHEMA_SECONDS)
+        await _aside(operation, examine, call, MAX_SCHEMA_SECONDS)
     except TooSlow:
         call.refusal = Refusal(Status.INVALID, Why.SCHEMA_TOO_SLOW())
     return call
 
 
-async def aside(operation: Operation, work: Callable[..., T], *args: Any) -> T:
+async def arguments_of(operation: Operation) -> Arguments:
+    if operation.is_longer_than(INLINE_LENGTH):
+        return await _aside(operation, lambda: operation.arguments)
+    return operation.arguments
+
+
+async def _aside(operation: Operation, work: Callable[..., T], *args: Any) -> T:
     """In a thread, and in turn with other large messages if the operation is one."""
     if is_large := operation.is_longer_than(bulk.LARGE_BYTES):
         await bulk.pace()

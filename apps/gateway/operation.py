@@ -2,8 +2,9 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
+
+from django.utils.functional import cached_property
 
 from apps.audit.models import CallRecord
 from apps.core import bulk, jsontext
@@ -32,6 +33,7 @@ class Operation:
     def is_longer_than(self, length: int) -> bool:
         return bulk.is_large(self.given, length)
 
+    # Not that of functools, which before Python 3.12 has one lock for all instances: the loop would wait for a thread.
     @cached_property
     def arguments(self) -> Arguments:
         try:

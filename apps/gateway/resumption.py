@@ -26,7 +26,7 @@ async def look_up(passage: Passage) -> None:
         return
     operation = passage.operation
     if earlier.fingerprint and not (passage.context.in_turn or passage.claim):
-        asked_now = await effort.aside(operation, lambda: operation.arguments)
+        asked_now = await effort.arguments_of(operation)
         if asked_now.fingerprint != earlier.fingerprint:
             raise Conflict("This idempotency key was already used for another tool or other arguments.")
     if earlier.arguments is not None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from uuid import uuid4
 
 import pytest
@@ -9,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.audit.models import CallRecord
-from apps.core import jsontext, loop
-from apps.gateway import admission, database, snapshot, writer
+from apps.core import bulk, jsontext, loop
+from apps.gateway import admission, database, effort, snapshot, writer
 from apps.gateway.context import Fence, FenceLost
 from tests.gateway.world import text_of
 from tests.harness.waiting import wait_for
@@ -102,6 +103,32 @@ def test_a_deny_that_commits_while_a_batch_is_being_written_stops_all_of_it(
     holder.commit()
     assert ([outcome.status for outcome in outcomes(tasks)], together.sizes[0]) == (["denied"] * 3, 3)
     assert (world.statuses, upstream.ledger) == (["denied"] * 3, [])
+
+
+def test_a_batch_of_small_calls_does_not_queue_with_large_statements(world, together, monkeypatch):
+    monkeypatch.setattr(database, "_large_statements", asyncio.Semaphore(0))
+    monkeypatch.setattr(database, "PATIENCE_SECONDS", 3)
+    calls = [world.calling("look", {"text": "x" * length}, call_id=uuid4()) for length in (1, bulk.LARGE_BYTES - 100)]
+    assert ([outcome.status for outcome in outcomes(together(*calls))], together.sizes[0]) == (["succeeded"] * 2, 2)
+
+
+def test_a_short_call_and_its_repeat_pass_long_arguments_that_are_being_read(world, monkeypatch):
+    reading, passed, canonical, in_time = [], threading.Event(), jsontext.canonical, []
+
+    def read_slowly(value):
+        if "text" in value:
+            reading.append(value)
+            in_time.append(passed.wait(5))
+        return canonical(value)
+
+    monkeypatch.setattr(jsontext, "canonical", read_slowly)
+    long = [world.begin("look", {"text": "x" * effort.INLINE_LENGTH}) for _ in range(2)]
+    wait_for(lambda: len(reading) == len(long))
+    call_id = uuid4()
+    short = [world.call("look", call_id=call_id) for _ in range(2)]
+    passed.set()
+    assert {outcome.status for outcome in (*short, *(call.outcome() for call in long))} == {"succeeded"}
+    assert all(in_time)
 
 
 NUMBERS = st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.integers(-9, 9).map(float)
