@@ -13,6 +13,8 @@ import trustme
 
 from apps.core import loop
 from apps.core.net import outbound
+from apps.core.net.wire import MAX_UNREAD_BYTES
+from tests.harness.waiting import wait_for
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -171,6 +173,34 @@ def authority(monkeypatch):
 def test_a_certificate_from_the_configured_authority_is_accepted(authority):
     with serving(authority.issue_cert("localhost")) as server:
         assert post(server, "/whole", "/whole") == ["done", "done"]
+
+
+def test_a_slow_reader_gets_the_whole_answer_of_a_tls_server_that_has_hung_up(authority):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    with context.wrap_socket(socket.create_server(("127.0.0.1", 0)), server_side=True) as listener:
+        url = f"https://127.0.0.1:{listener.getsockname()[1]}"
+        transport = outbound.guarded_transport(url)
+        response = loop.submit(transport.handle_async_request(httpx2.Request("GET", url)))
+        with listener.accept()[0] as peer:
+            peer.recv(4096)
+            peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 150004\r\n\r\n" + b"x" * 150_000)
+            wait_for(lambda: response.result(60).stream._unread_bytes > MAX_UNREAD_BYTES)
+            peer.sendall(b"tail")
+    # The loop gets time to see the hang-up.
+    loop.run(asyncio.sleep(0.05))
+    assert loop.run(response.result().aread()).endswith(b"tail")
+    loop.run(transport.aclose())
+
+
+@pytest.mark.parametrize("greeting", [b"", b"SSH-2.0-OpenSSH\r\n"])
+def test_a_server_that_ends_before_the_tls_handshake_was_sent_nothing(greeting):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"https://127.0.0.1:{listener.getsockname()[1]}"
+        response = loop.submit(outbound.async_client(url).post(url))
+        with listener.accept()[0] as peer:
+            peer.sendall(greeting)
+    assert isinstance(response.exception(60), httpx2.ConnectError)
 
 
 @pytest.mark.parametrize(("trusted", "name"), [(False, "localhost"), (True, "other.example")])

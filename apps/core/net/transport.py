@@ -90,11 +90,10 @@ class Transport(httpx2.AsyncBaseTransport):
                 # To the very addresses that were checked, so that a second DNS answer cannot slip past.
                 plain = await _open_socket(await self._addresses(host), port)
                 _, wire = await asyncio.get_running_loop().create_connection(
-                    lambda: Wire(lambda wire: self._keep(origin, wire)),
-                    sock=plain,
-                    ssl=self._tls if is_secure else None,
-                    server_hostname=host.rstrip(".") if is_secure else None,
+                    lambda: Wire(lambda wire: self._keep(origin, wire)), sock=plain
                 )
+                if is_secure:
+                    await wire.secure(self._tls, host.rstrip("."))
         except TimeoutError:
             raise httpx2.ConnectTimeout("Connecting timed out") from None
         except OSError as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 import select
+import ssl
 import time
 from collections.abc import AsyncIterator, Callable
 from typing import cast
@@ -106,18 +107,25 @@ class Wire(asyncio.Protocol):
         self._overhead = 0
         self._wants_body = True
 
+    async def secure(self, tls: ssl.SSLContext, host: str) -> None:
+        """Only writing goes through TLS's transport. Paused, it would drop what it holds when the server hangs up."""
+        if self._socket.is_closing():
+            raise ConnectionResetError("The server hung up before the TLS handshake")
+        loop = asyncio.get_running_loop()
+        self._writer = cast(asyncio.Transport, await loop.start_tls(self._socket, self, tls, server_hostname=host))
+
     def is_quiet(self) -> bool:
         """Asked while it is idle. A busy loop may not have seen it close, and a call sent on it would end unknown."""
-        return not self._socket.is_closing() and not self._readable.poll(0)
+        return not self._is_closing() and not self._readable.poll(0)
 
     def send(self, head: bytes, body: bytes, seconds: float | None, write_seconds: float) -> Answer:
         """The server may be silent for `seconds` at a time, and for `write_seconds` more while it takes the body."""
         answer = self._answer = Answer(self._socket, seconds, write_seconds)
         self._overhead, self._wants_body = 0, not head.startswith(b"HEAD ")
-        if self._socket.is_closing():
+        if self._is_closing():
             self.abort()
         else:
-            self._socket.writelines((head, body))
+            self._writer.writelines((head, body))
         return answer
 
     def abort(self) -> None:
@@ -128,7 +136,7 @@ class Wire(asyncio.Protocol):
         self._socket.abort()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._socket = cast(asyncio.Transport, transport)
+        self._socket = self._writer = cast(asyncio.Transport, transport)
         self._readable = select.poll()
         self._readable.register(transport.get_extra_info("socket").fileno(), select.POLLIN)
         self._parser = httptools.HttpResponseParser(self)
@@ -152,7 +160,8 @@ class Wire(asyncio.Protocol):
         if (answer := self._answer) and answer.status and error is None and _ends_with_connection(answer):
             answer.end()
         self.abort()
-        # The parser and this refer to each other.
+        # The parser and this refer to each other, as do TLS's transport and this.
+        self._writer = self._socket
         vars(self).pop("_parser", None)
 
     def on_message_begin(self) -> None:
@@ -191,6 +200,9 @@ class Wire(asyncio.Protocol):
             self._on_idle(self)
         else:
             self.abort()
+
+    def _is_closing(self) -> bool:
+        return self._socket.is_closing() or self._writer.is_closing()
 
 
 def _ends_with_connection(answer: Answer) -> bool:
