@@ -287,6 +287,21 @@ def test_a_result_is_checked_block_by_block_and_a_secret_is_found_in_any_spellin
     }
 
 
+def test_a_number_that_json_cannot_hold_becomes_null(tool_server, register, call):
+    server = register(tool_server)
+    odd = '{"a": NaN, "b": [-Infinity, 1e999], "c": "NaN"}'
+    block = f'{{"type": "text", "text": "", "_meta": {odd}}}'
+    answer_with_result(tool_server, f'{{"content": [{block}], "structuredContent": {odd}, "_meta": {odd}}}')
+    result, plain = call(server, "echo"), {"a": None, "b": [None, None], "c": "NaN"}
+    assert [result["structuredContent"], result["_meta"], result["content"][0]["_meta"]] == [plain] * 3
+
+
+def test_an_answer_may_spell_out_its_empty_fields(tool_server, register, call):
+    server = register(tool_server)
+    answer_with_result(tool_server, '{"content": []}, "method": null, "params": null, "error": null')
+    assert call(server, "echo") == {"content": [], "isError": False}
+
+
 @pytest.mark.parametrize(
     "response",
     [

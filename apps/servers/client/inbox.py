@@ -28,9 +28,9 @@ class Inbox:
     async def take(self, text: bytes, owner: Request | None = None) -> None:
         """`owner` is the request on whose own stream it came. On a stream that all share, noise is skipped."""
         match jsonrpc.decode(text):
-            case {"method": method, "id": name}:
+            case {"method": str(method), "id": name} if name is not None:
                 self._take_question(name, method, owner)
-            case {"method": method, **rest}:
+            case {"method": str(method), **rest}:
                 self._take_notice(method, params if isinstance(params := rest.get("params"), dict) else {})
             case message if request := owner or self._named(message.get("id")):
                 self._take_answer(message, request)
@@ -54,12 +54,12 @@ class Inbox:
             case _:
                 request.settle(jsonrpc.error_in(message) or Garbled())
 
-    def _take_question(self, name: Any, method: Any, owner: Request | None) -> None:
+    def _take_question(self, name: Any, method: str, owner: Request | None) -> None:
         if method != "ping":
             # On a stream that all share, nothing says which call asks.
             for request in [owner] if owner else self.waiting.values():
                 request.is_heard_of = True
-        if not (isinstance(name, int | str) and isinstance(method, str)) or len(f"{name}{method}") > MAX_NAME_LENGTH:
+        if not isinstance(name, int | str) or len(f"{name}{method}") > MAX_NAME_LENGTH:
             return
         if method in REPLIES:
             self._reply(jsonrpc.encode(id=name, result=REPLIES[method]))
@@ -67,7 +67,7 @@ class Inbox:
             error = {"code": METHOD_NOT_FOUND, "message": "Method not found", "data": method}
             self._reply(jsonrpc.encode(id=name, error=error))
 
-    def _take_notice(self, method: Any, params: Message) -> None:
+    def _take_notice(self, method: str, params: Message) -> None:
         match method:
             case "notifications/progress":
                 if request := self._named(params.get("progressToken")):
@@ -76,7 +76,7 @@ class Inbox:
             case "notifications/cancelled":
                 if (request := self._named(params.get("requestId"))) and request.method == LISTEN:
                     request.settle(LinkLost())
-            case str():
+            case _:
                 self._on_notice(method)
 
     def _named(self, name: Any) -> Request | None:
