@@ -100,6 +100,9 @@ class Answer(httpx2.AsyncByteStream):
 class Wire(asyncio.Protocol):
     """`on_idle` is called each time that it can take another request."""
 
+    _socket: asyncio.Transport
+    _writer: asyncio.Transport
+
     def __init__(self, on_idle: Callable[["Wire"], None]) -> None:
         self.idle_since = 0.0
         self._on_idle = on_idle
