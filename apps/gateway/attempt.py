@@ -81,10 +81,12 @@ class Attempt:
             passage.claim.hold(call, call.id, call.time)
         self._began = time.monotonic()
         self._writing = writer.write(self.start)
-        report = (await asyncio.shield(self._writing)).checked()
-        self.start.record.id, self._began = report.id, time.monotonic()
-        if report.id is not None:
+        report = await asyncio.shield(self._writing)
+        self.start.record.id = await writer.started_id(self.start, report)
+        self._began = time.monotonic()
+        if self.start.record.id is not None:
             return
+        report.checked()
         passage.runs_effects = False
         if report.in_doubt:
             passage.in_doubt = True
@@ -163,9 +165,12 @@ class Attempt:
     async def _end_cancelled(self, *, handed_over: bool) -> None:
         """The write that starts the call must end first, or nobody would know whether it was made."""
         await asyncio.wait([self._writing])
-        if self._writing.exception() or (record_id := self._writing.result().id) is None:
+        record = self.start.record
+        if record.id is None and not self._writing.exception():
+            with suppress(database.Unavailable):
+                record.id = await writer.started_id(self.start, self._writing.result())
+        if record.id is None:
             return
-        self.start.record.id = record_id
         if self._ending:
             await self.finish(self._ending)
         elif not (handed_over and (self.sent or self.tool.read_only)):

@@ -51,7 +51,9 @@ WITH found AS (
             OR %(now)s - r.finished_at > CASE r.status WHEN 'rejected' THEN %(longest)s ELSE %(kept)s END AS spent,
         r.finished_at IS NULL OR taken_at IS NULL OR taken_at = %(now)s
             OR %(now)s - greatest(taken_at, r.finished_at) > %(time_to_answer)s AS free
-    FROM audit_receipt receipt JOIN audit_callrecord r USING (call_id) WHERE name = %(name)s FOR UPDATE OF receipt
+    FROM audit_receipt receipt, LATERAL (
+        SELECT status, reason, runner, finished_at FROM audit_callrecord WHERE call_id = receipt.call_id LIMIT 1
+    ) AS r WHERE name = %(name)s FOR UPDATE OF receipt
 ), dropped AS (
     DELETE FROM audit_receipt WHERE name = (SELECT name FROM found WHERE spent OR abandoned)
 ), taken AS (

@@ -1,6 +1,9 @@
 """The statements that write records. Each checks, as it writes, all that the write depends on.
 
 They take a list of `records.Draft`, and answer with a `writer.Report` for each. `{fence}` stands for `Fence.sql`.
+
+A plan that is made while the call log is small is kept. So records are found by `call_id` alone, and IS TRUE hides the
+other conditions, with which the planner would walk some index that it takes for short.
 """
 
 # The SQLSTATE that gateway_hold_version() raises.
@@ -47,12 +50,12 @@ SELECT reports, CASE WHEN starts THEN gateway_hold_version({_VERSION}, 0) END FR
 # The twin is an identical call that was unfinished when this one came. Of two that come at once, the second waits at
 # the receipt's primary key, and is handed the first one's id.
 _TWIN = """CASE WHEN draft.repeats THEN (
-            SELECT call_id FROM audit_receipt JOIN audit_callrecord USING (call_id)
-            WHERE name = draft.receipt AND finished_at IS NULL
+            SELECT call_id FROM audit_callrecord
+            WHERE call_id = (SELECT call_id FROM audit_receipt WHERE name = draft.receipt) AND finished_at IS NULL
         ) ELSE (SELECT call_id FROM receipts WHERE name = draft.receipt) END"""
 
 # Inserts the drafts that have no id, and finishes those that have one. The deadline tells one attempt from the next,
-# so a worker that wakes late cannot end its successor's. ANY and IS TRUE keep the planner to the primary key.
+# so a worker that wakes late cannot end its successor's.
 WRITE = f"""{_DRAFTS}, allowed AS (
     SELECT * FROM drafts WHERE id IS NULL AND fenced AND current AND NOT (is_trial OR repeats OR in_doubt)
 ), receipts AS (
@@ -67,7 +70,7 @@ WRITE = f"""{_DRAFTS}, allowed AS (
 ), finished AS (
     UPDATE audit_callrecord record SET status = draft.status, reason = draft.reason, reason_parts = draft.reason_parts,
         result = {_RESULT}, finished_at = draft.finished_at, duration_ms = draft.duration_ms
-    FROM drafts draft WHERE record.id = ANY(ARRAY(SELECT id FROM drafts))
+    FROM drafts draft WHERE record.call_id = ANY(ARRAY(SELECT call_id FROM drafts WHERE id IS NOT NULL))
         AND (record.id = draft.id AND record.status = 'started' AND record.deadline = draft.deadline) IS TRUE
     RETURNING record.id, record.call_id
 ), written AS (TABLE inserted UNION ALL TABLE finished){_REPORTS.replace("{twin}", _TWIN)}"""
@@ -82,9 +85,9 @@ _CHECKED_CALL = "(SELECT call_id FROM drafts WHERE fenced AND current)"
 
 USE_APPROVAL = f"""{_DRAFTS}, used AS (
     UPDATE gateway_approval SET used_at = (SELECT created_at FROM drafts)
-    WHERE call_id = {_CHECKED_CALL} AND (status = 'approved' AND used_at IS NULL) IS TRUE RETURNING record_id
+    WHERE call_id = {_CHECKED_CALL} AND (status = 'approved' AND used_at IS NULL) IS TRUE RETURNING call_id
 ), written AS (
-    {_REWRITE} WHERE record.id = (SELECT record_id FROM used) AND (record.status = 'pending_approval') IS TRUE
+    {_REWRITE} WHERE record.call_id = (TABLE used) AND (record.status = 'pending_approval') IS TRUE
     RETURNING record.id, record.call_id
 ){_REPORTS.replace("{twin}", "NULL")}"""
 

@@ -50,7 +50,8 @@ SELECT {", ".join(f"r.{column}" for column in Finding.__struct_fields__ if colum
     r.fingerprint, r.read_only, r.policy_id, r.policy_text, a.status AS approval_status, a.expires_at, a.subject,
     too_long, CASE WHEN NOT too_long THEN r.result ELSE '' END AS result,
     CASE WHEN NOT too_long AND may_run THEN r.arguments END AS arguments
-FROM audit_callrecord r LEFT JOIN gateway_approval a ON a.call_id = r.call_id,
+FROM audit_callrecord r
+    LEFT JOIN LATERAL (SELECT * FROM gateway_approval WHERE call_id = r.call_id LIMIT 1) AS a ON true,
     LATERAL (SELECT r.finished_at IS NULL AND a.status IS DISTINCT FROM 'pending' AS may_run) AS state,
     LATERAL (
         SELECT (CASE WHEN may_run THEN octet_length(r.arguments) ELSE octet_length(r.result) END

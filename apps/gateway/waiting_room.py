@@ -61,7 +61,7 @@ async def _poll() -> None:
     # Neither waiting nor running in a process that could still report back.
     statement = f"""
         SELECT array_agg(r.call_id) AS call_ids FROM audit_callrecord r WHERE r.call_id = ANY(%(call_ids)s)
-            AND NOT EXISTS (SELECT FROM ({pending_calls_sql()}) AS pending WHERE pending.call_id = r.call_id)
+            AND r.call_id NOT IN (SELECT call_id FROM ({pending_calls_sql()}) AS w WHERE call_id = ANY(%(call_ids)s))
             AND (r.status <> 'started' OR r.deadline < now() OR {stored.ABANDONED})"""
     while _waiters:
         with suppress(database.Unavailable):

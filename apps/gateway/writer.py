@@ -71,9 +71,17 @@ def write(draft: Draft) -> asyncio.Future[Report]:
 
 def write_in_transaction(draft: Draft) -> Report:
     """On the ORM's connection."""
-    with connection.cursor() as cursor:
-        cursor.execute(*_statement([draft]))
-        return _read_reports(cursor.fetchone()[0])[0].checked()
+    connection.ensure_connection()
+    # Django's own cursor would write the payload into the SQL, in hex, at each of its mentions.
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        row = cursor.execute(*_statement([draft])).fetchone()
+    assert row is not None
+    return _read_reports(row[0])[0].checked()
+
+
+async def started_id(start: Draft, report: Report) -> int | None:
+    """If the connection broke just after the commit, the statement ran again and met its own record."""
+    return report.id or (await _find_own(start) if report.fenced and _starts(start) else None)
 
 
 async def finish(draft: Draft, *, patiently: bool) -> bool:
@@ -120,12 +128,7 @@ async def _commit(drafts: Sequence[Draft]) -> list[Report]:
             raise Stale from None
         raise
     assert row is not None
-    reports = _read_reports(row["reports"])
-    for draft, report in zip(drafts, reports, strict=True):
-        # If the connection broke just after the commit, the statement ran again and met its own record.
-        if report.id is None and report.fenced and _starts(draft):
-            report.id = await _find_own(draft)
-    return reports
+    return _read_reports(row["reports"])
 
 
 def _statement(drafts: Sequence[Draft]) -> tuple[str, dict[str, Any]]:
