@@ -23,7 +23,7 @@ from apps.core.net.late_response import LateResponse
 from apps.core.rest.json_formats import AnyAccept, JSONRenderer
 from apps.core.rest.replies import NO_ANSWER
 from apps.core.rest.serializers import valid
-from apps.turns import actions, waiting
+from apps.turns import actions, turn_waits
 from apps.turns.models import Session, Turn
 from apps.waits.actions import pending_in
 
@@ -120,6 +120,6 @@ def _paused(turn: Turn) -> dict[str, Any] | None:
         "answer": "",
         "error": None,
         "usage": (holder if holder == turn else turn).usage(),
-        "approvalIds": waiting.approval_ids(pending),
-        "connectUrls": waiting.connect_urls(holder),
+        "approvalIds": turn_waits.approval_ids(pending),
+        "connectUrls": turn_waits.connect_urls(holder),
     }

@@ -11,11 +11,11 @@ from uuid import UUID
 
 import msgspec
 import psycopg
-from django.db import connection
 
 from apps.audit.endings import Ending, Status
 from apps.core import bulk, loop
 from apps.core.batching import Batcher
+from apps.core.db import sql
 from apps.gateway import database, statements
 from apps.gateway.context import FenceLost
 from apps.gateway.passage import Stale
@@ -70,13 +70,9 @@ def write(draft: Draft) -> asyncio.Future[Report]:
 
 
 def write_in_transaction(draft: Draft) -> Report:
-    """On the ORM's connection."""
-    connection.ensure_connection()
-    # Django's own cursor would write the payload into the SQL, in hex, at each of its mentions.
-    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        row = cursor.execute(*_statement([draft])).fetchone()
-    assert row is not None
-    return _read_reports(row[0])[0].checked()
+    """On the ORM's connection, whose settings would let a plan that is kept scan the call log."""
+    ((reports, _),) = sql.rows(*_statement([draft]), prepare=False)
+    return _read_reports(reports)[0].checked()
 
 
 async def started_id(start: Draft, report: Report) -> int | None:

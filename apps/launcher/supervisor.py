@@ -13,7 +13,7 @@ from typing import Self
 
 import psutil
 
-from apps.launcher import forks, reaper
+from apps.launcher import forked_roles, reaper
 from apps.launcher.errors import LaunchError
 
 LONGEST_RESTART_PAUSE = 30
@@ -43,10 +43,10 @@ class Child:
 
     def start(self) -> None:
         service = self.service
-        self.process: subprocess.Popen[bytes] | forks.Fork
-        if service.may_fork and forks.are_safe():
+        self.process: subprocess.Popen[bytes] | forked_roles.Fork
+        if service.may_fork and forked_roles.are_safe():
             command = list(map(str, service.argv))
-            self.process = forks.Fork(service.name, command, service.env or os.environ, self.withheld)
+            self.process = forked_roles.Fork(service.name, command, service.env or os.environ, self.withheld)
         else:
             self.process = self._execute()
         born = reaper.birth(psutil.Process(self.process.pid))

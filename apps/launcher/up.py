@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 
-from apps.launcher import banner, forks, sizing
+from apps.launcher import banner, forked_roles, sizing
 from apps.launcher.address import Address, answers
 from apps.launcher.importing import collector_paused
 from apps.launcher.local_model import LocalModel
@@ -51,7 +51,7 @@ def run(address: Address, *, web: int | None, workers: int | None, model: LocalM
         print(f"Starting Interlock in {home.path}", flush=True)
         start_private_servers(supervisor, home)
         first_start = {"INTERLOCK_ADMIN_PASSWORD": admin_password} | (model.start(supervisor, home) if model else {})
-        if forks.are_safe():
+        if forked_roles.are_safe():
             _load_shared_code()
         supervisor.run(_role("prepare", "manage", "prepare", f"--password-file={password_file}", env=first_start))
 

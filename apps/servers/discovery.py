@@ -13,10 +13,10 @@ from mcp.types import METHOD_NOT_FOUND
 from apps.core import loop
 from apps.servers.actions import mark_if_unwatched, queue_check
 from apps.servers.client import pool
+from apps.servers.client.bounds import LIST_SECONDS
 from apps.servers.client.connection import Connection
 from apps.servers.client.diagnosis import Fault, diagnose, quote
 from apps.servers.client.failures import HttpRefusal
-from apps.servers.client.limits import LIST_SECONDS
 from apps.servers.client.listing import list_tools
 from apps.servers.findings import Findings, record, record_list, show_progress
 from apps.servers.models import McpServer

@@ -12,12 +12,12 @@ from apps.core import loop
 from apps.core.jsontext import storable
 from apps.core.wordings import Reason
 from apps.servers import lookout
-from apps.servers.client import mirroring, pool, refusals
+from apps.servers.client import mirroring, pool, proofs
+from apps.servers.client.bounds import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
+from apps.servers.client.call_rounds import Exchange, Progress
 from apps.servers.client.connection import Connection
 from apps.servers.client.diagnosis import QUOTE_LENGTH, diagnose, exit_message
-from apps.servers.client.exchange import Exchange, Progress
 from apps.servers.client.failures import Excessive, HttpRefusal, LinkClosed, LinkLost, Unreachable
-from apps.servers.client.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
 from apps.servers.client.text import without_half_characters
 from apps.servers.discovery import follow_announced_change
 from apps.servers.errors import CallError, CallRejected, NotSent, OutcomeUnknown, SignInRequired
@@ -119,10 +119,10 @@ def _review(connection: Connection, error: Exception) -> None:
     match error:
         case LinkClosed():
             connection.retire()
-        case HttpRefusal() if refusals.session_lost(error) or (error.doubts_session and error.status == 404):
+        case HttpRefusal() if proofs.session_lost(error) or (error.doubts_session and error.status == 404):
             connection.retire()
         # Perhaps another program now listens there. A new handshake will tell.
-        case HttpRefusal(is_json_rpc=False) if refusals.turned_away(error) and error.status not in refusals.NO_ENTRY:
+        case HttpRefusal(is_json_rpc=False) if proofs.turned_away(error) and error.status not in proofs.NO_ENTRY:
             connection.retire()
         case TimeoutError() | HttpRefusal(doubts_session=True):
             connection.doubt()
@@ -134,15 +134,15 @@ async def _proof(error: Exception, exchange: Exchange) -> CallError | None:
     match error:
         case LinkClosed():
             return _SessionLost(exit_message(connection.child) if connection.child else Why.SERVER_HUNG_UP())
-        case HttpRefusal() if refusals.session_lost(error):
+        case HttpRefusal() if proofs.session_lost(error):
             return _SessionLost(Why.SERVER_FORGETS_SESSION())
         case Unreachable() | AuthorizationRequiredError():
             return await _never_ran(error, connection)
         case OAuthError():
             return NotSent(Why.SERVER_OAUTH_FAILED(), diagnose(error, connection).message)
-        case HttpRefusal() if refusals.turned_away(error):
+        case HttpRefusal() if proofs.turned_away(error):
             return NotSent(Why.SERVER_HTTP_STATUS(status=error.status), diagnose(error, connection).message)
-        case MCPError() if refusals.refused(error, exchange.name):
+        case MCPError() if proofs.refused(error, exchange.name):
             return CallRejected(_words(error, connection))
     return None
 

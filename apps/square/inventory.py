@@ -8,7 +8,7 @@ from functools import cached_property
 from apps.gateway.snapshot import AgentEntry, Snapshot
 from apps.policies.outranked_denials import exceptions_to
 from apps.policies.rules import DENY, Rule
-from apps.providers import schemas, tokens
+from apps.providers import offered_schemas, tokens
 from apps.providers.vocabulary import ToolSpec
 from apps.square.outlook import Outlook, is_bound, outlook
 
@@ -26,7 +26,7 @@ class Shelf:
     @cached_property
     def tokens(self) -> int:
         offered = (entry.tool for entry in self.tools if entry.offered)
-        specs = (ToolSpec(t.wire_name, t.description, schemas.for_model(t.schema.definition)) for t in offered)
+        specs = (ToolSpec(t.wire_name, t.description, offered_schemas.for_model(t.schema.definition)) for t in offered)
         return sum(map(tokens.estimate_tool, specs))
 
     @cached_property

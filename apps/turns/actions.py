@@ -18,7 +18,7 @@ from apps.core import jsontext
 from apps.core.errors import Conflict
 from apps.core.observability import traceparent, tracing
 from apps.providers.vocabulary import Text
-from apps.turns import admission, budgets, endings, tries, usage
+from apps.turns import budgets, tries, turn_admission, turn_endings, usage
 from apps.turns.journal import Block, journal_of
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn
@@ -87,7 +87,7 @@ def accept_turn(session: Session, prompt: Prompt, *, idempotency_key: str = "", 
     if len(text) > MAX_MESSAGE_CHARACTERS and not prompt.call:
         raise ValidationError(_("A message may have %(limit)s characters.") % {"limit": f"{MAX_MESSAGE_CHARACTERS:,}"})
     agent = check_agent(session.user, session.agent)
-    last_seq = admission.lock(session)
+    last_seq = turn_admission.lock(session)
     if idempotency_key and (earlier := session.turns.filter(idempotency_key=idempotency_key).first()):
         if earlier.messages.earliest("pk").parts != [Text(text)]:
             raise Conflict(_("This idempotencyKey was already used for another message."))
@@ -105,7 +105,7 @@ def accept_turn(session: Session, prompt: Prompt, *, idempotency_key: str = "", 
 def retry_turn(session: Session, turn_id: UUID, *, key_id: int | None = None) -> Turn:
     """Go on from a turn's stored results, in a new turn. Each turn has one retry, however often it is asked for."""
     agent = check_agent(session.user, session.agent)
-    last_seq = admission.lock(session)
+    last_seq = turn_admission.lock(session)
     retried = _turn_of(session, turn_id, "turnId")
     turn = Turn(id=uuid5(retried.pk, "retry"), session=session, position=last_seq + 1, key_id=key_id)
     if earlier := session.turns.filter(pk=turn.pk).first():
@@ -143,7 +143,7 @@ def _last_answers(session: Session) -> list[str]:
 
 
 def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[str, Any], detail: Block) -> None:
-    admitted = admission.check(turn.session)
+    admitted = turn_admission.check(turn.session)
     if not prompt.call:
         usage.check_allowance(turn.session.user, agent)
     turn.created_at, turn.traceparent = timezone.now(), traceparent.continue_or_start(tracing.current.get())
@@ -164,7 +164,7 @@ def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[
 def cancel_session(session: Session) -> list[UUID]:
     """End the running turn and the queued ones."""
     lock_session(session.pk)
-    return endings.stop(session.turns.all())
+    return turn_endings.stop(session.turns.all())
 
 
 @transaction.atomic

@@ -17,10 +17,10 @@ from apps.core.db.transactions import hold_lock
 from apps.core.wordings import parts_of
 from apps.pauses.models import Pause
 from apps.pauses.signals import paused
-from apps.turns.endings import stop_halted
 from apps.turns.locks import PAUSES_GATE, gate_of
 from apps.turns.models import Session, Turn
 from apps.turns.reasons import Why
+from apps.turns.turn_endings import stop_halted
 
 ACCESS_ENDED = Why.USERS_ACCESS_ENDED()
 

@@ -16,11 +16,11 @@ from apps.core.db.columns import Columns, instances
 from apps.core.db.leases import FREE_LOCKS_IF_FROZEN, Leases
 from apps.gateway.context import Fence, FenceLost
 from apps.providers.models import ModelCard
-from apps.turns.endings import finish, stop_halted
 from apps.turns.journal import Journal, save, writing
 from apps.turns.locks import lock_session
 from apps.turns.models import Session, Turn
 from apps.turns.reasons import Why
+from apps.turns.turn_endings import finish, stop_halted
 from apps.turns.wake_ups import Due
 
 T = TypeVar("T")

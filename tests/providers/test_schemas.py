@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from apps.providers.schemas import for_model
+from apps.providers.offered_schemas import for_model
 from apps.providers.vocabulary import ToolSpec
 from tests.providers.support import ask
 

@@ -10,7 +10,7 @@ from apps.core import loop
 from apps.core.errors import Overloaded
 from apps.core.shares import Shares
 from apps.providers.models import ModelCard
-from apps.turns import actions, admission, tasks
+from apps.turns import actions, tasks, turn_admission
 from apps.turns.engine.dispatcher import Dispatcher
 from apps.turns.models import Session, Turn
 from tests.harness.waiting import wait_for
@@ -106,7 +106,7 @@ def test_room_that_comes_free_goes_to_whoever_holds_least(session, slow_model, d
 
 
 def test_a_backlog_refuses_only_its_own_user(session, make_user, monkeypatch):
-    monkeypatch.setattr(admission, "MAX_BACKLOG", 2)
+    monkeypatch.setattr(turn_admission, "MAX_BACKLOG", 2)
     say(session.user, "one"), say(session.user, "two")
     with pytest.raises(Overloaded, match="You already have 2 turns"):
         say(session.user, "three")

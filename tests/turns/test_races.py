@@ -19,7 +19,7 @@ from apps.gateway import database
 from apps.gateway.context import FenceLost
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
-from apps.turns import actions, broadcast, live_text, waiting
+from apps.turns import actions, broadcast, live_text, turn_waits
 from apps.turns.engine import worker
 from apps.turns.models import DailyUsage, Session, Turn
 from tests.harness.waiting import wait_for
@@ -213,7 +213,7 @@ def test_a_transaction_that_postgresql_ends_leaves_the_turn_to_be_claimed_again(
             cursor.execute("DO $$ BEGIN RAISE idle_in_transaction_session_timeout; END $$")
 
     turn = paying(bank)
-    monkeypatch.setattr(waiting, "pause", time_out)
+    monkeypatch.setattr(turn_waits, "pause", time_out)
     assert work(turn).status == "running"
     Turn.objects.update(due_at=turn.created_at)
     assert work(turn).status == "waiting_approval"

@@ -15,7 +15,7 @@ from apps.policies.models import Policy
 from apps.servers import actions as servers
 from apps.servers.models import OAuthEntry
 from apps.servers.signals import user_signed_in
-from apps.turns import actions, turn_claims, waiting
+from apps.turns import actions, turn_claims, turn_waits
 from apps.turns.models import SignInWait, Turn
 from tests.conversations import Conversation, assert_well_formed, build_agent
 from tests.locks import waiting_for_a_lock
@@ -86,7 +86,7 @@ def test_a_sign_in_just_before_the_worker_pauses_still_resumes(session, server, 
 
 
 def test_a_sign_in_while_the_worker_pauses_still_resumes(session, server, paying, work, monkeypatch):
-    pause, signing_in = waiting.pause, []
+    pause, signing_in = turn_waits.pause, []
 
     def pause_as_they_sign_in(*arguments):
         pause(*arguments)
@@ -95,7 +95,7 @@ def test_a_sign_in_while_the_worker_pauses_still_resumes(session, server, paying
         signing_in.append(loop.submit(loop.in_thread(user_signed_in.send, None, **signed_in)))
         waiting_for_a_lock(signing_in[0])
 
-    monkeypatch.setattr(waiting, "pause", pause_as_they_sign_in)
+    monkeypatch.setattr(turn_waits, "pause", pause_as_they_sign_in)
     turn = work(paying(server))
     signing_in[0].result(60)
     turn.refresh_from_db()

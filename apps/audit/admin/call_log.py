@@ -16,7 +16,7 @@ from django.views.decorators.http import require_POST
 
 from apps.audit import actions, export, statistics, verification
 from apps.audit.admin import filters
-from apps.audit.admin.columns import moment
+from apps.audit.admin.list_columns import moment
 from apps.audit.models import NEWEST_FIRST, CallRecord, Entry, Payloads
 from apps.audit.search.keywords import search
 from apps.audit.serializers import MAX_NOTE

@@ -9,8 +9,8 @@ from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import ChoicesDropdownFilter, DropdownFilter
 
 from apps.audit import changes
-from apps.audit.admin.columns import moment
 from apps.audit.admin.filters import period_filter
+from apps.audit.admin.list_columns import moment
 from apps.audit.models import Change
 from apps.audit.templatetags.record import action_look
 from apps.core.admin import ReadOnlyAdmin, badge

@@ -7,13 +7,15 @@ import psycopg
 from django.db import connection
 
 
-def rows(statement: str, params: Mapping[str, Any] | Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+def rows(
+    statement: str, params: Mapping[str, Any] | Sequence[Any] = (), *, prepare: bool = True
+) -> list[tuple[Any, ...]]:
     """Inside the ORM's transaction, if it has one."""
     connection.validate_no_broken_transaction()
     connection.ensure_connection()
     # Django's own cursors never prepare, and planning these statements costs more than running them.
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        return cursor.execute(statement, params, prepare=True).fetchall()
+        return cursor.execute(statement, params, prepare=prepare).fetchall()
 
 
 def any_of(kind: str) -> str:

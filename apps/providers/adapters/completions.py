@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from apps.providers import history_repair, schemas
+from apps.providers import history_repair, offered_schemas
 from apps.providers.adapters.base import Adapter, Block, Json, data_url, openai_usage
 from apps.providers.errors import StreamFailed
 from apps.providers.models import ModelCard
@@ -61,7 +61,7 @@ class CompletionsAdapter(Adapter):
                     "function": {
                         "name": tool.name,
                         "description": tool.description,
-                        "parameters": schemas.from_text(tool.schema_text),
+                        "parameters": offered_schemas.from_text(tool.schema_text),
                     },
                 }
                 for tool in self.request.tools

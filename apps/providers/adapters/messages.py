@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import assert_never
 
-from apps.providers import history_repair, schemas
+from apps.providers import history_repair, offered_schemas
 from apps.providers.adapters.base import Adapter, Block, Json
 from apps.providers.errors import StreamFailed
 from apps.providers.models import ModelCard
@@ -54,7 +54,7 @@ class MessagesAdapter(Adapter):
                 {
                     "name": tool.name,
                     "description": tool.description,
-                    "input_schema": schemas.from_text(tool.schema_text),
+                    "input_schema": offered_schemas.from_text(tool.schema_text),
                 }
                 for tool in self.request.tools
             ]

@@ -11,12 +11,12 @@ from django.utils import timezone
 from mcp.shared.exceptions import MCPError
 
 from apps.core import loop
+from apps.servers.client.bounds import HTTP_START_SECONDS, LISTEN_AGAIN_SECONDS, STDIO_START_SECONDS
 from apps.servers.client.failures import HttpRefusal
 from apps.servers.client.handshake import Greeting, shake_hands
 from apps.servers.client.inbox import LISTEN
 from apps.servers.client.jsonrpc import Request
 from apps.servers.client.legacy_sse import SseLink
-from apps.servers.client.limits import HTTP_START_SECONDS, LISTEN_AGAIN_SECONDS, STDIO_START_SECONDS
 from apps.servers.client.link import Link
 from apps.servers.client.stdio import StdioLink
 from apps.servers.client.streamable import StreamableLink

@@ -11,6 +11,7 @@ from mcp.shared.exceptions import MCPError
 from apps.core.jsontext import storable
 from apps.core.net.outbound import AddressRefused
 from apps.core.wordings import Reason
+from apps.servers.client.bounds import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
 from apps.servers.client.connection import Connection
 from apps.servers.client.failures import (
     HttpRefusal,
@@ -21,7 +22,6 @@ from apps.servers.client.failures import (
     Unreachable,
     WrongMediaType,
 )
-from apps.servers.client.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
 from apps.servers.client.listing import MAX_TOOLS, ListTooLong
 from apps.servers.client.stdio import StdioLink
 from apps.servers.models.choices import Auth

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from enum import Enum
 
 from apps.core import bulk
+from apps.servers.client.bounds import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
 from apps.servers.client.chatter import BYTE_SECONDS, LINE_SECONDS, MESSAGE_SECONDS, READ_SECONDS, Allowance
 from apps.servers.client.failures import Excessive
-from apps.servers.client.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
 from apps.servers.client.places import Place, Source
 from apps.servers.client.text import ValueCounter
 

@@ -5,10 +5,10 @@ from typing import Any
 from mcp.shared.inbound import find_invalid_x_mcp_header, x_mcp_header_map
 from pydantic_core import to_json
 
+from apps.servers.client.bounds import MAX_MESSAGE_BYTES
 from apps.servers.client.connection import Connection, MirroredArguments
 from apps.servers.client.failures import Garbled
 from apps.servers.client.jsonrpc import Request
-from apps.servers.client.limits import MAX_MESSAGE_BYTES
 from apps.servers.client.link import Link
 
 MAX_TOOLS = 5000

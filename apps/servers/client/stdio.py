@@ -15,11 +15,11 @@ from typing import Any
 import anyio
 from mcp.client.stdio import get_default_environment
 
+from apps.servers.client.bounds import MAX_MESSAGE_BYTES
 from apps.servers.client.chatter import BYTE_SECONDS, READ_SECONDS, Allowance
 from apps.servers.client.failures import Excessive, LinkClosed
 from apps.servers.client.intake import Framing, Intake
 from apps.servers.client.jsonrpc import Request
-from apps.servers.client.limits import MAX_MESSAGE_BYTES
 from apps.servers.client.link import Link, Owner
 
 STDERR_TAIL_BYTES = 8000

@@ -7,14 +7,14 @@ from contextlib import suppress
 from mcp.shared.inbound import MCP_METHOD_HEADER, MCP_PROTOCOL_VERSION_HEADER
 
 from apps.servers.client.body import Body
+from apps.servers.client.bounds import LISTEN_AGAIN_SECONDS
 from apps.servers.client.events import Events
 from apps.servers.client.failures import Excessive, HttpRefusal, LinkLost
 from apps.servers.client.http_link import EVENTS, JSON, HttpLink
 from apps.servers.client.intake import Framing, Intake
 from apps.servers.client.jsonrpc import Request
-from apps.servers.client.limits import LISTEN_AGAIN_SECONDS
 from apps.servers.client.places import Source
-from apps.servers.client.refusals import MALFORMED
+from apps.servers.client.proofs import MALFORMED
 
 SESSION_HEADER = "mcp-session-id"
 GOODBYE_SECONDS = 5

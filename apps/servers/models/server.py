@@ -14,7 +14,7 @@ from apps.core.db import change_tracking
 from apps.core.fields import EncryptedJSONField, JSONTextField, merge_secrets
 from apps.core.models import CODE_LENGTH, Timestamped, derive_code, validate_code
 from apps.servers.inline_secrets import Address, fill
-from apps.servers.models import validation
+from apps.servers.models import connection_checks
 from apps.servers.models.choices import Auth, Isolation, Status, Transport
 
 MAX_TIMEOUT_SECONDS = 3600
@@ -145,7 +145,7 @@ class McpServer(Timestamped):
         stored = McpServer.objects.filter(pk=self.pk).first() if self.pk else None
         if self.is_built_in or (stored and stored.is_built_in):
             raise ValidationError({"transport_type": gettext("Built-in servers cannot be added or changed.")})
-        validation.clean_connection(self, stored)
+        connection_checks.clean_connection(self, stored)
 
 
 OBSERVED_FIELDS = [

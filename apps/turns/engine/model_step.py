@@ -17,7 +17,6 @@ from apps.providers.errors import ProviderError
 from apps.providers.models import ModelCard
 from apps.providers.vocabulary import BlockStart, Delta, Reply, Request, Text, ToolCall
 from apps.turns import model_context, plan_blocks, plans, usage
-from apps.turns.endings import close, finish
 from apps.turns.engine import summaries
 from apps.turns.engine.backoff import with_retries
 from apps.turns.engine.turn_run import Briefing, Run, TurnFailed
@@ -26,6 +25,7 @@ from apps.turns.live_text import LiveText
 from apps.turns.models import Message, Turn
 from apps.turns.reasons import Why
 from apps.turns.tool_blocks import Call, part_id
+from apps.turns.turn_endings import close, finish
 
 
 async def ask_model(run: Run) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.pipeline import call_tool, prepare_call
-from apps.turns import tool_blocks, tries, waiting
+from apps.turns import tool_blocks, tries, turn_waits
 from apps.turns.engine.turn_run import Run
 from apps.turns.journal import Journal
 from apps.turns.tool_blocks import Call
@@ -35,7 +35,7 @@ async def run_calls(run: Run, batch: list[Call], observe: Observer = lambda jour
     def pause(journal: Journal) -> None:
         for outcome in held.values():
             observe(journal, outcome.status)
-        waiting.pause(journal, held, run.session.user_id)
+        turn_waits.pause(journal, held, run.session.user_id)
 
     await run.write(pause)
 

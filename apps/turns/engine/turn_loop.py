@@ -3,7 +3,6 @@
 from apps.core import jsontext
 from apps.providers.vocabulary import Text, ToolCall, ToolResult
 from apps.turns import tool_blocks
-from apps.turns.endings import finish
 from apps.turns.engine.model_step import ask_model
 from apps.turns.engine.plan_step import run_plan
 from apps.turns.engine.tool_step import run_calls
@@ -11,6 +10,7 @@ from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.journal import Journal
 from apps.turns.models import Message, Turn
 from apps.turns.reasons import Why
+from apps.turns.turn_endings import finish
 
 
 async def take_step(run: Run) -> None:

@@ -21,12 +21,12 @@ from apps.gateway.context import FenceLost
 from apps.gateway.database import Unavailable
 from apps.providers.errors import ProviderError
 from apps.turns import broadcast, turn_claims
-from apps.turns.endings import finish
 from apps.turns.engine.turn_loop import take_step
 from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.journal import Journal
 from apps.turns.models import Message, Turn
 from apps.turns.reasons import Why
+from apps.turns.turn_endings import finish
 
 logger = logging.getLogger(__name__)
 

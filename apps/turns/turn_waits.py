@@ -17,11 +17,11 @@ from apps.audit.endings import Ending
 from apps.gateway.context import Outcome
 from apps.servers.signals import definition_changed, user_signed_in
 from apps.turns.actions import cancel_session
-from apps.turns.endings import finish
 from apps.turns.journal import Journal, writing
 from apps.turns.locks import lock_session
 from apps.turns.models import Session, SignInWait, Turn
 from apps.turns.tool_blocks import Call
+from apps.turns.turn_endings import finish
 from apps.waits.actions import cancel_waits, close_all, pending_in
 from apps.waits.models import CANCELLED, EXPIRED, Wait, kinds
 from apps.waits.signals import wait_closed, wait_closing
