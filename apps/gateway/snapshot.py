@@ -139,8 +139,13 @@ _latest: Snapshot | None = None
 _loading = asyncio.Lock()
 
 
+def last_read() -> Snapshot | None:
+    """For any thread. Act on it only through a statement that checks its version."""
+    return _latest
+
+
 async def latest() -> Snapshot:
-    """What this process last read. Act on it only through a statement that checks its version."""
+    """Like `last_read`, but it reads the first one."""
     return _latest or await current()
 
 

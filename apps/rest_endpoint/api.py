@@ -29,6 +29,7 @@ from apps.gateway.context import CallContext, Outcome
 from apps.gateway.operation import Operation
 from apps.gateway.outcomes import UNFINISHED
 from apps.gateway.seats import TurnedAway
+from apps.gateway.snapshot import Snapshot
 from apps.rest_endpoint import serializers
 from apps.workspaces.models import Workspace
 
@@ -66,7 +67,7 @@ class AgentToolsViewSet(ViewSet):
 
         A call that is `pending_approval` runs when the same request is sent again after it is approved.
         """
-        agent_id = self._usable_agent(pk)
+        agent_id = self._usable_agent(pk, snapshot.last_read())
         with bulk.turn_in_thread(int(request.headers.get("Content-Length") or 0), ("user", self.user.pk)):
             body = valid(serializers.AgentCallSerializer, request.data)
             arguments = jsontext.dumps(body["arguments"])
@@ -80,6 +81,9 @@ class AgentToolsViewSet(ViewSet):
         call = outside.Request(context, operation, call_id=call_id, arrived=reply.arrived if reply else None)
         with reply.acting() if reply else nullcontext():
             outcome = loop.run(_run(call, len(arguments), reply.delivered if reply else None))
+        if outcome.status == Status.DENIED:
+            # The refusal may be this process's first news that the agent is no longer shared.
+            self._usable_agent(pk, snapshot.last_read())
         if outcome.record_id is None:
             raise Conflict(f"Sign in to this tool's server first, at {outcome.sign_in_url}")
         stored = _stored_record(outcome.record_id)
@@ -98,17 +102,21 @@ class AgentToolsViewSet(ViewSet):
         tools = loop.run(catalogue.offered_tools(self._context(self._usable_agent(pk))))
         return Response(serializers.OfferedToolSerializer(tools, many=True).data)
 
-    def _usable_agent(self, pk: str) -> int:
-        """By the gateway's snapshot, whose one check serves all the requests of a moment."""
+    def _usable_agent(self, pk: str, config: Snapshot | None = None) -> int:
+        """An agent that `config` allows is allowed, so whatever uses it must check that `config` is current."""
         try:
             agent_id = int(pk)
         except ValueError:
             raise exceptions.NotFound from None
-        config = loop.run(snapshot.current())
-        person, agent = config.people.get(self.user.pk), config.agents.get(agent_id)
-        if not (person and agent and person.agents.includes(agent.group_ids)):
+        if not (config and self._may_use(agent_id, config)) and not self._may_use(
+            agent_id, loop.run(snapshot.current())
+        ):
             raise exceptions.NotFound("No Agent matches the given query.")
         return agent_id
+
+    def _may_use(self, agent_id: int, config: Snapshot) -> bool:
+        person, agent = config.people.get(self.user.pk), config.agents.get(agent_id)
+        return bool(person and agent and person.agents.includes(agent.group_ids))
 
     def _context(self, agent_id: int, workspace_id: int | None = None) -> CallContext:
         key = self.request.auth if isinstance(self.request.auth, Key) else None

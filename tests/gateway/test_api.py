@@ -61,3 +61,11 @@ def test_a_role_opens_no_workspace_that_is_not_shared_with_its_holder(transactio
     assert status_of_listing() == "failed"
     agent.workspace.groups.add(operator.groups.create(name="Analysts"))
     assert status_of_listing() == "succeeded"
+
+
+def test_sharing_an_agent_and_ending_that_both_reach_the_next_call(world, ada, upstream):
+    statuses = []
+    for groups in ([world.team], [], [], [world.team]):
+        world.agent.groups.set(groups)
+        statuses.append(call(ada, world, "bank__look").status_code)
+    assert (statuses, len(upstream.ledger)) == ([200, 404, 404, 200], 2)
