@@ -88,7 +88,12 @@ function choices({ canDecide, canAlwaysAllow }, decide) {
   const label = gettext("Tell the agent why (optional)");
   const comment = el("input", { type: "text", autocomplete: "off", placeholder: label, "aria-label": label });
   const reject = () => decide("reject", { comment: comment.value });
-  comment.addEventListener("keydown", (event) => event.key === "Enter" && !isComposing(event) && reject());
+  comment.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || isComposing(event)) return;
+    // The focus moves to the card's summary, which the same key press would unfold.
+    event.preventDefault();
+    reject();
+  });
   const swap = (from, to) => () => {
     from().replaceWith(to());
     to().firstElementChild.focus();

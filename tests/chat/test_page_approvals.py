@@ -23,6 +23,7 @@ def test_a_rejection_carries_its_comment_to_the_model_and_frees_the_queue(open_c
     chat.page.keyboard.press("Enter")
     chat.wait_for("succeeded", turn=1)
     expect(card).to_have_count(0)
+    expect(chat.page.locator(".tool-card > details")).to_have_js_property("open", False)
     assert "Wrong supplier" in model.requests[1].results[0].text
     assert call_statuses(site, clerk) == ["rejected"]
 
