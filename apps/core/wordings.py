@@ -23,9 +23,9 @@ class Reason(str):
 
     parts: list[Part]
 
-    def __new__(cls, text: str = "", parts: Iterable[Part] | None = None) -> Self:
+    def __new__(cls, text: str = "", parts: Iterable[Part] = ()) -> Self:
         reason = super().__new__(cls, text)
-        reason.parts = parts_of(text) if parts is None else list(parts)
+        reason.parts = list(parts) or parts_of(text)
         return reason
 
     @classmethod
@@ -43,9 +43,6 @@ class Wordings(Enum):
     @property
     def code(self) -> str:
         return self.name.lower()
-
-    def is_in(self, parts: Iterable[Part]) -> bool:
-        return any(part.get("code") == self.code for part in parts)
 
 
 def parts_of(text: str) -> list[Part]:

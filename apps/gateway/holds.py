@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from django.db import connection, transaction
+from django.db import transaction
 
 from apps.approvals import reasons
 from apps.approvals.demands import Demand
@@ -10,6 +10,7 @@ from apps.approvals.models import Approval
 from apps.approvals.petitions import Petition, TooManyPending, open_approval
 from apps.audit.endings import Status
 from apps.core import loop
+from apps.core.db import sql
 from apps.core.wordings import Reason
 from apps.gateway import attempt, limits, outcomes, receipts, refusals, waiting_room, writer
 from apps.gateway.call import Call, Refusal
@@ -62,9 +63,9 @@ def is_needed(call: Call) -> bool:
 
 def is_in_doubt(call: Call) -> bool:
     """Whether an identical call may have had its effect. On the ORM's connection."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT gateway_in_doubt(%s, %s)", [call.context.user_id, call.arguments.fingerprint])
-        return bool(cursor.fetchone()[0]) and not call.admitted.tool.read_only
+    identical = [call.context.user_id, call.arguments.fingerprint]
+    ((in_doubt,),) = sql.rows("SELECT gateway_in_doubt(%s, %s)", identical, prepare=False)
+    return in_doubt and not call.admitted.tool.read_only
 
 
 async def hold(call: Call) -> Outcome:

@@ -2,7 +2,7 @@
 
 import json
 
-from apps.approvals.models import approval_url
+from apps.approvals.models import Approval, approval_url
 from apps.audit.endings import UNKNOWN_ADVICE, Ending, Status
 from apps.core.results import Result, error_result, text_result
 from apps.core.wordings import Reason
@@ -33,10 +33,10 @@ def _outcome(record: Record | Finding, result: Result) -> Outcome:
         call_id=record.call_id,
         approval_id=record.approval_id,
         effect=record.effect,
-        reason=Reason(record.reason, record.reason_parts or None) if record.reason else "",
+        reason=Reason(record.reason, record.reason_parts) if record.reason else "",
         duration_ms=record.duration_ms,
         server_id=record.server_id,
-        waits_for="approval" if record.status == Status.PENDING_APPROVAL else None,
+        waits_for=Approval.kind if record.status == Status.PENDING_APPROVAL else None,
     )
 
 

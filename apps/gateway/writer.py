@@ -13,7 +13,7 @@ import msgspec
 import psycopg
 
 from apps.audit.endings import Ending, Status
-from apps.core import bulk, loop
+from apps.core import bulk, jsontext, loop
 from apps.core.batching import Batcher
 from apps.core.db import sql
 from apps.gateway import database, statements
@@ -147,7 +147,7 @@ def _fenced(statement: str, fence_sql: str) -> str:
 
 
 def _as_json(rows: list[Any]) -> str:
-    return msgspec.json.encode(rows).decode()
+    return jsontext.encode(rows).decode()
 
 
 def _starts(draft: Draft) -> bool:

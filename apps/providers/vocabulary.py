@@ -1,12 +1,13 @@
 """The one message vocabulary. The turn loop speaks it; adapters translate it for each API."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
+
+from apps.core import jsontext
 
 # What a provider needs back with a part, such as a thinking signature. Only its adapter reads it.
 Opaque = dict[str, Any] | None
@@ -76,7 +77,7 @@ class ToolSpec:
 
     @cached_property
     def schema_text(self) -> str:
-        return json.dumps(self.input_schema, ensure_ascii=False, separators=(",", ":"))
+        return jsontext.dumps_leniently(self.input_schema)
 
 
 @dataclass(frozen=True, slots=True)

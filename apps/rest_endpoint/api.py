@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import nullcontext
 
-from django.db import connection
 from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import exceptions
@@ -17,6 +16,7 @@ from apps.audit.endings import Status
 from apps.audit.models import CallRecord
 from apps.audit.serializers import CallRecordSerializer
 from apps.core import bulk, jsontext, loop
+from apps.core.db import sql
 from apps.core.db.columns import Columns
 from apps.core.errors import Conflict
 from apps.core.observability import tracing
@@ -108,11 +108,11 @@ class AgentToolsViewSet(ViewSet):
             agent_id = int(pk)
         except ValueError:
             raise exceptions.NotFound from None
-        if not (config and self._may_use(agent_id, config)) and not self._may_use(
-            agent_id, loop.run(snapshot.current())
-        ):
-            raise exceptions.NotFound("No Agent matches the given query.")
-        return agent_id
+        if config and self._may_use(agent_id, config):
+            return agent_id
+        if self._may_use(agent_id, loop.run(snapshot.current())):
+            return agent_id
+        raise exceptions.NotFound("No Agent matches the given query.")
 
     def _may_use(self, agent_id: int, config: Snapshot) -> bool:
         person, agent = config.people.get(self.user.pk), config.agents.get(agent_id)
@@ -130,10 +130,8 @@ class AgentToolsViewSet(ViewSet):
 
 
 def _stored_record(record_id: int) -> CallRecord:
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {RECORD.sql} FROM audit_callrecord WHERE id = %s", [record_id])
-        if row := cursor.fetchone():
-            return RECORD.instance(row)
+    for row in sql.rows(f"SELECT {RECORD.sql} FROM audit_callrecord WHERE id = %s", [record_id], prepare=False):
+        return RECORD.instance(row)
     raise CallRecord.DoesNotExist
 
 

@@ -50,7 +50,7 @@ def stop(turns: TurnQuerySet) -> list[UUID]:
             close(
                 journal,
                 Turn.Status.CANCELLED,
-                error=Reason(turn.halt_reason, turn.halt_parts or None) or Why.TURN_STOPPED(),
+                error=Reason(turn.halt_reason, turn.halt_parts) or Why.TURN_STOPPED(),
             )
         transaction.on_commit(partial(loop.call_soon, broadcast.stops().publish, turn.pk, None))
     if stopped:
