@@ -59,4 +59,4 @@ def usable_workspace(snapshot: Snapshot, person: Person, workspace_id: int | Non
 
 
 def facts(person: Person, agent: AgentEntry, tool: ToolEntry, arguments: Any, now: datetime) -> Facts:
-    return Facts(arguments, person.name, person.group_names, agent.code, tool.name, tool.read_only, now)
+    return Facts(arguments, person.name, person.group_names, agent.code, tool.name, tool.read_only, now, tool.labels)

@@ -87,6 +87,7 @@ class ToolEntry:
     state: str
     enabled: bool
     read_only: bool
+    labels: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -251,7 +252,7 @@ def _read_tools() -> dict[str, ToolEntry]:
         for server in McpServer.objects.all()
     }
     columns = ("id", "name", "wire_name", "description", "output_schema", "annotations", "definition_hash", "state")
-    rows: Iterable[Any] = Tool.objects.values(*columns, "enabled", "read_only", "server_id", "input_schema")
+    rows: Iterable[Any] = Tool.objects.values(*columns, "enabled", "read_only", "labels", "server_id", "input_schema")
     tools = [
         ToolEntry(server=servers[row.pop("server_id")], schema=Schema(row.pop("input_schema")), **row) for row in rows
     ]

@@ -39,6 +39,8 @@ class PolicySerializer(ModelSerializer):
             "effect",
             "condition",
             "approver_group",
+            "approvals_needed",
+            "quota",
             "guardrail",
             "author",
             "author_name",

@@ -1,10 +1,11 @@
 """A rule's condition: a CEL expression over the facts of one call."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -45,6 +46,9 @@ class Facts:
     tool_name: str
     read_only: bool
     now: datetime
+    labels: Sequence[str] = ()
+    # By rule id: what other calls have used of each quota, in this call's account. Conditions cannot read it.
+    spent: Mapping[int, Decimal] = field(default_factory=dict)
     # By the fields that are left out of `args`, with the names that have been added.
     _contexts: dict[frozenset[str], tuple[cel.Context, set[str]]] = field(
         default_factory=dict, init=False, repr=False, compare=False
@@ -79,7 +83,7 @@ VARIABLES: dict[str, Callable[[Facts], Any]] = {
     "args": lambda facts: facts.args,
     "user": lambda facts: {"name": facts.user_name, "groups": list(facts.user_groups)},
     "agent": lambda facts: {"code": facts.agent_code},
-    "tool": lambda facts: {"name": facts.tool_name, "readOnly": facts.read_only},
+    "tool": lambda facts: {"name": facts.tool_name, "readOnly": facts.read_only, "labels": list(facts.labels)},
     "now": lambda facts: facts.now,
 }
 
@@ -98,21 +102,23 @@ class Condition:
     fields: frozenset[str] | None = None
 
     def evaluate(self, facts: Facts) -> bool:
+        if not isinstance(value := self.value(facts), bool):
+            raise ConditionError("Its value is not true or false.")
+        return value
+
+    def value(self, facts: Facts) -> Any:
         if self.program is None:
             raise ConditionError("It is not valid CEL.")
         if self.loops and "args" in self.uses and _has_more_values(facts.args, MAX_LOOPED_VALUES):
             raise ConditionError(f"It has a loop, and the arguments hold more than {MAX_LOOPED_VALUES:,} values.")
         try:
-            value = self.program.execute(facts.context_for(self))
+            return self.program.execute(facts.context_for(self))
         except KeyError as error:
             raise ConditionError(f"There is no field {error}.") from error
         except TypeError as error:
             raise ConditionError("It compares or combines values of different types.") from error
         except Exception as error:
             raise ConditionError(str(error)) from error
-        if not isinstance(value, bool):
-            raise ConditionError("Its value is not true or false.")
-        return value
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models, transaction
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -9,12 +10,14 @@ from apps.accounts.models import Group, User
 from apps.agents.models import Agent
 from apps.core.db import change_tracking
 from apps.core.models import Timestamped
+from apps.policies import quotas
 from apps.policies.rules import Rule, name_matches
 from apps.policies.syntax import find_problem, groups_in
 from apps.servers.models import McpServer, Tool
 
 # It is copied into the record of each call that the rule refuses or holds, and so into lists of those.
 MAX_REASON = 4000
+MAX_APPROVALS = 10
 
 
 class PolicyQuerySet(models.QuerySet["Policy"]):
@@ -77,6 +80,19 @@ class Policy(Timestamped):
             "Only its members decide, and never the requester. Without one, the requester or an Approver does."
         ),
     )
+    approvals_needed = models.PositiveSmallIntegerField(
+        _("approvals needed"),
+        default=1,
+        db_default=1,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_APPROVALS)],
+        help_text=_("How many different people must approve."),
+    )
+    quota = models.JSONField(
+        _("quota"),
+        null=True,
+        blank=True,
+        help_text=_("With a quota, the rule applies only to a call that would take a total past its maximum."),
+    )
     guardrail = models.BooleanField(
         _("guardrail"),
         default=False,
@@ -110,6 +126,10 @@ class Policy(Timestamped):
     def clean(self) -> None:
         self.tool_name, self.condition = self.tool_name.strip(), self.condition.strip()
         problems = {
+            "quota": self._clean_quota(),
+            "approvals_needed": self.approvals_needed != 1
+            and self.effect != self.Effect.APPROVAL
+            and _("Only a rule that asks for approval can need several approvals."),
             "tool_name": self._wire_name_problem(),
             "condition": self.condition and find_problem(self.condition),
             "approver_group": self.approver_group_id
@@ -123,6 +143,19 @@ class Policy(Timestamped):
         }
         if any(problems.values()):
             raise ValidationError({field: problem for field, problem in problems.items() if problem})
+
+    def _clean_quota(self) -> str:
+        """A total that another rule could lift would limit nothing, so a quota makes its rule a guardrail."""
+        if self.quota is None:
+            return ""
+        try:
+            self.quota = quotas.normalised(self.quota)
+        except ValueError as error:
+            return str(error)
+        if self.effect == self.Effect.ALLOW:
+            return gettext("A quota says what happens past its maximum, so its rule must deny or ask for approval.")
+        self.guardrail = True
+        return ""
 
     def note_groups(self) -> None:
         self.group_mentions.all().delete()
@@ -154,7 +187,9 @@ class Policy(Timestamped):
             self.server and f"on {self.server.code}",
             f"for agent {self.agent.code}" if self.agent else "for every agent",
             self.condition and f"when {self.condition}",
+            self.quota and quotas.described(self.quota),
             self.approver_group and f"by group {self.approver_group.name}",
+            self.approvals_needed > 1 and f"with {self.approvals_needed} approvals",
             self.guardrail and "(guardrail)",
         ]
         return " ".join(part for part in parts if part)

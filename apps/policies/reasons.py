@@ -12,6 +12,8 @@ class Why(Wordings):
     RULE_ASKS = gettext_noop("Rule %(id)s asks for approval of this call.")
     RULE_DENIES = gettext_noop("Rule %(id)s denies this call.")
     CONDITION_FAILED = gettext_noop("Its condition could not be evaluated, so the stricter outcome stands.")
+    QUOTA_PASSED = gettext_noop("It would go past a quota of %(most)s in %(window)s, of which %(left)s is left.")
+    QUOTA_WITHOUT_AMOUNT = gettext_noop("Its amount for a quota is missing, negative or not a number.")
 
     # The sample agent's rules.
     SAMPLE_SMALL_PAYMENT = gettext_noop("Payments of up to 1,000 need no approval.")

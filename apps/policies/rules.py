@@ -5,12 +5,14 @@ import glob
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import Enum, IntEnum, auto
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from apps.core.wordings import Reason
 from apps.policies.conditions import Condition, ConditionError, Facts, compile_condition
+from apps.policies.quotas import Quota, plain
 from apps.policies.reasons import Why
 
 if TYPE_CHECKING:
@@ -35,7 +37,7 @@ class Rank(IntEnum):
 
 
 class Reading(Enum):
-    """What a rule's condition gives."""
+    """Whether a rule matches a call."""
 
     TRUE = auto()
     FALSE = auto()
@@ -56,6 +58,8 @@ class Rule:
     # The whole rule in one line, for the record.
     text: str = ""
     guardrail: bool = False
+    approvals_needed: int = 1
+    quota: Quota | None = None
 
     @classmethod
     def of(cls, policy: "Policy") -> "Rule":
@@ -69,7 +73,9 @@ class Rule:
             approver_group_id=policy.approver_group_id if policy.effect == APPROVAL else None,
             reason=policy.reason,
             text=policy.text,
-            guardrail=policy.guardrail,
+            guardrail=policy.guardrail or bool(policy.quota),
+            approvals_needed=policy.approvals_needed,
+            quota=Quota.of(policy.quota) if policy.quota else None,
         )
 
     @property
@@ -87,9 +93,33 @@ class Rule:
 
     @property
     def reads_arguments(self) -> bool:
-        return self.condition is not None and "args" in self.condition.uses
+        return any(each and "args" in each.uses for each in (self.condition, self.quota and self.quota.sum))
 
     def read(self, facts: Facts) -> Reading:
+        reading = self.read_condition(facts)
+        if self.quota is None or reading is Reading.FALSE:
+            return reading
+        try:
+            return (
+                reading
+                if facts.spent.get(self.id, 0) + self.quota.amount(facts) > self.quota.maximum
+                else Reading.FALSE
+            )
+        except ConditionError:
+            return Reading.FAILS
+
+    def charge(self, facts: Facts) -> Decimal:
+        """What a call that runs adds to this rule's quota."""
+        try:
+            return (
+                self.quota.amount(facts)
+                if self.quota and self.read_condition(facts) is not Reading.FALSE
+                else Decimal(0)
+            )
+        except ConditionError:
+            return Decimal(0)
+
+    def read_condition(self, facts: Facts) -> Reading:
         try:
             return Reading.TRUE if self.condition is None or self.condition.evaluate(facts) else Reading.FALSE
         except ConditionError:
@@ -103,8 +133,6 @@ class Decision:
     reason: str
     # The rule that allows or denies, or every rule that asks for approval. Empty when the default decided.
     rules: tuple[Rule, ...] = ()
-    # A member of each must approve.
-    approver_group_ids: frozenset[int] = frozenset()
     # A guardrail applies.
     guarded: bool = False
 
@@ -112,6 +140,26 @@ class Decision:
     def rule(self) -> Rule | None:
         """The one that the record names. It has an approver group if any of them has."""
         return self.rules[0] if self.rules else None
+
+    @property
+    def approvers(self) -> dict[int | None, int]:
+        """How many distinct people must approve, by group. None is for rules that name no group."""
+        needed: dict[int | None, int] = {None: 1} if self.effect == APPROVAL else {}
+        for rule in self.rules if needed else ():
+            needed[rule.approver_group_id] = max(needed.get(rule.approver_group_id, 0), rule.approvals_needed)
+        # A group's members are people too, so enough of them leave nobody else to ask.
+        if any(group is not None and count >= needed[None] for group, count in needed.items()):
+            del needed[None]
+        return needed
+
+    @property
+    def approver_group_ids(self) -> frozenset[int]:
+        return frozenset(group for group in self.approvers if group is not None)
+
+    @property
+    def is_grantable(self) -> bool:
+        """The requester could approve it alone, and no guardrail asks."""
+        return self.approvers == {None: 1} and not self.guarded
 
 
 DEFAULT_ALLOW = Decision(ALLOW, Why.DEFAULT_ALLOWS())
@@ -147,10 +195,10 @@ def decide(covering: Iterable[Rule], facts: Facts) -> Decision:
             continue
         if rule.effect == DENY:
             guarded = rule.guardrail or any(other.guardrail for other, _ in asking)
-            return Decision(DENY, _reason(rule, reading), (rule,), guarded=guarded)
+            return Decision(DENY, _reason(rule, reading, facts), (rule,), guarded=guarded)
         if rule.effect == ALLOW:
             if not asking:
-                return Decision(ALLOW, _reason(rule, reading), (rule,))
+                return Decision(ALLOW, _reason(rule, reading, facts), (rule,))
             break
         asking.append((rule, reading))
         if reading is Reading.TRUE and not rule.guardrail:
@@ -161,9 +209,8 @@ def decide(covering: Iterable[Rule], facts: Facts) -> Decision:
     rules = tuple(rule for rule, _ in asking)
     return Decision(
         APPROVAL,
-        Reason.join(*dict.fromkeys(_reason(*each) for each in asking)),
+        Reason.join(*dict.fromkeys(_reason(*each, facts) for each in asking)),
         rules,
-        frozenset(rule.approver_group_id for rule in rules if rule.approver_group_id is not None),
         guarded=any(rule.guardrail for rule in rules),
     )
 
@@ -179,7 +226,9 @@ def possible_rules(covering: Iterable[Rule], facts: Facts | None, *, unknown: fr
         if deciding_rank and (rule.effect == ALLOW or rule.rank != deciding_rank):
             break
         depends = rule.condition is not None and (facts is None or rule.condition.uses & unknown)
-        reading = Reading.DEPENDS if depends else rule.read(facts) if facts else Reading.TRUE
+        reading = Reading.DEPENDS if depends else rule.read_condition(facts) if facts else Reading.TRUE
+        if rule.quota and reading is not Reading.FALSE:
+            reading = Reading.DEPENDS
         if reading is Reading.FALSE or (reading is Reading.FAILS and rule.effect == ALLOW):
             continue
         if rule.effect != ALLOW or not held:
@@ -206,8 +255,17 @@ def name_matches(pattern: str, tool_name: str) -> bool:
     return _wildcard(pattern).match(tool_name) is not None if "*" in pattern else pattern == tool_name
 
 
-def _reason(rule: Rule, reading: Reading) -> str:
+def _reason(rule: Rule, reading: Reading, facts: Facts) -> str:
     reason = SAMPLE_REASONS.get(rule.reason) or rule.reason or STOCK_REASONS[rule.effect](id=rule.id)
+    if rule.quota:
+        try:
+            rule.quota.amount(facts)
+        except ConditionError:
+            return Reason.join(reason, Why.QUOTA_WITHOUT_AMOUNT())
+        most, left = plain(rule.quota.maximum), plain(rule.quota.left(facts.spent.get(rule.id, Decimal(0))))
+        reason = Reason.join(
+            reason, Why.QUOTA_PASSED(most=f"{most:,}", window=rule.quota.window_text, left=f"{left:,}")
+        )
     return Reason.join(reason, Why.CONDITION_FAILED()) if reading is Reading.FAILS else reason
 
 

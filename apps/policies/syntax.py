@@ -23,7 +23,7 @@ from apps.policies.conditions import (
 )
 
 MAX_LENGTH = 4000
-FIELDS = {"user": ("name", "groups"), "agent": ("code",), "tool": ("name", "readOnly")}
+FIELDS = {"user": ("name", "groups"), "agent": ("code",), "tool": ("name", "readOnly", "labels")}
 TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 FUNCTIONS = (
     *("bytes", "double", "duration", "dyn", "int", "string", "timestamp", "type", "uint"),

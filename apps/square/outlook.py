@@ -47,7 +47,7 @@ def is_bound(agent: AgentEntry, tool: ToolEntry) -> bool:
 
 
 def outlook(config: Snapshot, agent: AgentEntry, tool: ToolEntry) -> Outlook:
-    facts = Facts({}, "", (), agent.code, tool.name, tool.read_only, timezone.now())
+    facts = Facts({}, "", (), agent.code, tool.name, tool.read_only, timezone.now(), tool.labels)
     rules = possible_rules(config.rules_for(agent, tool), facts, unknown=UNKNOWN)
     changed = tool.state == Tool.State.CHANGED
     granted = None in rules and not (tool.read_only or changed) and (agent.id, tool.id) in config.grants

@@ -29,6 +29,7 @@ class Tool(Timestamped):
     state = models.CharField(_("state"), max_length=10, choices=State, default=State.ACTIVE)
     enabled = models.BooleanField(_("enabled"), default=True)
     read_only = models.BooleanField(_("read-only"), default=False)
+    labels = models.JSONField(_("labels"), default=list, db_default=[], blank=True)
 
     # While the state is `changed`: the definition that the server lists now.
     proposed = JSONTextField(_("proposed definition"), null=True, blank=True, editable=False)
