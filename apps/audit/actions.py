@@ -73,7 +73,7 @@ def _batches(records: QuerySet[CallRecord]) -> Iterator[list[int]]:
 @transaction.atomic
 def _drop_batch(record_ids: list[int]) -> int:
     """A record is marked as dropped together with its copies, so that a run that is cut off misses none."""
-    emptied = {"arguments": "", "result": "", "fingerprint": "", "payloads_dropped": True}
+    emptied = {"arguments": "", "result": "", "user_message": "", "fingerprint": "", "payloads_dropped": True}
     records = CallRecord.objects.filter(pk__in=record_ids)
     dropped = records.update(**emptied)
     # A receipt's name can hold the fingerprint, from which short arguments could be guessed.

@@ -89,7 +89,7 @@ class CallLogViewSet(ReadOnlyViewSet):
     pagination_class = CallPagination
     filter_backends = [FilterBackend]
     filterset_class = CallRecordFilter
-    long_columns = ("arguments", "result")
+    long_columns = ("arguments", "result", "user_message")
     open_actions = frozenset({"list", "retrieve", "export", "notes", "add_note", "settle"})
 
     def get_queryset(self) -> QuerySet[CallRecord]:

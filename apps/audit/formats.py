@@ -36,6 +36,7 @@ FIRST = Format(
     ),
 )
 FORMATS = _with_columns({1: FIRST}, kind="tool", reason_parts="[]")
+FORMATS = _with_columns(FORMATS, client="", client_address="")
 
 VERSION = max(FORMATS)
 CURRENT = FORMATS[VERSION]

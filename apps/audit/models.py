@@ -55,6 +55,9 @@ class CallRecord(models.Model):
     session_id = models.UUIDField(_("session"), null=True)
     turn_id = models.UUIDField(_("turn"), null=True)
     trace_id = models.CharField(_("trace id"), max_length=32, blank=True)
+    # Of a call from outside. The name is the client's own word, and proves nothing.
+    client = models.TextField(_("client"), blank=True, default="", db_default="")
+    client_address = models.TextField(_("client's address"), blank=True, default="", db_default="")
 
     server_id = models.BigIntegerField(null=True)
     server_code = models.TextField(_("server"), blank=True)
@@ -77,6 +80,8 @@ class CallRecord(models.Model):
     # Payloads, as exact JSON text. Arguments that were not JSON are kept as they came.
     arguments = models.TextField(_("arguments"), blank=True)
     result = models.TextField(_("result"), blank=True)
+    # Also a payload, as plain text: what the person said in the turn that made a call with effects.
+    user_message = models.TextField(_("the message that led to it"), blank=True, default="", db_default="")
     # Equal for calls of one tool with equal arguments, whatever the key order.
     fingerprint = models.CharField(max_length=64, blank=True)
 

@@ -26,10 +26,12 @@ class CallRecordSerializer(ModelSerializer):
 
     success = serializers.BooleanField(read_only=True)
     payloads = serializers.SerializerMethodField(
-        help_text="If `hidden` or `dropped`, `arguments` and `result` are null. If `cut`, those named in `cut` are."
+        help_text="If `hidden` or `dropped`, `arguments`, `result` and `userMessage` are null. "
+        "If `cut`, those named in `cut` are."
     )
     arguments = serializers.SerializerMethodField()
     result = serializers.SerializerMethodField()
+    user_message = serializers.SerializerMethodField(help_text="What led to a call with effects in a turn.")
     cut = CutField()
 
     class Meta:
@@ -40,7 +42,7 @@ class CallRecordSerializer(ModelSerializer):
             *("session_id", "turn_id", "trace_id", "server_id", "server_code", "tool_id", "tool_name", "tool_hash"),
             *("read_only", "effect", "policy_id", "policy_text", "approval_id", "approver_id", "approver_name"),
             *("finished_at", "duration_ms", "settled_at", "sequence", "payloads", "arguments", "result"),
-            *("kind", "reason_parts", "cut"),
+            *("kind", "reason_parts", "client", "client_address", "user_message", "cut"),
         ]
         read_only_fields = fields
 
@@ -61,6 +63,9 @@ class CallRecordSerializer(ModelSerializer):
     @extend_schema_field(OpenApiTypes.ANY)
     def get_result(self, record: CallRecord) -> Any:
         return parsed(record.result) if self._access(record) == Payloads.SHOWN else None
+
+    def get_user_message(self, record: CallRecord) -> str | None:
+        return (record.user_message or None) if self._access(record) == Payloads.SHOWN else None
 
     def _access(self, record: CallRecord) -> Payloads:
         return record.payloads_for(self.context.get("user") or self.context["request"].user)

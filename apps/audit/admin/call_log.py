@@ -26,7 +26,7 @@ from apps.core.errors import Conflict
 from apps.core.wordings import shown
 
 # A filter on one of these would let an operator read a payload letter by letter.
-PAYLOAD_COLUMNS = ("arguments", "result", "fingerprint")
+PAYLOAD_COLUMNS = ("arguments", "result", "user_message", "fingerprint")
 SHOWN_CHARACTERS = 100_000
 # In the session: what was typed by someone whose settlement came second.
 UNSAVED_NOTE = "unsaved note on call %d"

@@ -7,8 +7,8 @@ Stored segments depend on all of this, so a change needs a migration that delete
 from dataclasses import dataclass
 from typing import Any
 
-NAMES = ("tool_name", "caller_name", "agent_code", "server_code", "approver_name", "reason")
-PAYLOADS = ("arguments", "result")
+NAMES = ("tool_name", "caller_name", "agent_code", "server_code", "approver_name", "reason", "client", "client_address")
+PAYLOADS = ("arguments", "result", "user_message")
 # An odd multiplier for each length of run. Runs of three would not do: a few records of hex hold nearly all of them.
 MULTIPLIERS = {4: 0x9E3779B97F4A7C15, 5: 0xC2B2AE3D27D4EB4F}
 WINDOW = 8
