@@ -72,6 +72,8 @@ def named_rules() -> dict[str, Policy]:
         if policy.pk not in given:
             words = [policy.agent.code if policy.agent else "all", policy.tool_name.replace("*", "any"), policy.effect]
             scope = [*words, policy.server and policy.server.code, comparable("condition", policy.condition)]
+            # Not its maximum, so that raising that keeps the name.
+            scope += [policy.quota.get(key) for key in ("window", "sum", "per") if policy.quota]
             digest = hashlib.sha256(jsontext.dumps(scope).encode()).hexdigest()[:6]
             stem = "-".join([*re.findall(r"\w+", " ".join(words).lower()[:100]), digest])
             names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
@@ -107,6 +109,9 @@ def declared_read_only(skill: Tool) -> bool:
 
 
 def comparable(field: str, value: Any) -> Any:
+    if field == "quota" and value:
+        # In the file's order and without its defaults, whichever way PostgreSQL has sorted the keys.
+        return format.Quota(**value).model_dump(exclude_defaults=True)
     return value.replace("\r\n", "\n") if field in PROSE_FIELDS else value
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 from decimal import Decimal
+from types import UnionType
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
@@ -25,6 +26,12 @@ def _text(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
 
 
+def _amount(value: Any) -> Any:
+    if type(value) not in (int, float) or not 0 <= value < float("inf"):
+        raise ValueError("Give a number that is not negative, without commas or quotes, such as 5000.")
+    return value
+
+
 def _tool_choice(value: Any, handler: pydantic.ValidatorFunctionWrapHandler) -> Any:
     try:
         return handler(value)
@@ -37,6 +44,7 @@ Name = Annotated[str, Field(min_length=1, max_length=255), BeforeValidator(_text
 Prose = Annotated[Text, Field(description="Free text.")]
 Secret = Annotated[Text, Field(description="${NAME} stands for that environment variable, and $${ for a plain ${.")]
 Price = Annotated[Decimal, WithJsonSchema({"type": "number", "minimum": 0, "description": "Per million tokens."})]
+Amount = Annotated[Any, pydantic.PlainValidator(_amount), WithJsonSchema({"type": "number", "minimum": 0})]
 ToolChoice = Annotated[Literal["all"] | list[Name], pydantic.WrapValidator(_tool_choice)]
 
 
@@ -164,16 +172,37 @@ class Agent(Entry):
     starters: list[dict[str, JsonValue]] = []
 
 
+class Quota(Entry):
+    max: Amount
+    window: Text = Field(description="A whole number and s, m, h or d, such as 24h.")
+    sum: Text = Field(default="", description="In CEL, such as args.amount. Without it, calls are counted.")
+    per: Literal["all", "user", "agent"] = "all"
+
+
 class Rule(Entry):
     agent: Name | None = Field(default=None, description="An agent's code. Without it, every agent.")
     server: Name | None = Field(default=None, description="A server's code. Without it, any server.")
     tool_name: Name = Field(description="The tool's own name. * stands for any text.")
     effect: Literal["ALLOW", "APPROVAL", "DENY"]
     condition: Text = Field(default="", description="In CEL, such as args.amount > 1000.")
+    quota: Quota | None = Field(
+        default=None, description="The rule applies only to a call that would go past it, and is a guardrail."
+    )
     approver_group: Name | None = None
+    approvals_needed: int = Field(default=1, description="For APPROVAL: how many different people must approve.")
     guardrail: bool = Field(default=False, description="For DENY or APPROVAL: it applies whatever other rules say.")
     reason: Prose = ""
     enabled: bool = True
+
+    @pydantic.model_validator(mode="after")
+    def _quota_guards(self) -> Self:
+        # With ALLOW, the quota is the one mistake to report.
+        self.guardrail |= self.quota is not None and self.effect != "ALLOW"
+        return self
+
+    def columns(self) -> dict[str, Any]:
+        """The values of a `Policy`, but for the agent, server and group, which the file gives by name."""
+        return self.model_dump(exclude={"agent", "server", "approver_group"})
 
 
 class Manifest(Entry):
@@ -233,7 +262,7 @@ def _entry_at(place: Place) -> Any:
     for step in place:
         if isinstance(kind, type) and issubclass(kind, Entry):
             kind = next(field.annotation for field in kind.model_fields.values() if field.alias == step)
-            kind = Auth if kind == Auth | None else kind
+            kind = kind.__args__[0] if isinstance(kind, UnionType) else kind
         else:
             kind = kind.__args__[-1]
     return kind

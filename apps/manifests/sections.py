@@ -128,7 +128,7 @@ def apply_rules(run: Run) -> None:
                 rules[name] = rules.pop(twin)
         with run.entry("rules", name) as place:
             policy = rules.get(name) or Policy()
-            values = plain_fields(entry) | {
+            values = entry.columns() | {
                 "agent": run.find("agents", entry.agent, (*place, "agent")),
                 "server": run.find("servers", entry.server, (*place, "server")),
                 "approver_group": run.find("groups", entry.approver_group, (*place, "approverGroup")),

@@ -302,3 +302,40 @@ def test_a_file_acts_as_a_superuser_and_its_diff_says_whose_guardrail_it_touches
     assert remarks(pruned) == {"rules.no-deleting": ["! This removes a guardrail that olga set."]}
     apply(edited("    guardrail: true\n", ""))
     assert not Policy.objects.exclude(guardrail=False, author=None).exists()
+
+
+QUOTAS = """
+version: 1
+rules:
+  day: {toolName: pay_supplier, effect: DENY, quota: {max: 5000, window: 24h, sum: args.amount}}
+  month: {toolName: pay_supplier, effect: DENY, quota: {max: 0.5, window: 30d, sum: args.amount, per: user}}
+  pair: {toolName: pay_supplier, effect: APPROVAL, approvalsNeeded: 2}
+"""
+
+
+def test_quotas_are_guardrails_unasked_and_their_rules_are_edited_in_place():
+    apply(QUOTAS)
+    rules, history = list(Policy.objects.order_by("pk")), LogEntry.objects.count()
+    assert [rule.guardrail for rule in rules] == [True, True, False]
+    assert apply(QUOTAS).changes == apply(export()).changes == []
+    assert LogEntry.objects.count() == history
+    assert yaml.safe_load(export())["rules"]["day"]["quota"] == {"max": 5000, "window": "24h", "sum": "args.amount"}
+    raised = apply(QUOTAS.replace("5000", "6000").replace("Needed: 2", "Needed: 3"), prune=True)
+    assert changed(raised) == ["~ rules.day", "~ rules.pair"]
+    apply(QUOTAS.replace("month:", "monthly:"), prune=True)
+    assert list(Policy.objects.order_by("pk")) == rules
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("max: 5000", "max: '5,000'", "rules.day.quota.max: Give a number"),
+        ("window: 24h", "window: daily", "rules.day.quota: A quota's window"),
+        ("per: user", "pers: user", "rules.month.quota.pers: There is no such key. Did you mean per?"),
+        ("DENY", "ALLOW", "rules.day.quota: A quota says what happens past its maximum"),
+    ],
+)
+def test_a_wrong_quota_is_named(old, new, complaint):
+    with pytest.raises(Invalid) as refused:
+        apply(QUOTAS.replace(old, new, 1))
+    assert [str(problem)[: len(complaint)] for problem in refused.value.problems] == [complaint]
