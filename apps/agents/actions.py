@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -82,16 +83,30 @@ def unbind_tool(agent: Agent, tool: Tool) -> None:
 
 
 @transaction.atomic
-def configure_tools(tools: QuerySet[Tool], **flags: bool) -> list[Tool]:
-    """Set `enabled` or `read_only`, on fresh rows: discovery may have changed them since they were read."""
-    rows = list(Tool.objects.filter(pk__in=tools.values("pk")).select_for_update(no_key=True).order_by("pk"))
+def configure_tools(tools: QuerySet[Tool], **settings: Any) -> list[Tool]:
+    """Set `enabled`, `read_only` or `labels`."""
+    rows = _lock_tools(tools)
     for tool in rows:
-        for name, value in flags.items():
+        for name, value in settings.items():
             setattr(tool, name, value)
         # An explicit choice must not be undone when the server takes a change back.
-        tool.was_read_only = flags.get("read_only", tool.was_read_only) and tool.was_read_only
+        tool.was_read_only = settings.get("read_only", tool.was_read_only) and tool.was_read_only
+        tool.clean()
         tool.save()
     return rows
+
+
+@transaction.atomic
+def label_tools(tools: QuerySet[Tool], *, add: Iterable[str], remove: Iterable[str]) -> list[Tool]:
+    """All of them or none. Each keeps its other labels. Returns those that changed."""
+    changed = []
+    for tool in _lock_tools(tools):
+        if (labels := {*tool.labels, *add} - {*remove}) != {*tool.labels}:
+            tool.labels = list(labels)
+            tool.clean()
+            tool.save(update_fields=["labels", "updated_at"])
+            changed.append(tool)
+    return changed
 
 
 @transaction.atomic
@@ -120,6 +135,11 @@ def duplicate(agent: Agent) -> Agent:
             bound.selections.create(tool=selection.tool)
     duplicated.send(Agent, original=agent, copy=twin)
     return twin
+
+
+def _lock_tools(tools: QuerySet[Tool]) -> list[Tool]:
+    """Fresh rows: discovery may have changed them since they were read."""
+    return list(Tool.objects.filter(pk__in=tools.values("pk")).select_for_update(no_key=True).order_by("pk"))
 
 
 def _lock(agent: Agent) -> None:

@@ -2,13 +2,15 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.template.response import TemplateResponse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from apps.agents import actions
+from apps.agents import actions, label_forms
 from apps.agents.models import Agent, ServerBinding
 from apps.audit import statistics
 from apps.core.admin import ModelAdmin, titled
@@ -17,6 +19,7 @@ from apps.core.jsontext import pretty
 from apps.servers import badges
 from apps.servers.models import Tool
 
+MAX_NAMED = 20
 HELP_TEXTS = {
     "enabled": _("Off hides the tool from every agent and refuses its calls."),
     "read_only": _("You vouch that it changes nothing. It then runs without approval, unless a rule says otherwise."),
@@ -25,14 +28,14 @@ HELP_TEXTS = {
 
 class ToolAdmin(ModelAdmin):
     change_form_template = "agents/tool_form.html"
-    list_display = ["title", "server", "status", "access", "calls", "failures", "average", "last_call"]
-    list_filter = ["server", "state", "read_only", "enabled"]
+    list_display = ["title", "server", "status", "access", "labelled", "calls", "failures", "average", "last_call"]
+    list_filter = ["server", label_forms.LabelFilter, "state", "read_only", "enabled"]
     list_select_related = ["server"]
     search_fields = ["name", "wire_name", "description", "server__name"]
     ordering = ["server__name", "name"]
     long_columns = ("description", "input_schema", "output_schema", "annotations", "proposed")
-    fields = ["enabled", "read_only"]
-    actions = ["trust_hints", "mark_read_only", "mark_writing", "enable", "disable"]
+    fields = ["enabled", "read_only", "labels"]
+    actions = ["label", "trust_hints", "mark_read_only", "mark_writing", "enable", "disable"]
     empty_icon = "build"
     empty_text = _("Tools appear here when the connection to an MCP server has been tested.")
 
@@ -53,6 +56,8 @@ class ToolAdmin(ModelAdmin):
         return changelist
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "labels":
+            return label_forms.LabelsField(label=_("Labels"), help_text=label_forms.HELP_TEXT)
         return super().formfield_for_dbfield(db_field, request, help_text=HELP_TEXTS[db_field.name], **kwargs)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
@@ -65,7 +70,7 @@ class ToolAdmin(ModelAdmin):
         bindings = ServerBinding.objects.filter(server=tool.server_id).by_agent()
         bound = [agent for agent, its in bindings.items() if its.include(tool.server_id, tool.pk)]
         context |= {
-            "labels": [badges.tool_state(tool), badges.tool_access(tool)],
+            "badges": [badges.tool_state(tool), badges.tool_access(tool)],
             "stats": statistics.for_tools([tool.pk])[tool.pk],
             "agents": Agent.objects.filter(pk__in=bound).order_by("name"),
             "schemas": [(title, pretty(value)) for title, value in schemas.items() if value],
@@ -73,8 +78,31 @@ class ToolAdmin(ModelAdmin):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Tool, form: Any, change: bool) -> None:
-        flags = {name: form.cleaned_data[name] for name in form.changed_data}
-        actions.configure_tools(Tool.objects.filter(pk=obj.pk), **flags)
+        settings = {name: form.cleaned_data[name] for name in form.changed_data}
+        actions.configure_tools(Tool.objects.filter(pk=obj.pk), **settings)
+
+    @admin.action(description=_("Add or remove labels"), permissions=["change"])
+    def label(self, request: HttpRequest, queryset: QuerySet[Tool]) -> TemplateResponse | None:
+        form = label_forms.LabellingForm(request.POST if "add" in request.POST else None)
+        if form.is_valid():
+            try:
+                _report(request, actions.label_tools(queryset, **form.cleaned_data))
+                return None
+            except (PermissionDenied, ValidationError) as refusal:
+                causes = refusal.messages if isinstance(refusal, ValidationError) else refusal.args
+                form.add_error(None, " ".join([*causes, str(_("Nothing was changed."))]))
+        selection = ("action", "select_across", admin.helpers.ACTION_CHECKBOX_NAME)
+        context = {
+            "title": _("Add or remove labels"),
+            "opts": self.opts,
+            "form": form,
+            "help_text": label_forms.HELP_TEXT,
+            "selection": [(name, value) for name in selection for value in request.POST.getlist(name)],
+            "count": queryset.count(),
+            "names": queryset.values_list("name", flat=True)[:MAX_NAMED],
+            "present": badges.labels(Tool.objects.filter(pk__in=queryset.values("pk")).labels()),
+        }
+        return TemplateResponse(request, "agents/tool_labels.html", self.admin_site.each_context(request) | context)
 
     @admin.action(description=_("Mark as read-only if the server hints so"), permissions=["change"])
     def trust_hints(self, request: HttpRequest, queryset: QuerySet[Tool]) -> None:
@@ -107,6 +135,10 @@ class ToolAdmin(ModelAdmin):
     @admin.display(description=_("access"), ordering="read_only")
     def access(self, tool: Tool) -> str:
         return badges.tool_access(tool)
+
+    @admin.display(description=_("labels"))
+    def labelled(self, tool: Tool) -> str | None:
+        return format_html('<span class="badges">{}</span>', badges.labels(tool.labels)) if tool.labels else None
 
     @admin.display(description=_("calls"))
     def calls(self, tool: Any) -> str:

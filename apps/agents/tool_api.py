@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import django_filters
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -44,6 +45,9 @@ class ToolSerializer(ModelSerializer):
     annotations = serializers.DictField(read_only=True, help_text="The server's own hints. They grant nothing.")
     proposed = serializers.SerializerMethodField(help_text="What accepting the tool would put in force.")
     stats = serializers.SerializerMethodField()
+    labels = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="Words that conditions read as `tool.labels`."
+    )
     cut = CutField()
 
     class Meta:
@@ -51,7 +55,7 @@ class ToolSerializer(ModelSerializer):
         read_only_fields = ["server", "name", "wire_name", "description", "definition_hash", "state"]
         fields = [
             *("id", *read_only_fields, "input_schema", "output_schema", "annotations", "proposed"),
-            *("enabled", "read_only", "stats", "created_at", "updated_at", "cut"),
+            *("enabled", "read_only", "labels", "stats", "created_at", "updated_at", "cut"),
         ]
 
     @extend_schema_field(ToolDefinitionSerializer(allow_null=True))
@@ -87,6 +91,10 @@ class ToolFilter(django_filters.FilterSet):
     state = django_filters.ChoiceFilter(choices=Tool.State.choices)
     enabled = django_filters.BooleanFilter()
     readOnly = django_filters.BooleanFilter("read_only")
+    label = django_filters.CharFilter(method="having_label")
+
+    def having_label(self, tools: QuerySet[Tool], name: str, label: str) -> QuerySet[Tool]:
+        return tools.filter(labels__contains=[label.lower()])
 
 
 class ToolViewSet(UpdateMixin, ReadOnlyViewSet):

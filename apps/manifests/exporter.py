@@ -29,7 +29,7 @@ from apps.workspaces.models import Workspace
 PROSE_FIELDS = {"description", "instruction", "reason", "condition"}
 TRANSPORT_NAMES = {number: name for name, number in format.TRANSPORTS.items()}
 AUTH_NAMES = {number: name for name, number in format.AUTH_TYPES.items()}
-TOOL_COLUMNS = ["server", "name", "enabled", "read_only", "was_read_only", "annotations"]
+TOOL_COLUMNS = ["server", "name", "enabled", "read_only", "was_read_only", "labels", "annotations"]
 
 
 def export() -> str:

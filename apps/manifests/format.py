@@ -45,6 +45,7 @@ Prose = Annotated[Text, Field(description="Free text.")]
 Secret = Annotated[Text, Field(description="${NAME} stands for that environment variable, and $${ for a plain ${.")]
 Price = Annotated[Decimal, WithJsonSchema({"type": "number", "minimum": 0, "description": "Per million tokens."})]
 Amount = Annotated[Any, pydantic.PlainValidator(_amount), WithJsonSchema({"type": "number", "minimum": 0})]
+Labels = Annotated[list[Text], Field(description="Words that conditions read as tool.labels.")]
 ToolChoice = Annotated[Literal["all"] | list[Name], pydantic.WrapValidator(_tool_choice)]
 
 
@@ -95,11 +96,13 @@ class ToolSettings(Entry):
     read_only: bool = Field(
         default=False, description="A read-only tool runs without approval unless a rule says otherwise."
     )
+    labels: Labels = []
 
 
 class SkillSettings(Entry):
     enabled: bool = True
     read_only: bool | None = Field(default=None, description="Without it, what the skill itself declares.")
+    labels: Labels = []
 
 
 class Server(Entry):
@@ -122,7 +125,7 @@ class Server(Entry):
     )
     enabled: bool = True
     tools: dict[Name, ToolSettings] = Field(
-        default={}, description="By name. Unlisted tools are enabled and not read-only."
+        default={}, description="By name. Unlisted tools are enabled, not read-only, and have no labels."
     )
 
     @pydantic.model_validator(mode="after")

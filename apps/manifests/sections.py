@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+from django.core.exceptions import ValidationError
+
 from apps.accounts.models import Group
 from apps.agents import actions as agent_actions
 from apps.agents.models import Agent, ServerBinding
@@ -16,6 +18,7 @@ from apps.manifests.run import Run, plain_fields, store
 from apps.policies.actions import save_rule
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
+from apps.servers import tool_labels
 from apps.servers.actions import save_server
 from apps.servers.definitions import wire_name
 from apps.servers.inline_secrets import names_in
@@ -59,7 +62,8 @@ def apply_servers(run: Run) -> None:
             wanted = {_tool(server, name, (*place, "tools", name)).pk: tool for name, tool in entry.tools.items()}
             for tool in server.tools.select_for_update(no_key=True).order_by("pk"):
                 settings = wanted.get(tool.pk, format.ToolSettings())
-                _configure(tool, enabled=settings.enabled, read_only=settings.read_only)
+                labels = _labels(settings.labels, (*place, "tools", tool.name, "labels"))
+                _configure(tool, enabled=settings.enabled, read_only=settings.read_only, labels=labels)
 
 
 def apply_skills(run: Run) -> None:
@@ -68,7 +72,8 @@ def apply_skills(run: Run) -> None:
         with run.entry("skills", name) as place:
             tool = _skill(run, name, place)
             read_only = exporter.declared_read_only(tool) if entry.read_only is None else entry.read_only
-            _configure(tool, enabled=entry.enabled, read_only=read_only)
+            labels = _labels(entry.labels, (*place, "labels"))
+            _configure(tool, enabled=entry.enabled, read_only=read_only, labels=labels)
 
 
 def apply_workspaces(run: Run) -> None:
@@ -177,14 +182,21 @@ def _skill(run: Run, name: str, place: Place) -> Tool:
     return run.rows["skills"][name]
 
 
-def _configure(tool: Tool, *, enabled: bool, read_only: bool) -> None:
-    if (tool.enabled, exporter.trusted(tool)) == (enabled, read_only):
+def _labels(given: list[str], place: Place) -> list[str]:
+    try:
+        return tool_labels.normalised(given)
+    except ValidationError as error:
+        raise Invalid(Problem(place, error.message)) from None
+
+
+def _configure(tool: Tool, *, enabled: bool, read_only: bool, labels: list[str]) -> None:
+    if (tool.enabled, exporter.trusted(tool), tool.labels) == (enabled, read_only, labels):
         return
     if read_only != exporter.trusted(tool):
         # A file vouches for a name, not for a changed definition that nobody has read.
         suspended = tool.state == Tool.State.CHANGED
         tool.read_only, tool.was_read_only = read_only and not suspended, read_only and suspended
-    tool.enabled = enabled
+    tool.enabled, tool.labels = enabled, labels
     tool.save()
 
 

@@ -18,3 +18,4 @@ class PoliciesConfig(AppConfig):
         post_save.connect(actions.follow_group, sender="accounts.Group")
         pre_delete.connect(guardrails.check_deletion, sender="policies.Policy")
         pre_save.connect(guardrails.check_agent_code, sender="agents.Agent")
+        pre_save.connect(guardrails.check_tool_labels, sender="servers.Tool")

@@ -3,17 +3,26 @@
 The receivers guard the routes that do not know of rules, such as deleting an agent. They judge the user of the request.
 """
 
+import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.core.db import change_tracking
+from apps.policies.conditions import VARIABLES, Facts, compile_condition
 from apps.policies.models import Policy
+from apps.policies.rules import Reading, Rule, name_matches
 from apps.policies.syntax import names_agent
+from apps.servers.models import Tool
+
+LABEL_TEST = re.compile(r"""["']([\w-]+)["']\s*in\s+tool\.labels\b""")
+OTHER_LABEL_USE = re.compile(r"\btool\s*(?:\.\s*labels\b|\[)")
 
 
 def may_change(user: User | None, policy: Policy) -> bool:
@@ -42,14 +51,68 @@ def check_deletion(instance: Policy, **_kwargs: Any) -> None:
 
 
 def check_agent_code(instance: Agent, raw: bool = False, **_kwargs: Any) -> None:
-    """A new code could take an agent out of a guardrail's condition, or into its exception."""
+    if raw or (old := _stored(instance, "code")) in (None, instance.code):
+        return
+    now, codes = timezone.now(), (old, instance.code)
+    _refuse_escape(
+        Policy.objects.filter(Q(agent=None) | Q(agent=instance), guardrail=True),
+        "agent",
+        [[Facts({}, "", (), code, "", False, now) for code in codes]],
+        lambda condition: any(names_agent(condition, code) for code in codes),
+        _("The agent's code cannot be changed, because a guardrail's condition depends on it."),
+    )
+
+
+def check_tool_labels(instance: Tool, raw: bool = False, **_kwargs: Any) -> None:
+    if raw or (old := _stored(instance, "labels")) in (None, instance.labels):
+        return
+    now, changed = timezone.now(), {*old} ^ {*instance.labels}
+    guardrails = Policy.objects.filter(Q(server=None) | Q(server=instance.server_id), guardrail=True)
+    _refuse_escape(
+        [policy for policy in guardrails if name_matches(policy.tool_name, instance.name)],
+        "tool",
+        # As read-only and as not, since an operator can switch that before and after.
+        [
+            [Facts({}, "", (), "", instance.name, read_only, now, labels) for labels in (old, instance.labels)]
+            for read_only in (False, True)
+        ],
+        lambda condition: _names_label(condition, changed),
+        _("The labels of %s cannot be changed in this way, because a guardrail depends on them.") % instance,
+    )
+
+
+def _stored(row: Agent | Tool, column: str) -> Any:
+    """None where there is nothing to guard: the row is new, or whoever saves it may change every guardrail."""
     user = change_tracking.actor()
-    if raw or user is None or instance.pk is None:
-        return
-    old = Agent.objects.filter(pk=instance.pk).values_list("code", flat=True).first()
-    if old is None or old == instance.code:
-        return
-    for policy in Policy.objects.filter(Q(agent=None) | Q(agent=instance), guardrail=True).order_by("pk"):
-        if not may_change(user, policy) and any(names_agent(policy.condition, code) for code in (old, instance.code)):
-            message = _("The agent's code cannot be changed, because a guardrail's condition depends on it.")
+    if row.pk is None or user is None or user.is_superuser:
+        return None
+    return type(row).objects.filter(pk=row.pk).values_list(column, flat=True).first()
+
+
+def _refuse_escape(
+    guardrails: Iterable[Policy],
+    variable: str,
+    trials: list[list[Facts]],
+    is_named: Callable[[str], bool],
+    message: str,
+) -> None:
+    """Refuses a change of what `variable` holds that could take calls out of someone else's guardrail.
+
+    A condition that reads nothing else is tried on each pair of facts, before and after. Others go by what they name.
+    """
+    for policy in guardrails:
+        reads = compile_condition(policy.condition).uses & VARIABLES.keys() if policy.condition else set()
+        if variable not in reads or may_change(change_tracking.actor(), policy):
+            continue
+        if reads == {variable}:
+            read = Rule.of(policy).read_condition
+            escapes = any(read(old) is not Reading.FALSE and read(new) is Reading.FALSE for old, new in trials)
+        else:
+            escapes = is_named(policy.condition)
+        if escapes:
             raise PermissionDenied(f"{message} {refusal(policy)}")
+
+
+def _names_label(condition: str, labels: set[str]) -> bool:
+    """Reading the labels in any other way than `"word" in tool.labels`, such as counting them, names them all."""
+    return bool(labels & {*LABEL_TEST.findall(condition)} or OTHER_LABEL_USE.search(LABEL_TEST.sub("", condition)))

@@ -1,5 +1,6 @@
 """How servers and tools appear on the admin's pages."""
 
+from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
@@ -20,6 +21,10 @@ def tool_state(tool: Tool) -> SafeString:
     if not tool.enabled and tool.state == Tool.State.ACTIVE:
         return badge(_("Disabled"))
     return badge(tool.get_state_display(), TOOL_TONES.get(tool.state, "neutral"))
+
+
+def labels(words: list[str]) -> SafeString:
+    return format_html_join(" ", '<span class="badge badge-label">{}</span>', ([word] for word in words))
 
 
 def tool_access(tool: Tool) -> SafeString:

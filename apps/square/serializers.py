@@ -23,6 +23,7 @@ class ToolOutlookSerializer(Serializer):
     state = serializers.ChoiceField(Tool.State.choices, source="tool.state")
     enabled = serializers.BooleanField(source="tool.enabled")
     read_only = serializers.BooleanField(source="tool.read_only")  # type: ignore[assignment]
+    labels = serializers.ListField(child=serializers.CharField(), source="tool.labels")
     offered = serializers.BooleanField(help_text="Whether the model is shown the tool.")
     refusal = serializers.CharField(allow_null=True, help_text="Why calls are refused before any rule is read.")
     effect = effect_field(help_text="The strictest that a call can get.")

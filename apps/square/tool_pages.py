@@ -80,7 +80,8 @@ def browse(
 
 
 def _mentions(tool: ToolEntry, words: list[str]) -> bool:
-    text = f"{tool.name} {tool.wire_name} {tool.server.name} {tool.description}".casefold() if words else ""
+    texts = (tool.name, tool.wire_name, tool.server.name, tool.description, *tool.labels)
+    text = " ".join(texts).casefold() if words else ""
     return all(word in text for word in words)
 
 

@@ -55,6 +55,7 @@ export function toolRow(tool, { server, editable, onTick, onTry }) {
     tool.implied && gettext("Comes with the agent's knowledge bases"),
   ];
   const tick = { id, type: "checkbox", checked: tool.bound, disabled: !editable || tool.implied };
+  const editLabels = gettext("Edit labels");
   const action = editable ? gettext("Try it") : gettext("Explain");
   return el(
     "li",
@@ -70,6 +71,8 @@ export function toolRow(tool, { server, editable, onTick, onTry }) {
         tool.readOnly && badge(gettext("Read-only"), "info"),
         tool.state in STATES && badge(...STATES[tool.state]),
         !tool.enabled && badge(gettext("Disabled")),
+        tool.labels.map((label) => badge(label, "label")),
+        editable && el("a", { class: "tool-labels", href: `/admin/servers/tool/${tool.id}/change/`, title: editLabels, "aria-label": `${editLabels}: ${tool.name}` }, icon("sell")),
       ),
       tool.summary && el("p", { class: "two-lines" }, tool.summary),
       el("small", { class: "muted" }, facts.filter(Boolean).join(" · ")),

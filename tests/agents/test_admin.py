@@ -9,6 +9,7 @@ from apps.agents.models import Agent
 from apps.policies.models import Policy
 from apps.servers.models import Tool
 from tests.agents.support import bindings, make_agent, make_server, tool
+from tests.served import served
 
 FORM = {"name": "Buyer", "mode": "react", "mcp_enabled": "on", "max_steps": 25, "max_seconds": 60, "starters": "[]"}
 MARKUP = "<script>alert(1)</script>"
@@ -68,6 +69,25 @@ def test_saving_an_own_allow_points_out_the_global_deny_that_it_outranks(admin, 
     Policy.objects.create(tool_name="math_*", effect="DENY")
     rule = {"agent": sample.pk, "tool_name": "math_add", "effect": "ALLOW", "enabled": "on"}
     assert b"outranks a global denial" in admin.post("/admin/policies/policy/add/", rule, follow=True).content
+
+
+def test_tools_are_labelled_one_by_one_or_all_that_a_list_shows(admin):
+    make_server("files", "read", "wipe", "wipe_all")
+    page = f"/admin/servers/tool/{tool('files__wipe').pk}/change/"
+    assert "is no label" in admin.post(page, served(admin.get(page)) | {"labels": "a.b"}).text
+    admin.post(page, served(admin.get(page)) | {"labels": "Slow, old disk"})
+    assert served(admin.get(page))["labels"] == ["disk, old, slow"]
+
+    shown = "/admin/servers/tool/?q=wipe"
+    every = {"action": "label", "index": 0, "select_across": 1, "_selected_action": [tool("files__wipe").pk]}
+    admin.post(shown, served(admin.post(shown, every)) | {"add": "destructive", "remove": "old"})
+    assert dict(Tool.objects.filter(server__code="files").values_list("name", "labels")) == {
+        "read": [],
+        "wipe": ["destructive", "disk", "slow"],
+        "wipe_all": ["destructive"],
+    }
+    counts = [admin.get(f"/admin/servers/tool/?label={label}").context["cl"].result_count for label in ("disk", "old")]
+    assert counts == [1, 0]
 
 
 def test_tools_are_switched_in_bulk_but_never_deleted_alone(admin, sample):

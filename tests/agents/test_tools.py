@@ -37,6 +37,15 @@ def test_only_the_two_switches_of_a_tool_can_be_written(api):
     assert (api.delete(url).status_code, api.post("/api/tool", {}).status_code) == (405, 405)
 
 
+def test_labels_are_words_in_one_spelling(api):
+    make_server("files", "read", "wipe")
+    url = f"/api/tool/{tool('files__wipe').pk}"
+    assert api.patch(url, {"labels": ["Money ", "危险", "ｍoney", "a-1"]}).json()["labels"] == ["a-1", "money", "危险"]
+    for wrong in ("money", ["two words"], ['"'], ["x" * 51], [""], [["x"]], [f"n{n}" for n in range(21)], None):
+        assert list(api.patch(url, {"labels": wrong}).json()) == ["labels"]
+    assert [item["name"] for item in api.get("/api/tool?label=Money").json()["items"]] == ["wipe"]
+
+
 def test_accepting_puts_in_force_only_the_definition_that_was_read(api):
     make_server("files", "read")
     Tool.objects.update(state="changed", proposed=PROPOSED, was_read_only=True)

@@ -198,7 +198,7 @@ def test_workspaces_and_task_types_travel_too(make_task_type, workspace, workspa
 @pytest.mark.django_db(transaction=True)
 def test_discovery_fills_in_named_tools_and_a_file_cannot_vouch_for_a_changed_one(tool_server, run_test):
     server = {"name": "Box", "transport": "streamable-http", "endpoint": tool_server.url}
-    server["tools"] = {"echo": {"readOnly": True}}
+    server["tools"] = {"echo": {"readOnly": True, "labels": ["Loud", "chat"]}}
     agent = {"name": "A", "servers": {"box": ["add", "echo"]}}
     text = json.dumps({"version": 1, "servers": {"box": server}, "agents": {"a": agent}})
     apply(text)
@@ -212,6 +212,11 @@ def test_discovery_fills_in_named_tools_and_a_file_cannot_vouch_for_a_changed_on
     echo.update(state="changed", read_only=False)
     apply(text)
     assert not echo.get().read_only
+    run_test(McpServer.objects.get(code="box"))
+    assert (echo.get().state, echo.get().labels) == ("active", ["chat", "loud"])
+    assert yaml.safe_load(export())["servers"]["box"]["tools"]["echo"]["labels"] == ["chat", "loud"]
+    with pytest.raises(Invalid, match=r"tools\.echo\.labels.*is no label"):
+        apply(text.replace("Loud", "too loud"))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from django.db import IntegrityError
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
 from apps.policies.models import Policy
-from tests.agents.support import make_agent, make_server
+from tests.agents.support import make_agent, make_server, tool
 from tests.served import served
 
 BAN = {"toolName": "*", "effect": "DENY", "guardrail": True}
@@ -144,6 +144,8 @@ def test_a_copied_agent_has_the_guardrails_with_their_authors(api, other, theirs
         ("agent.code.matches('^b.*')", 403),
         ("agent.code == 'someone-else'", 200),
         ("args.role == 'buyer'", 200),
+        ("agent.code == 'buyer' && args.amount > 5", 403),
+        ("agent.code == 'trusted'", 200),
     ],
 )
 def test_renaming_an_agent_is_no_way_round_a_guardrail(api, api_as, other, theirs, condition, status):
@@ -152,6 +154,47 @@ def test_renaming_an_agent_is_no_way_round_a_guardrail(api, api_as, other, their
     assert api.patch(url, {"name": "Another name"}).status_code == 200
     assert api.patch(url, {"code": "trusted"}).status_code == status
     assert api_as(other).patch(url, {"code": "trusted"}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("condition", "labels", "status"),
+    [
+        ("'destructive' in tool.labels", [], 403),
+        ("'destructive' in tool.labels", ["destructive", "slow"], 200),
+        ("'destructive' in tool.labels && tool.readOnly", [], 403),
+        ("'slow' in tool.labels", ["destructive", "slow"], 200),
+        ("!('vetted' in tool.labels)", ["destructive", "VETTED"], 403),
+        ("size(tool.labels) == 1", ["destructive", "slow"], 403),
+        ("'destructive' in tool.labels && args.force", [], 403),
+        ("'destructive' in tool.labels && size(args.labels) > 1", ["destructive", "slow"], 200),
+        ("size(tool.labels) == 1 && args.force", ["destructive", "slow"], 403),
+        ("tool.name == args.name", [], 200),
+    ],
+)
+def test_labelling_is_no_way_round_a_guardrail(api, api_as, other, theirs, condition, labels, status):
+    server = make_server("files", "wipe")
+    server.tools.update(labels=["destructive"])
+    url = f"/api/tool/{tool('files__wipe').pk}"
+    theirs(condition=condition)
+    theirs(condition="'destructive' in tool.labels", tool_name="read_*")
+    theirs(condition="'destructive' in tool.labels", server=make_server("mail"))
+    assert api.patch(url, {"enabled": False}).status_code == 200
+    assert api.patch(url, {"labels": labels}).status_code == status
+    assert api_as(other).patch(url, {"labels": labels}).status_code == 200
+
+
+def test_the_admin_takes_no_tool_out_of_a_guardrail_alone_or_in_bulk(admin, theirs):
+    tools = make_server("files", "read", "wipe").tools
+    tools.update(labels=["destructive"])
+    theirs(tool_name="wipe", condition="'destructive' in tool.labels")
+    page = f"/admin/servers/tool/{tool('files__wipe').pk}/change/"
+    chosen = {"action": "label", "_selected_action": [each.pk for each in tools.all()]}
+    for answer in (
+        admin.post(page, served(admin.get(page)) | {"labels": ""}),
+        admin.post("/admin/servers/tool/", chosen | {"add": "new", "remove": "destructive"}),
+    ):
+        assert "only by otto or a superuser" in answer.text
+    assert tools.filter(labels=["destructive"]).count() == 2
 
 
 def test_a_form_that_a_guardrail_refuses_says_why_and_keeps_what_was_typed(admin, other, theirs):

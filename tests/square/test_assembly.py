@@ -89,10 +89,12 @@ def test_the_square_searches_filters_and_pages(api):
     make_server("mail", "read", "send")
     Tool.objects.filter(name="gone").update(state="removed")
     Tool.objects.filter(name="read").update(description="Shows the TEXT", annotations={"readOnlyHint": True})
+    Tool.objects.filter(name="write").update(labels=["destructive"])
     actions.bind_tool(agent, tool("mail__send"))
     for query, names in [
         ("size=3&page=2", ["mail__send"]),
         ("keyword=text+mail", ["mail__read"]),
+        ("keyword=Destructive", ["files__write"]),
         ("bound=true", ["mail__send"]),
         (f"serverId={files.pk}", ["files__read", "files__write"]),
     ]:

@@ -1,10 +1,18 @@
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from apps.core.db import change_tracking
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped
+from apps.servers import tool_labels
 from apps.servers.models.server import McpServer
+
+
+class ToolQuerySet(models.QuerySet["Tool"]):
+    def labels(self) -> list[str]:
+        """Those that any of these tools has."""
+        return sorted({label for labels in self.values_list("labels", flat=True).distinct() for label in labels})
 
 
 class Tool(Timestamped):
@@ -37,6 +45,8 @@ class Tool(Timestamped):
     was_read_only = models.BooleanField(default=False, editable=False)
     ever_accepted = models.BooleanField(default=True, editable=False)
 
+    objects = ToolQuerySet.as_manager()
+
     class Meta:
         verbose_name = _("tool")
         verbose_name_plural = _("tools")
@@ -44,6 +54,12 @@ class Tool(Timestamped):
 
     def __str__(self) -> str:
         return self.wire_name
+
+    def clean(self) -> None:
+        try:
+            self.labels = tool_labels.normalised(self.labels)
+        except ValidationError as error:
+            raise ValidationError({"labels": error}) from None
 
 
 change_tracking.track(Tool, exclude=["was_read_only", "ever_accepted"])
