@@ -2,11 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.db.models import QuerySet
 
+from apps.agents.reasons import Why
+from apps.core.wordings import Reason
 from apps.servers.models import McpServer, Tool
+
+if TYPE_CHECKING:
+    from apps.gateway.snapshot import ToolEntry
 
 BUILT_IN = McpServer.Transport.BUILT_IN
 KNOWLEDGE_SEARCH = {"server__transport_type": BUILT_IN, "server__code": "knowledge", "name": "search_knowledge"}
@@ -25,6 +30,26 @@ class Bindings:
 
     def include(self, server_id: int, tool_id: int) -> bool:
         return server_id in self.whole_server_ids or tool_id in self.chosen_tool_ids or tool_id in self.implied_tool_ids
+
+    def refusal(self, tool: "Tool | ToolEntry", *, mcp_enabled: bool) -> Reason | None:
+        """Why the agent cannot call this tool, whatever the rules say."""
+        server = tool.server
+        bound = self.include(server.id, tool.id)
+        if not (bound or server.id in self.server_ids):
+            return Why.SERVER_NOT_BOUND()
+        if not (server.is_built_in or mcp_enabled):
+            return Why.MCP_SWITCHED_OFF()
+        if not server.enabled:
+            return Why.TOOLS_SERVER_DISABLED()
+        if not bound:
+            return Why.TOOL_NOT_BOUND()
+        if not tool.enabled:
+            return Why.TOOL_DISABLED()
+        if tool.state == Tool.State.NEW:
+            return Why.TOOL_NOT_ACCEPTED()
+        if tool.state == Tool.State.REMOVED:
+            return Why.TOOL_REMOVED()
+        return None
 
 
 def read_bindings(rows: QuerySet[Any], agents_with_knowledge: QuerySet[Any, int]) -> dict[int, Bindings]:

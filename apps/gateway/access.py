@@ -8,7 +8,6 @@ from apps.core.wordings import Reason
 from apps.gateway.context import CallContext
 from apps.gateway.snapshot import AgentEntry, Person, Snapshot, ToolEntry
 from apps.policies.rules import Facts
-from apps.servers.models import Tool
 
 
 def caller_refusal(snapshot: Snapshot, context: CallContext, now: datetime) -> Reason | None:
@@ -34,23 +33,7 @@ def pause_refusal(snapshot: Snapshot, context: CallContext, tool: ToolEntry | No
 
 
 def tool_refusal(agent: AgentEntry, tool: ToolEntry) -> Reason | None:
-    server = tool.server
-    bound = agent.bindings.include(server.id, tool.id)
-    if not (bound or server.id in agent.bindings.server_ids):
-        return Why.SERVER_NOT_BOUND()
-    if not (server.is_built_in or agent.mcp_enabled):
-        return Why.MCP_SWITCHED_OFF()
-    if not server.enabled:
-        return Why.TOOLS_SERVER_DISABLED()
-    if not bound:
-        return Why.TOOL_NOT_BOUND()
-    if not tool.enabled:
-        return Why.TOOL_DISABLED()
-    if tool.state == Tool.State.NEW:
-        return Why.TOOL_NOT_ACCEPTED()
-    if tool.state == Tool.State.REMOVED:
-        return Why.TOOL_REMOVED()
-    return None
+    return agent.bindings.refusal(tool, mcp_enabled=agent.mcp_enabled)
 
 
 def usable_workspace(snapshot: Snapshot, person: Person, workspace_id: int | None) -> int | None:
