@@ -1,7 +1,9 @@
 """One call, as one snapshot sees it. The steps of the pipeline fill it in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
+from itertools import takewhile
 from typing import NamedTuple, Self
 from uuid import UUID
 
@@ -12,7 +14,8 @@ from apps.gateway.context import CallContext
 from apps.gateway.operation import Arguments
 from apps.gateway.passage import Passage
 from apps.gateway.snapshot import AgentEntry, Person, Snapshot, ToolEntry
-from apps.policies.rules import Decision
+from apps.gateway.spending import Share
+from apps.policies.rules import Decision, Rule
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,8 +25,8 @@ class Refusal:
     reason: str
     detail: str = ""
     retry_after: int | None = None
-    # The caller is told to come back once it is over, however long that takes.
-    until_resumed: bool = False
+    # It ends by itself or by a resume, however long that takes, and the caller may then come back.
+    is_temporary: bool = False
     sign_in_url: str | None = None
 
 
@@ -50,6 +53,9 @@ class Call:
     cause: Approval.Cause | None = None
     # The grant that lets it run unasked, as the record names it.
     grant: str = ""
+    # By rule id: what other calls have used of each of its quotas.
+    spent: dict[int, Decimal] = field(default_factory=dict)
+    charges: list[Share] | None = None
 
     @classmethod
     def of(cls, config: Snapshot, passage: Passage) -> Self:
@@ -69,6 +75,11 @@ class Call:
     @property
     def arguments(self) -> Arguments:
         return self.passage.operation.arguments
+
+    @property
+    def quota_rules(self) -> list[Rule]:
+        covering = self.snapshot.rules_for(self.agent, self.tool) if self.agent and self.tool else ()
+        return [rule for rule in takewhile(lambda rule: rule.guardrail, covering) if rule.quota]
 
     @property
     def is_repeat(self) -> bool:

@@ -1,7 +1,7 @@
 """The second step: what guardrails and rules say."""
 
 from apps.audit.endings import Status
-from apps.gateway import access
+from apps.gateway import access, spending
 from apps.gateway.call import Call, Refusal
 from apps.policies import rules
 
@@ -9,5 +9,10 @@ from apps.policies import rules
 def decide(call: Call) -> Refusal | None:
     person, agent, tool = call.admitted
     facts = access.facts(person, agent, tool, call.arguments.value, call.time)
+    facts.spent = call.spent
     call.decision = rules.decide(call.snapshot.rules_for(agent, tool), facts)
-    return Refusal(Status.DENIED, call.decision.reason) if call.decision.effect == rules.DENY else None
+    if call.decision.effect == rules.DENY:
+        return Refusal(Status.DENIED, call.decision.reason, is_temporary=call.decision.rules[0].quota is not None)
+    if call.spent:
+        call.charges = spending.charges(call, facts, call.decision)
+    return None

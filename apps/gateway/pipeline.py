@@ -16,6 +16,7 @@ from apps.gateway import (
     refusals,
     resumption,
     snapshot,
+    spending,
     validation,
 )
 from apps.gateway.attempt import Attempt
@@ -37,8 +38,10 @@ def _examine(call: Call, seconds: float) -> None:
 
 
 async def judge(config: Snapshot, passage: Passage) -> Call:
-    """The first three steps. They read the snapshot, and change nothing."""
-    return await effort.bounded(_examine, Call.of(config, passage))
+    """The first three steps. They read the snapshot and the totals of any quotas, and change nothing."""
+    call = Call.of(config, passage)
+    await spending.read_totals(call)
+    return await effort.bounded(_examine, call)
 
 
 async def _take_steps(config: Snapshot, passage: Passage) -> Outcome | None:

@@ -14,6 +14,7 @@ from apps.core.observability import traceparent
 from apps.core.wordings import Part, stored_form
 from apps.gateway import database, statements
 from apps.gateway.call import Call
+from apps.gateway.spending import Share
 from apps.policies.rules import APPROVAL
 
 # Time for connecting and for the last write, on top of the server's timeout.
@@ -70,6 +71,8 @@ class Terms(Struct):
     has_effects: bool = False
     # Only check, and write nothing.
     is_trial: bool = False
+    # What its start adds to quotas.
+    charges: list[Share] | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -93,6 +96,7 @@ class Draft:
         seconds = tool.server.timeout_seconds + DEADLINE_MARGIN_SECONDS
         draft.record.runner = database.RUNNER
         draft.record.deadline = draft.record.created_at + timedelta(seconds=seconds)
+        draft.terms.charges = call.charges
         draft.terms.has_effects, draft.terms.is_trial = not tool.read_only, not call.passage.runs
         draft.terms.receipt = call.receipt_name if call.passage.claim and not tool.read_only else None
         return draft

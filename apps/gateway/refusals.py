@@ -44,7 +44,7 @@ async def refuse(call: Call, refusal: Refusal) -> Outcome:
         return Outcome(
             "sign_in", ending.result, reason=ending.reason, server_id=server_id, sign_in_url=url, waits_for="sign_in"
         )
-    if (refusal.retry_after or refusal.until_resumed) and not in_turn:
+    if (refusal.retry_after or refusal.is_temporary) and not in_turn:
         call.id = uuid4()
     draft = await _record(call, ending)
     if draft.record.id is None:

@@ -6,8 +6,8 @@ A plan that is made while the call log is small is kept. So records are found by
 other conditions, with which the planner would walk some index that it takes for short.
 """
 
-# The SQLSTATE that gateway_hold_version() raises.
-VERSION_MOVED = "IL001"
+# The SQLSTATE that gateway_hold_version() and quota_charge() raise.
+STALE = "IL001"
 
 _COLUMNS = """call_id, created_at, kind, status, caller_id, caller_name, caller_groups, key_id, agent_id, agent_code,
     session_id, turn_id, trace_id, server_id, server_code, tool_id, tool_name, tool_hash, read_only, effect, policy_id,
@@ -31,19 +31,22 @@ WITH drafts AS MATERIALIZED (
     FROM set_config('lock_timeout', %(lock_timeout)s, true), ROWS FROM (
         json_populate_recordset(NULL::audit_callrecord, %(records)s),
         json_to_recordset(%(terms)s) AS (
-            version uuid, fence_token uuid, judged_at timestamptz, receipt text, has_effects bool, is_trial bool
+            version uuid, fence_token uuid, judged_at timestamptz, receipt text, has_effects bool, is_trial bool,
+            charges json
         ),
         json_to_recordset(%(places)s) AS (payloads_at int, arguments_size int, result_size int)
     ) WITH ORDINALITY AS draft
 )"""
 
 # `current` sees the moment the statement began. gateway_hold_version closes the gap from there to the commit. It comes
-# after every row lock, so that it cannot deadlock with a change of configuration.
+# after every row lock, and after those of the quotas in its argument, so that it cannot deadlock with a change.
 _REPORTS = f"""
-SELECT reports, CASE WHEN starts THEN gateway_hold_version({_VERSION}, 0) END FROM (
+SELECT reports, CASE WHEN starts THEN gateway_hold_version({_VERSION}, quota_charge(charges)) END FROM (
     SELECT bool_or(written.id IS NOT NULL AND draft.status = 'started') AS starts, json_agg(json_build_array(
         written.id, draft.fenced, draft.current, draft.in_doubt, {{twin}}
-    ) ORDER BY draft.ordinality)::text AS reports
+    ) ORDER BY draft.ordinality)::text AS reports, json_agg(draft.charges) FILTER (
+        WHERE draft.charges IS NOT NULL AND written.id IS NOT NULL AND draft.status = 'started'
+    ) AS charges
     FROM drafts draft LEFT JOIN written USING (call_id)
 ) AS whole"""
 

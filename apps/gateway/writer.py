@@ -120,7 +120,7 @@ async def _commit(drafts: Sequence[Draft]) -> list[Report]:
             loop.spawn(_disown(starts, error.backends))
         raise
     except psycopg.Error as error:
-        if error.sqlstate == statements.VERSION_MOVED:
+        if error.sqlstate == statements.STALE:
             raise Stale from None
         raise
     assert row is not None

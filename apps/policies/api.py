@@ -1,8 +1,10 @@
+from decimal import Decimal
 from typing import Any
 
 import django_filters
 from django.core.exceptions import ValidationError as ModelValidationError
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -12,7 +14,7 @@ from apps.agents.api import IdsField
 from apps.core.rest.filters import IdFilter
 from apps.core.rest.serializers import ModelSerializer, Serializer, valid
 from apps.core.rest.viewsets import ModelViewSet
-from apps.policies import actions, replay, rule_warnings
+from apps.policies import actions, quota_ledger, quotas, replay, rule_warnings
 from apps.policies.models import Policy
 
 MAX_PROPOSED = 100
@@ -23,7 +25,31 @@ def effect_field(**options: Any) -> serializers.ChoiceField:
     return serializers.ChoiceField(Policy.Effect.choices, **options)
 
 
+@extend_schema_field(OpenApiTypes.NUMBER)
+class AmountField(serializers.ReadOnlyField):
+    def to_representation(self, amount: Decimal) -> int | float:
+        return quotas.plain(amount)
+
+
+class ApproversSerializer(Serializer):
+    group_id = serializers.IntegerField(allow_null=True, help_text="Null for the requester or any Approver.")
+    count = serializers.IntegerField(help_text="Distinct people.")
+
+
+@extend_schema_field(ApproversSerializer(many=True))
+class ApproversField(serializers.ReadOnlyField):
+    def to_representation(self, approvers: dict[int | None, int]) -> list[dict[str, Any]]:
+        return [{"groupId": pk, "count": approvers[pk]} for pk in sorted(approvers, key=lambda pk: pk or 0)]
+
+
+class TotalSerializer(Serializer):
+    name = serializers.CharField(help_text="The user's name or the agent's code. Empty for the total of all calls.")
+    spent = AmountField()
+    left = AmountField()
+
+
 class PolicySerializer(ModelSerializer):
+    quota_left = serializers.SerializerMethodField(help_text="Null unless the rule is enabled and has just one total.")
     text = serializers.CharField(read_only=True, help_text="The whole rule in one line, as the call log keeps it.")
     author_name = serializers.CharField(
         source="author.username", read_only=True, allow_null=True, help_text="Who made it a guardrail."
@@ -41,6 +67,7 @@ class PolicySerializer(ModelSerializer):
             "approver_group",
             "approvals_needed",
             "quota",
+            "quota_left",
             "guardrail",
             "author",
             "author_name",
@@ -50,6 +77,10 @@ class PolicySerializer(ModelSerializer):
             "created_at",
             "updated_at",
         ]
+
+    def get_quota_left(self, policy: Policy) -> float | None:
+        left = quota_ledger.left(policy)
+        return None if left is None else quotas.plain(left)
 
     def store(self, instance: Policy) -> None:
         actions.save_rule(instance, user=self.context["request"].user)
@@ -61,17 +92,19 @@ class NamedRuleSerializer(Serializer):
 
 
 class PolicyDetailSerializer(PolicySerializer):
-    """Lists leave out the two fields that grow with the number of rules."""
+    """Lists leave out the fields that grow with the number of rules or callers."""
 
     outranks = NamedRuleSerializer(many=True, read_only=True, help_text="Each DENY that this rule can get past.")
     outranked_by = NamedRuleSerializer(many=True, read_only=True, help_text="Each rule that can get past this DENY.")
+    quota_totals = TotalSerializer(many=True, read_only=True, help_text="The largest totals of its quota.")
 
     class Meta(PolicySerializer.Meta):
-        fields = [*PolicySerializer.Meta.fields, "outranks", "outranked_by"]
+        fields = [*PolicySerializer.Meta.fields, "outranks", "outranked_by", "quota_totals"]
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
         standing = rule_warnings.Standing.of(instance)
         instance.outranks, instance.outranked_by = standing.outranks, standing.outranked_by
+        instance.quota_totals = quota_ledger.totals(instance)
         return super().to_representation(instance)
 
 
@@ -162,6 +195,18 @@ class PolicyViewSet(ModelViewSet):
 
     def get_serializer_class(self) -> type[PolicySerializer]:
         return PolicySerializer if self.action == "list" else PolicyDetailSerializer
+
+    def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        return self._with_totals(super().create(request, *args, **kwargs))
+
+    def update(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        return self._with_totals(super().update(request, *args, **kwargs))
+
+    def _with_totals(self, saved: Response) -> Response:
+        """A quota is counted only once its rule has been committed."""
+        if saved.data["quota"] and (policy := self.get_queryset().filter(pk=saved.data["id"]).first()):
+            saved.data = self.get_serializer(policy).data
+        return saved
 
     @extend_schema(request=ReviewedPolicySerializer, responses=PolicyReviewSerializer)
     @action(detail=False, methods=["post"])

@@ -11,11 +11,12 @@ class PoliciesConfig(AppConfig):
     verbose_name = _("Rules")
 
     def ready(self) -> None:
-        from apps.policies import actions, guardrails, seed
+        from apps.policies import actions, guardrails, quota_ledger, seed
 
         starting.connect(seed.create_rules)
         duplicated.connect(actions.copy_rules)
         post_save.connect(actions.follow_group, sender="accounts.Group")
+        post_save.connect(quota_ledger.open_after_commit, sender="policies.Policy")
         pre_delete.connect(guardrails.check_deletion, sender="policies.Policy")
         pre_save.connect(guardrails.check_agent_code, sender="agents.Agent")
         pre_save.connect(guardrails.check_tool_labels, sender="servers.Tool")

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from apps.policies.conditions import ConditionError
-from apps.policies.rules import Decision, Facts, Rule
+from apps.policies.rules import Decision, Facts, Reading, Rule
 
 
 class Part(models.TextChoices):
     WON = "won", _("Decides")
     BEATEN = "beaten", _("Beaten")
-    UNMATCHED = "unmatched", _("Condition is false")
+    UNMATCHED = "unmatched", _("Does not apply")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +36,28 @@ def trace(covering: Iterable[Rule], facts: Facts, decision: Decision) -> list[St
 
 def _step(rule: Rule, facts: Facts, decision: Decision) -> Step:
     matched = Part.WON if rule in decision.rules else Part.BEATEN
+    error = None
     try:
-        holds = rule.condition is None or rule.condition.evaluate(facts)
-    except ConditionError as error:
-        return Step(rule, matched, str(error))
-    return Step(rule, matched if holds else Part.UNMATCHED, None)
+        if (rule.condition is None or rule.condition.evaluate(facts)) and rule.quota:
+            rule.quota.amount(facts)
+    except ConditionError as failure:
+        error = str(failure)
+    return Step(rule, Part.UNMATCHED if rule.read(facts) is Reading.FALSE else matched, error)
+
+
+@dataclass(frozen=True, slots=True)
+class QuotaUse:
+    rule: Rule
+    # By other calls.
+    spent: Decimal
+    left: Decimal
+    # What this call would add.
+    amount: Decimal
+
+
+def quota_uses(covering: Iterable[Rule], facts: Facts) -> list[QuotaUse]:
+    return [
+        QuotaUse(rule, facts.spent[rule.id], rule.quota.left(facts.spent[rule.id]), rule.charge(facts))
+        for rule in covering
+        if rule.quota
+    ]

@@ -122,6 +122,7 @@ class Policy(Timestamped):
         with transaction.atomic():
             super().save(*args, **kwargs)
             self.note_groups()
+            Ledger.objects.filter(policy=self).exclude(basis=self.quota_basis).delete()
 
     def clean(self) -> None:
         self.tool_name, self.condition = self.tool_name.strip(), self.condition.strip()
@@ -181,6 +182,12 @@ class Policy(Timestamped):
         ) % {"name": meant[0][0], "server": meant[0][1]}
 
     @property
+    def quota_basis(self) -> str:
+        """All that decides what its quota counts. The maximum does not."""
+        counted = [(self.quota or {}).get(name) for name in ("window", "sum", "per")]
+        return repr([self.enabled, self.agent_id, self.server_id, self.tool_name, self.condition, *counted])
+
+    @property
     def text(self) -> str:
         parts = [
             f"{self.effect} {self.tool_name}",
@@ -209,6 +216,41 @@ class GroupMention(models.Model):
 
     def __str__(self) -> str:
         return self.policy.text
+
+
+class Ledger(models.Model):
+    """Says that a rule's charges are complete. See `quota_ledger`."""
+
+    policy = models.OneToOneField(Policy, models.CASCADE, primary_key=True, related_name="+")
+    basis = models.TextField()
+
+    def __str__(self) -> str:
+        return self.basis
+
+
+class Charge(models.Model):
+    """What one call added to one total. It has no foreign key, whose check could deadlock with a change of its rule."""
+
+    policy_id = models.BigIntegerField()
+    call_id = models.UUIDField()
+    account = models.BigIntegerField()
+    at = models.DateTimeField()
+    amount = models.DecimalField(max_digits=40, decimal_places=quotas.DECIMALS)
+    # The sum of the account's charges up to this one, refunded or not.
+    running = models.DecimalField(max_digits=40, decimal_places=quotas.DECIMALS)
+    refunded = models.BooleanField(db_default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["call_id", "policy_id"], name="charged_once")]
+        indexes = [
+            models.Index(fields=["policy_id", "account", "at", "running"], name="charge_in_order"),
+            models.Index(
+                fields=["policy_id", "account", "at"], name="charge_refunded", condition=models.Q(refunded=True)
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.amount} by call {self.call_id}"
 
 
 change_tracking.track(Policy)

@@ -17,6 +17,7 @@ UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 LONGEST_WINDOW = timedelta(days=366)
 # Whole numbers up to here are exact in every JSON reader.
 LARGEST_MAXIMUM = 10**15
+DECIMALS = 9
 
 
 class Per(models.TextChoices):
@@ -81,8 +82,8 @@ def described(stored: dict[str, Any]) -> str:
 
 
 def exact(number: float) -> Decimal:
-    """As it was written, so that 0.1 and 0.2 make 0.3."""
-    return Decimal(str(number))
+    """As it was written, so that 0.1 and 0.2 make 0.3. The bounds keep every sum exact, here and in the database."""
+    return Decimal(str(round(min(number, 10 * LARGEST_MAXIMUM), DECIMALS)))
 
 
 def plain(number: Decimal) -> int | float:

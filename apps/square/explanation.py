@@ -1,6 +1,6 @@
 """What would become of one call. The gateway judges it as it would a real one, and nothing is recorded or run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -16,7 +16,7 @@ from apps.gateway import access, holds, pipeline, snapshot
 from apps.gateway.context import CallContext
 from apps.gateway.operation import Operation
 from apps.gateway.passage import Passage
-from apps.policies.explain import Part, Step, trace
+from apps.policies.explain import Part, QuotaUse, Step, quota_uses, trace
 from apps.policies.rules import APPROVAL, DENY
 from apps.square.outlook import is_bound
 
@@ -42,9 +42,11 @@ class Explanation:
     policy_id: int | None = None
     approver_group_id: int | None = None
     approver_group_ids: tuple[int, ...] = ()
+    approvers: dict[int | None, int] = field(default_factory=dict)
     guarded: bool = False
     grant: str | None = None
     rules: tuple[Step, ...] = ()
+    quotas: tuple[QuotaUse, ...] = ()
 
     @property
     def reason_parts(self) -> list[wordings.Part]:
@@ -82,6 +84,7 @@ def explain(
     else:
         fate, effect, reason = Fate.HELD if call.cause else Fate.RUNS, decision.effect, decision.reason
     facts = access.facts(*call.admitted, call.arguments.value, call.time)
+    facts.spent, covering = call.spent, config.rules_for(call.admitted.agent, call.admitted.tool)
     return Explanation(
         fate,
         effect,
@@ -90,9 +93,11 @@ def explain(
         policy_id=decision.rule.id if decision.rule else None,
         approver_group_id=decision.rule.approver_group_id if decision.rule else None,
         approver_group_ids=tuple(sorted(decision.approver_group_ids)),
+        approvers=decision.approvers,
         guarded=decision.guarded,
         grant=call.grant if call.grant and fate == Fate.RUNS else None,
-        rules=tuple(trace(config.rules_for(call.admitted.agent, call.admitted.tool), facts, decision)),
+        rules=tuple(trace(covering, facts, decision)),
+        quotas=tuple(quota_uses(covering, facts)),
     )
 
 

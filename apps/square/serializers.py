@@ -5,7 +5,7 @@ from apps.agents.models import Agent
 from apps.agents.tool_api import ToolStatsSerializer
 from apps.core.rest.json_formats import MAX_PAGE_SIZE
 from apps.core.rest.serializers import ObjectField, Serializer
-from apps.policies.api import PolicySerializer, effect_field
+from apps.policies.api import AmountField, ApproversField, PolicySerializer, effect_field
 from apps.policies.explain import Part
 from apps.policies.rules import Rank
 from apps.servers.models import McpServer, Tool
@@ -143,6 +143,15 @@ class ExplainedRuleSerializer(Serializer):
     error = serializers.CharField(allow_null=True, help_text="Why its condition could not be evaluated.")
 
 
+class QuotaUseSerializer(Serializer):
+    policy_id = serializers.IntegerField(source="rule.id")
+    max = AmountField(source="rule.quota.maximum")
+    window = serializers.CharField(source="rule.quota.window_text")
+    spent = AmountField(help_text="By other calls, in the total that this call would join.")
+    left = AmountField()
+    amount = AmountField(help_text="What this call would add.")
+
+
 class ExplanationSerializer(Serializer):
     fate = serializers.ChoiceField(Fate.choices, help_text="What the gateway would do with the call.")
     effect = effect_field(help_text="DENY also when the tool is refused before any rule is read.")
@@ -152,7 +161,9 @@ class ExplanationSerializer(Serializer):
     policy_id = serializers.IntegerField(allow_null=True, help_text="The winning rule. Null for the default.")
     approver_group_id = serializers.IntegerField(allow_null=True, help_text="The winning rule's group.")
     approver_group_ids = serializers.ListField(child=serializers.IntegerField(), help_text="Each must approve.")
+    approvers = ApproversField()
     guarded = serializers.BooleanField(help_text="Whether a guardrail applies.")
     grant = serializers.CharField(allow_null=True, help_text="The grant that lets the call run unasked.")
     beaten_policy_ids = serializers.ListField(child=serializers.IntegerField())
     rules = ExplainedRuleSerializer(many=True, help_text="Every rule that covers the tool: guardrails, then by rank.")
+    quotas = QuotaUseSerializer(many=True)

@@ -1,0 +1,59 @@
+"""Calls of the call log, as rules see them."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Case, Q, QuerySet, Value, When
+from django.db.models.lookups import LessThanOrEqual
+
+from apps.audit.endings import Status
+from apps.audit.models import CallRecord
+from apps.core.db.excerpts import LISTED_BYTES, stored_bytes
+from apps.policies.rules import Facts, Rule
+from apps.servers.models import Tool
+
+# What a quota counts.
+MAY_HAVE_RUN = (Status.STARTED, Status.SUCCEEDED, Status.UNKNOWN)
+
+COLUMNS = (
+    *("id", "call_id", "created_at", "status", "caller_id", "caller_name", "caller_groups", "agent_id", "agent_code"),
+    *("server_id", "server_code", "tool_id", "tool_name", "read_only", "short_arguments"),
+)
+# Rows are read by the hundred, so long arguments are left for a query of their own.
+SHORT_ARGUMENTS = Case(When(LessThanOrEqual(stored_bytes("arguments"), LISTED_BYTES), then="arguments"))
+
+
+def covered_by(rule: Rule) -> Q:
+    scope = {"agent_id": rule.agent_id, "server_id": rule.server_id}
+    pattern = ".*".join(map(re.escape, rule.tool_name.split("*")))
+    name = Q(tool_name__regex=f"^{pattern}$") if "*" in rule.tool_name else Q(tool_name=rule.tool_name)
+    return name & Q(**{column: value for column, value in scope.items() if value})
+
+
+class Reader:
+    """A record does not keep its tool's labels, so today's stand in for them."""
+
+    def __init__(self) -> None:
+        self._labels = dict(Tool.objects.exclude(labels=[]).values_list("pk", "labels"))
+
+    def rows(self, calls: QuerySet[CallRecord], *columns: str, with_arguments: bool = True) -> Iterator[Any]:
+        """Streams them, so call it in a transaction."""
+        calls = calls.annotate(short_arguments=SHORT_ARGUMENTS if with_arguments else Value(""))
+        return calls.values_list(*COLUMNS, *columns, named=True).iterator(chunk_size=500)
+
+    def facts(self, call: Any, arguments: Any) -> Facts:
+        caller, labels = (call.caller_name, call.caller_groups), self._labels.get(call.tool_id, ())
+        return Facts(arguments, *caller, call.agent_code, call.tool_name, call.read_only, call.created_at, labels)
+
+
+def arguments_of(call: Any) -> Any:
+    """None if the record no longer has them whole."""
+    text = call.short_arguments
+    if text is None:
+        text = CallRecord.objects.filter(pk=call.id).values_list("arguments", flat=True).first() or ""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return None
