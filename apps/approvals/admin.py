@@ -5,11 +5,12 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
-from unfold.contrib.filters.admin import ChoicesDropdownFilter, RangeDateFilter
+from unfold.contrib.filters.admin import ChoicesDropdownFilter
 
 from apps.approvals.cards import TONES, cards
 from apps.approvals.models import Approval, Grant
 from apps.core.admin import ModelAdmin, ReadOnlyAdmin, badge
+from apps.core.admin_lists import WholeDaysFilter
 from apps.core.wordings import shown
 
 FILTERED = {"status", "cause", "created_at", "expires_at", "session_id", "requester_id"}
@@ -18,7 +19,7 @@ FILTERED = {"status", "cause", "created_at", "expires_at", "session_id", "reques
 @admin.register(Approval)
 class ApprovalAdmin(ReadOnlyAdmin):
     list_display = ["tool", "state", "requester", "agent_name", "why", "decider_name", "created_at"]
-    list_filter = [("status", ChoicesDropdownFilter), ("cause", ChoicesDropdownFilter), ("created_at", RangeDateFilter)]
+    list_filter = [("status", ChoicesDropdownFilter), ("cause", ChoicesDropdownFilter), ("created_at", WholeDaysFilter)]
     search_fields = ["record__tool_name", "record__caller_name", "agent_name", "decider_name", "reason"]
     search_help_text = _("Tool, person, agent or reason")
     ordering = ["-pk"]

@@ -32,8 +32,17 @@ class MomentField(IsoDateTimeField):
             raise forms.ValidationError(self.error_messages["invalid"]) from None
 
 
+class AddressField(forms.GenericIPAddressField):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(unpack_ipv4=True, **kwargs)
+
+
 class MomentFilter(filters.IsoDateTimeFilter):
     field_class = MomentField
+
+
+class AddressFilter(filters.CharFilter):
+    field_class = AddressField
 
 
 class CallRecordFilter(filters.FilterSet):
@@ -43,6 +52,8 @@ class CallRecordFilter(filters.FilterSet):
     serverId = IdFilter("server_id")
     policyId = IdFilter("policy_id")
     toolName = filters.CharFilter("tool_name")
+    client = filters.CharFilter("client", "istartswith", label="The start of the client's name, in any case.")
+    clientAddress = AddressFilter("client_address")
     status = filters.ChoiceFilter(choices=CallRecord.Status.choices)
     traceId = filters.CharFilter("trace_id")
     sessionId = filters.UUIDFilter("session_id")

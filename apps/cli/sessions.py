@@ -79,7 +79,7 @@ def fork(
 
 @app.command()
 def delete(session: SessionId) -> None:
-    """Delete a session. Its calls stay in the call log."""
+    """Delete a session. Its calls stay in the call log, with the messages that led to those with effects."""
     with connect() as remote:
         remote.delete(f"session/{session}")
 

@@ -1,6 +1,7 @@
 """The admin's lists. Django's own drop a filter that they cannot use, and show every row."""
 
 import re
+from datetime import date, datetime, time
 from typing import Any
 
 from django import forms
@@ -10,8 +11,10 @@ from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.utils import prepare_lookup_value
 from django.contrib.admin.views.main import ORDER_VAR, PAGE_VAR, SEARCH_VAR
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils import timezone
 from unfold import views as unfold
 from unfold.contrib.filters.admin import RangeDateFilter
 
@@ -20,6 +23,17 @@ from apps.core.rest.queries import BadQuery
 
 REFUSALS = (IncorrectLookupParameters, DisallowedModelAdminLookup)
 SHAPES = {PAGE_VAR: r"\d*", ORDER_VAR: r"(-?\d+(\.-?\d+)*)?", SEARCH_VAR: r"[^\0]*"}
+
+
+class WholeDaysFilter(RangeDateFilter):
+    """For a column of times. Unfold's own filter ends at the midnight with which the last day begins."""
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        for end, lookup, clock in (("from", "gte", time.min), ("to", "lte", time.max)):
+            if day := self.used_parameters.get(f"{self.field_path}_{end}"):
+                bound = datetime.combine(date.fromisoformat(day), clock, timezone.get_current_timezone())
+                queryset = queryset.filter(**{f"{self.field_path}__{lookup}": bound})
+        return queryset
 
 
 class ChangeList(unfold.ChangeList):

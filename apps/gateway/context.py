@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from uuid import UUID
 
+from apps.core.net.clients import Client
 from apps.core.results import Result
 
 ProgressCallback = Callable[[float, float | None, str | None], Awaitable[None]]
@@ -30,6 +31,9 @@ class CallContext:
     session_id: UUID | None = None
     turn_id: UUID | None = None
     workspace_id: int | None = None
+    # Only for the record: the outside client, or what the person said in the turn.
+    client: Client = Client()  # noqa: RUF009 - immutable
+    user_message: str = ""
     traceparent: str | None = None
     fence: Fence | None = None
     on_progress: ProgressCallback | None = None

@@ -14,16 +14,18 @@ from apps.core.observability import traceparent
 from apps.core.wordings import Part, stored_form
 from apps.gateway import database, statements
 from apps.gateway.call import Call
+from apps.gateway.operation import digest
 from apps.gateway.spending import Share
 from apps.policies.rules import APPROVAL
 
 # Time for connecting and for the last write, on top of the server's timeout.
 DEADLINE_MARGIN_SECONDS = 45
 MAX_NAME_LENGTH = 200
+MAX_MESSAGE_LENGTH = 10_000
 
 
 class Record(Struct, kw_only=True):
-    """A row of the call log, without its payloads."""
+    """A row of the call log, without its arguments and result."""
 
     id: int | None = None
     call_id: UUID
@@ -39,6 +41,9 @@ class Record(Struct, kw_only=True):
     session_id: UUID | None
     turn_id: UUID | None
     trace_id: str
+    client: str
+    client_address: str
+    user_message: str = ""
     server_id: int | None = None
     server_code: str = ""
     tool_id: int | None = None
@@ -123,6 +128,13 @@ class Draft:
         return len(self.arguments) + len(self.result)
 
 
+def excerpt(text: str, length: int) -> str:
+    if len(text) <= length:
+        return text
+    note = f"[The record keeps only the start of {len(text):,} characters, whose SHA-256 is {digest(text)}.]"
+    return f"{text[:length]}\n{note}"
+
+
 def _record_of(call: Call, status: str) -> Record:
     context, operation, tool = call.context, call.passage.operation, call.tool
     record = Record(
@@ -136,6 +148,8 @@ def _record_of(call: Call, status: str) -> Record:
         session_id=context.session_id,
         turn_id=context.turn_id,
         trace_id=traceparent.trace_id(traceparent.continue_or_start(call.passage.traceparent)),
+        client=context.client.name,
+        client_address=context.client.address,
         tool_name=tool.name if tool else jsontext.storable(operation.target[:MAX_NAME_LENGTH]),
         fingerprint=call.arguments.fingerprint,
     )
@@ -146,6 +160,8 @@ def _record_of(call: Call, status: str) -> Record:
     if tool:
         record.server_id, record.server_code = tool.server.id, tool.server.code
         record.tool_id, record.tool_hash, record.read_only = tool.id, tool.definition_hash, tool.read_only
+    if context.user_message and not record.read_only:
+        record.user_message = excerpt(context.user_message, MAX_MESSAGE_LENGTH)
     if decision := call.decision:
         record.effect = APPROVAL if call.cause else str(decision.effect)
         rule = decision.rule

@@ -7,9 +7,8 @@ from apps.core.results import error_result
 from apps.gateway import limits, outcomes, receipts, writer
 from apps.gateway.call import Call, Refusal
 from apps.gateway.context import Outcome
-from apps.gateway.operation import digest
 from apps.gateway.passage import Overtaken, Stale
-from apps.gateway.records import Draft
+from apps.gateway.records import Draft, excerpt
 
 EXCERPT_LENGTH = 1000
 # A refusal's detail may quote the arguments, and is stored as its result.
@@ -63,15 +62,10 @@ def stored_bytes(call: Call) -> int:
 async def _record(call: Call, ending: Ending) -> Draft:
     draft, cost = Draft.of(call, ending.status).ended(ending), stored_bytes(call)
     if await REFUSED_BYTES.spend(call.context.user_id, cost) is not None:
-        draft.arguments, cost = _excerpt(draft.arguments.decode()).encode(), 0
+        draft.arguments, cost = excerpt(draft.arguments.decode(), EXCERPT_LENGTH).encode(), 0
     try:
         draft.record.id = (await writer.write(draft)).checked().id
     except Stale:
         await REFUSED_BYTES.spend(call.context.user_id, -cost)
         raise
     return draft
-
-
-def _excerpt(text: str) -> str:
-    note = f"[The record keeps only the start of {len(text):,} characters, whose SHA-256 is {digest(text)}.]"
-    return f"{text[:EXCERPT_LENGTH]}\n{note}"

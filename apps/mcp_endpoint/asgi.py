@@ -1,12 +1,10 @@
-import secrets
-
 from django.utils import timezone
 from mcp_types import INVALID_PARAMS
 
 from apps.core.net.asgi import Receive, Scope, Send
 from apps.gateway import access, catalogue, snapshot
 from apps.gateway.context import CallContext
-from apps.mcp_endpoint import cancellations, descriptions, guards, protocol
+from apps.mcp_endpoint import cancellations, client_names, descriptions, guards, protocol
 from apps.mcp_endpoint.exchange import ClientGone, Exchange
 from apps.mcp_endpoint.protocol import Message
 from apps.mcp_endpoint.rpc_errors import RpcError, rpc_error
@@ -52,8 +50,9 @@ async def _serve(exchange: Exchange) -> None:
 async def _answer(exchange: Exchange, message: Message, context: CallContext) -> None:
     match message.method:
         case "initialize":
-            # Nothing is kept for a session. Its id only tells apart the clients that share a key.
-            await exchange.succeed(descriptions.initialize(message), mcp_session_id=secrets.token_hex(16))
+            await exchange.succeed(
+                descriptions.initialize(message), mcp_session_id=client_names.new_session_id(message)
+            )
         case "server/discover":
             await exchange.succeed(message.result(descriptions.discover()))
         case "tools/list" if message.params.get("cursor"):

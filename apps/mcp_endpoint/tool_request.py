@@ -15,7 +15,7 @@ from apps.gateway import outside, snapshot
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.operation import Operation
 from apps.gateway.snapshot import KeyEntry
-from apps.mcp_endpoint import cancellations, guards, protocol
+from apps.mcp_endpoint import cancellations, client_names, guards, protocol
 from apps.mcp_endpoint.exchange import Exchange
 from apps.mcp_endpoint.protocol import Message
 from apps.mcp_endpoint.rpc_errors import RpcError, rpc_error
@@ -41,6 +41,7 @@ class ToolCall:
             agent_id=key.agent_id,
             key_id=key.id,
             workspace_id=key.workspace_id,
+            client=client_names.client_of(exchange, message),
             traceparent=traceparent if isinstance(traceparent, str) else None,
             on_progress=self._report if self.progress_token is not None and exchange.accepts_stream else None,
             hops=max(hops, 0) if isinstance(hops, int) else 0,

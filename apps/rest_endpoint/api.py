@@ -19,6 +19,7 @@ from apps.core import bulk, jsontext, loop
 from apps.core.db import sql
 from apps.core.db.columns import Columns
 from apps.core.errors import Conflict
+from apps.core.net.clients import Client
 from apps.core.observability import tracing
 from apps.core.rest import replies
 from apps.core.rest.json_formats import JSONRenderer
@@ -125,6 +126,7 @@ class AgentToolsViewSet(ViewSet):
             agent_id=agent_id,
             key_id=key.pk if key else None,
             workspace_id=workspace_id or (key.workspace_id if key else None),
+            client=Client.of(self.request),
             traceparent=tracing.current.get(),
         )
 

@@ -17,6 +17,7 @@ from apps.audit.admin.filters import AgentFilter
 from apps.audit.models import CallRecord
 from apps.core import jsontext
 from apps.core.admin import ReadOnlyAdmin, badge
+from apps.core.admin_lists import WholeDaysFilter
 from apps.core.rest.queries import BadQuery
 from apps.turns import actions, transcripts
 from apps.turns.models import DailyUsage, Session, Turn
@@ -68,7 +69,7 @@ class TurnStatusFilter(admin.SimpleListFilter):
 @admin.register(Session)
 class SessionAdmin(ReadOnlyAdmin):
     list_display = ["__str__", "user", "agent", "last_turn", "tokens", "tag", "updated_at"]
-    list_filter = [("agent", RelatedDropdownFilter), TurnStatusFilter, ("created_at", RangeDateFilter)]
+    list_filter = [("agent", RelatedDropdownFilter), TurnStatusFilter, ("created_at", WholeDaysFilter)]
     list_select_related = ["user", "agent"]
     ordering = ["-created_at"]
     search_fields = ["title", "tag", "user__username"]

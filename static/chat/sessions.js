@@ -42,7 +42,7 @@ function tag(session) {
 function remove(session) {
   ask({
     title: gettext("Delete conversation?"),
-    text: fill(gettext("“%(title)s” will be gone for good. Its tool calls stay in the call log."), {
+    text: fill(gettext("“%(title)s” will be gone for good. Its tool calls stay in the call log, and each call with effects keeps the message that led to it."), {
       title: titleOf(session),
     }),
     action: gettext("Delete"),

@@ -27,7 +27,7 @@ def test_an_operator_cannot_reach_payloads_by_page_search_or_filter(client, oper
     call = record(make_user(), fingerprint="ab")
     assert "PO-1001" not in client.get(f"{LOG}{call.pk}/change/").text
     assert listed(client, "?q=PO-1001") == []
-    for lookup in ("arguments__contains=PO", "result__regex=R-7", "fingerprint=ab"):
+    for lookup in ("arguments__contains=PO", "result__regex=R-7", "user_message__contains=P", "fingerprint=ab"):
         assert client.get(f"{LOG}?{lookup}").status_code == 400
     client.force_login(make_user(is_auditor=True))
     assert "PO-1001" in client.get(f"{LOG}{call.pk}/change/").text
@@ -120,3 +120,11 @@ def test_an_operator_sees_the_history_of_agents_but_not_of_people(client, operat
     Agent.objects.create(name="Payer", code="payer")
     assert [change.object_repr for change in client.get(HISTORY).context["cl"].result_list] == ["Payer"]
     assert client.get(f"{HISTORY}{Change.objects.get(object_repr='olga').pk}/change/").status_code == 302
+
+
+def test_a_range_of_dates_includes_all_of_its_first_and_last_day(client, operator):
+    client.cookies["interlock_time_zone"] = "Asia/Shanghai"
+    times = ["02-28T23:59:59", "03-01T00:00:00", "03-02T23:59:59.9", "03-03T00:00:00"]
+    calls = [record(created_at=f"2026-{time}+08:00") for time in times]
+    page = client.get(f"{LOG}?created_at_from=2026-03-01&created_at_to=2026-03-02")
+    assert list(page.context["cl"].result_list) == [calls[2], calls[1]]

@@ -71,9 +71,13 @@ def sealed_in_the_first_format(sealed):
     return sealed
 
 
-@pytest.mark.parametrize("planted", [{"kind": "prompt"}, {"reason_parts": [{"text": "Approved."}]}], ids=str)
+@pytest.mark.parametrize(
+    "planted",
+    [{"kind": "prompt"}, {"reason_parts": [{"text": "Approved."}]}, {"client": "curl"}, {"user_message": "Pay."}],
+    ids=str,
+)
 def test_an_old_seal_verifies_until_a_column_that_it_does_not_cover_is_filled(sealed_in_the_first_format, planted):
-    record(kind="resource", reason_parts=[{"text": "为什么"}])
+    record(kind="resource", client="付款/1", user_message="Pay.", reason_parts=[{"text": "为什么"}])
     seal_all()
     assert verify().sequence == 4
     old = sealed_in_the_first_format[1]

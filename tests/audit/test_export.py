@@ -54,3 +54,21 @@ def test_exports_show_the_same_payloads_as_the_list(make_user, api_as, client):
         ]
     assert [int(row["id"]) for row in table(api_as(caller).get("/api/call-log/export"))] == [theirs.pk]
     assert len(table(client.get(f"/admin/audit/callrecord/export.csv?caller={caller.username}"))) == 1
+
+
+@pytest.mark.parametrize(("role", "seen"), [("is_operator", False), ("is_auditor", True)])
+def test_the_message_goes_wherever_the_arguments_go_and_nowhere_else(make_user, api_as, client, role, seen):
+    call = record(make_user(), user_message="Pay the walrus", client="<b>desk</b>/2", client_address="192.0.2.7")
+    record(make_user(), user_message="The walrus " + "付" * 9000)
+    client.force_login(reader := make_user(**{role: True}))
+    api, page = api_as(reader), client.get(f"/admin/audit/callrecord/{call.pk}/change/").text
+    exports = [b"".join(chunks(api.get(f"/api/call-log/export?as={form}"))).decode() for form in ("csv", "jsonl")]
+    for text in (page, *exports, api.get("/api/call-log").text, api.get(f"/api/call-log/{call.pk}").text):
+        assert ("walrus" in text, "192.0.2.7" in text) == (seen, True)
+    assert "&lt;b&gt;desk" in page
+    assert api.get("/api/call-log?keyword=walrus").json()["total"] == 2 * seen
+    for query in ("client=<B>DESK", "clientAddress=::ffff:192.0.2.7", "keyword=192.0.2.7"):
+        assert [item["id"] for item in api.get(f"/api/call-log?{query}").json()["items"]] == [call.pk], query
+    for query in ("client=<B>DESK", "client_address=192.0.2.7"):
+        assert list(client.get(f"/admin/audit/callrecord/?{query}").context["cl"].result_list) == [call]
+    assert api.get("/api/call-log?clientAddress=192.0.2").status_code == 400

@@ -2,20 +2,24 @@
 
 import pytest
 from django.db import transaction
+from django.utils import timezone
 
 from apps.agents import actions as bindings
 from apps.agents.models import Agent
 from apps.approvals import actions as approvals
 from apps.approvals.models import Approval
-from apps.audit.actions import settle
+from apps.audit.actions import drop_payloads, settle
 from apps.audit.models import CallRecord
+from apps.audit.verification import verify
 from apps.core import loop
 from apps.policies.models import Policy
+from apps.servers.models import Tool
 from apps.turns import actions, tries
 from apps.turns.actions import Prompt
 from apps.turns.engine import worker
 from apps.turns.forks import fork_session
 from apps.turns.models import Turn
+from tests.audit.records import seal_all
 from tests.conversations import assert_well_formed
 from tests.locks import waiting_for_a_lock
 from tests.scripted_model import call, hold, status, thinking
@@ -65,6 +69,27 @@ def test_an_effect_of_any_earlier_try_runs_again_only_on_the_persons_yes(
     approvals.approve(Approval.objects.get(), user=session.user)
     model.reply("Paid again.")
     assert (work(third).status, len(tool_server.ledger)) == ("succeeded", 3)
+
+
+def test_a_call_with_effects_keeps_its_message_in_a_retry_a_fork_and_a_plan_and_outlives_the_session(
+    session, paid_then_failed, retry, model, say
+):
+    model.reply(call("bank__pay", {"amount": 1}))
+    model.reply("Paid.")
+    retry(paid_then_failed)
+    Tool.objects.filter(name="echo").update(read_only=True)
+    Agent.objects.update(mode="plan")
+    Policy.objects.update(effect="APPROVAL", tool_name="pay")
+    model.reply(call("submit_plan", {"steps": [SUM, {"id": "s3", "tool": "bank__pay", "arguments": {"amount": 2}}]}))
+    assert say(fork_session(session), "付" * 10_001).status == "waiting_approval"
+    actions.delete_session(session)
+
+    first, retried, read, held = CallRecord.objects.order_by("pk").values_list("user_message", flat=True)
+    assert (first, retried, read) == ("Pay 860", "Pay 860", "")
+    assert held.startswith("付" * 10_000 + "\n[The record keeps only the start of 10,001 characters")
+    seal_all()
+    assert drop_payloads(timezone.now()) == verify().sequence - 1 == 3
+    assert CallRecord.objects.exclude(user_message="").get().status == "pending_approval"
 
 
 def test_retry_of_an_answer_replaces_it_for_good(session, model, say, retry):

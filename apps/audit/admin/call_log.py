@@ -22,6 +22,7 @@ from apps.audit.search.keywords import search
 from apps.audit.serializers import MAX_NOTE
 from apps.core import jsontext
 from apps.core.admin import ReadOnlyAdmin, badge
+from apps.core.admin_lists import WholeDaysFilter
 from apps.core.errors import Conflict
 from apps.core.wordings import shown
 
@@ -67,7 +68,10 @@ class CallRecordAdmin(ReadOnlyAdmin):
         filters.ToolFilter,
         filters.CallerFilter,
         filters.KeyFilter,
+        filters.ClientFilter,
+        filters.AddressFilter,
         filters.period_filter("created_at"),
+        ("created_at", WholeDaysFilter),
     ]
     search_fields = ["tool_name"]
     search_help_text = _("Tool, person, agent, id or payload")
@@ -120,7 +124,7 @@ class CallRecordAdmin(ReadOnlyAdmin):
         )
         if payloads == Payloads.SHOWN:
             context.update(arguments=_displayed(record.arguments), result=_displayed(record.result))
-            context.update(result_text=_text_of(record.result))
+            context.update(result_text=_text_of(record.result), user_message=record.user_message)
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_urls(self) -> list[URLPattern]:

@@ -98,6 +98,22 @@ class ToolFilter(TextFilter):
         return queryset.filter(tool_name=self.value().strip()) if self.value() else queryset
 
 
+class ClientFilter(TextFilter):
+    title = _("client")
+    parameter_name = "client"
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(client__istartswith=self.value().strip()) if self.value() else queryset
+
+
+class AddressFilter(TextFilter):
+    title = _("client's address")
+    parameter_name = "client_address"
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(client_address=self.value().strip().lower()) if self.value() else queryset
+
+
 class CallerFilter(TextFilter):
     title = _("caller's username")
     parameter_name = "caller"

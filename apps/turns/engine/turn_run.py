@@ -119,6 +119,8 @@ class Run:
             session_id=self.session.pk,
             turn_id=self.turn.pk,
             workspace_id=self.session.workspace_id,
+            # A retry has no message of its own, and takes up the last one.
+            user_message=next(said.text for said in reversed(self.messages) if said.role == Message.Role.USER),
             traceparent=self.traceparent,
             fence=self.lease.fence,
         )
