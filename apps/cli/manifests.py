@@ -1,26 +1,38 @@
-"""`interlock import`, `export` and `apply`. They work on the database, so each loads Django only when it runs."""
+"""`interlock import`, `export` and `apply`. Each loads Django only when it runs, and only if it needs the database."""
 
 import json
 import os
 import sys
 from collections import Counter
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
+import httpx2
 import typer
 
+from apps.cli import remote
 from apps.cli.local import django_ready
 from apps.cli.terminal import fail, printable
-from apps.manifests.errors import Invalid, UnreadableFile
+from apps.manifests.errors import Invalid, Problem, UnreadableFile
+
+if TYPE_CHECKING:
+    from apps.manifests.differences import Outcome
+    from apps.manifests.format import Manifest
 
 app = typer.Typer()
 
 # More than either kind of file may have, so that its reader can say so.
 MOST_BYTES_READ = 32 << 20
 MAX_PROBLEMS_SHOWN = 50
+APPLY_TIMEOUT = httpx2.Timeout(600, connect=10)
+# An exit code. 1 is for errors, and 2 for a wrong command line.
+DRIFT = 3
 COLOURS = {"+": "green", "-": "red", "~": "yellow"}
 
 File = Annotated[typer.FileBinaryRead, typer.Argument(metavar="FILE", help="Or - for standard input.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
+Local = Annotated[bool, typer.Option("--local", help="Work on the database, even if INTERLOCK_KEY is set.")]
 Plain = Annotated[
     list[str] | None,
     typer.Option("--plain", metavar="SERVER:MARKER", help="Keep readable a value that --dry-run lists as a secret."),
@@ -55,17 +67,25 @@ def import_file(file: File, dry_run: DryRun = False, plain: Plain = None) -> Non
 @app.command()
 def export(
     schema: Annotated[bool, typer.Option("--schema", help="Print the file format's JSON Schema instead.")] = False,
+    local: Local = False,
 ) -> None:
     """Print the configuration as YAML, with secrets as references to environment variables."""
+    from apps.manifests import yamltext
+
     if schema:
         from apps.manifests.format import json_schema
 
         typer.echo(json.dumps(json_schema(), indent=2))
         return
-    with django_ready():
-        from apps.manifests import exporter
+    if _over_http(local):
+        with remote.connect() as interlock:
+            text = yamltext.dump_sections(interlock.get("configuration"))
+    else:
+        with django_ready():
+            from apps.manifests import exporter
 
-        sys.stdout.buffer.write(exporter.export().encode())
+            text = exporter.export()
+    sys.stdout.buffer.write(text.encode())
 
 
 @app.command()
@@ -73,23 +93,74 @@ def apply(
     file: File,
     dry_run: DryRun = False,
     prune: Annotated[bool, typer.Option("--prune", help="Also delete what the file's sections do not list.")] = False,
+    exit_code: Annotated[
+        bool, typer.Option("--exit-code", help=f"With --dry-run: exit {DRIFT} if anything would change.")
+    ] = False,
+    local: Local = False,
 ) -> None:
-    """Make the configuration match a file, wholly or not at all, and show what changes."""
+    """Make the configuration match a file, wholly or not at all, and show what changes.
+
+    If INTERLOCK_KEY is set, it works over HTTP at INTERLOCK_URL, as that key's user.
+    """
+    if exit_code and not dry_run:
+        raise typer.BadParameter("It needs --dry-run.", param_hint="--exit-code")
+    with _reading(file, "Nothing was changed.") as manifest:
+        if _over_http(local):
+            outcome = _apply_over_http(manifest, prune=prune, dry_run=dry_run)
+        else:
+            with django_ready():
+                from apps.manifests import reconciler
+
+                outcome = reconciler.apply(manifest, os.environ, prune=prune, dry_run=dry_run)
+    _show(outcome, dry_run=dry_run)
+    if exit_code and outcome.changes:
+        raise typer.Exit(DRIFT)
+
+
+def _over_http(local: bool) -> bool:
+    """Not by INTERLOCK_URL, which a server has set for its own sake."""
+    return not local and bool(os.environ.get("INTERLOCK_KEY", "").strip())
+
+
+@contextmanager
+def _reading(file: BinaryIO, consequence: str, code: int = 1) -> Iterator["Manifest"]:
+    """Problems with the file, also those found inside the block, end the command with their lines."""
     from apps.manifests import format, yamltext
 
     try:
         document = yamltext.Document(file.read(MOST_BYTES_READ))
-        manifest = format.parse(document.data)
-        with django_ready():
-            from apps.manifests import reconciler
-
-            outcome = reconciler.apply(manifest, os.environ, prune=prune, dry_run=dry_run)
+        yield format.parse(document.data)
     except UnreadableFile as error:
-        fail(f"{error}\nNothing was changed.")
+        fail(f"{error}\n{consequence}", code)
     except Invalid as error:
         places = [(document.line_of(problem.place), problem) for problem in error.problems[:MAX_PROBLEMS_SHOWN]]
         lines = [f"Line {line}, {problem}" if line else str(problem) for line, problem in places]
-        fail("\n".join([*lines, f"Nothing was changed. Problems found: {len(error.problems)}."]))
+        fail("\n".join([*lines, f"{consequence} Problems found: {len(error.problems)}."]), code)
+
+
+def _apply_over_http(manifest: "Manifest", *, prune: bool, dry_run: bool) -> "Outcome":
+    from apps.manifests.differences import Change, Outcome
+
+    body = {
+        "configuration": manifest.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude={"tests"}),
+        "variables": {name: os.environ[name] for name in manifest.variables() if name in os.environ},
+        "prune": prune,
+        "dryRun": dry_run,
+    }
+    with remote.connect(APPLY_TIMEOUT) as interlock:
+        try:
+            reply = interlock.post("configuration/apply", body)
+        except remote.RemoteError as error:
+            if isinstance(error.reply, dict) and (problems := error.reply.get("problems")):
+                raise Invalid(*(Problem(tuple(each["place"]), each["message"]) for each in problems)) from None
+            if not dry_run and (error.status or 500) >= 500:
+                fail(f"{error}\nThe file was applied wholly or not at all; --dry-run tells which.")
+            raise
+    notes = [*reply["notes"], f"This went over HTTP to {interlock.url}, because INTERLOCK_KEY is set."]
+    return Outcome([Change(each["sign"], each["entry"], each["lines"]) for each in reply["changes"]], notes)
+
+
+def _show(outcome: "Outcome", *, dry_run: bool) -> None:
     for change in outcome.changes:
         typer.secho(printable(f"{change.sign} {change.entry}"), fg=COLOURS[change.sign], bold=True)
         for line in change.lines:

@@ -21,9 +21,9 @@ MAX_EVENT_BYTES = 64 << 20
 class RemoteError(Exception):
     """One sentence for the user. `status` is None when Interlock did not answer."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, reply: Any = None) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.reply = status, reply
 
 
 class Remote:
@@ -94,14 +94,15 @@ class Remote:
         if status == 401:
             raise RemoteError("INTERLOCK_KEY was refused; it must be a user key that is still valid.", status)
         try:
-            message = as_sentence(json.loads(response.read()))
+            reply = json.loads(response.read())
         except ValueError:
             message = f"{response.url} answered with HTTP {status} and no JSON; check INTERLOCK_URL and any id."
-        raise RemoteError(message, status)
+            raise RemoteError(message, status) from None
+        raise RemoteError(as_sentence(reply), status, reply)
 
 
 @contextmanager
-def connect() -> Iterator[Remote]:
+def connect(timeout: httpx2.Timeout = TIMEOUT) -> Iterator[Remote]:
     """A RemoteError raised inside ends the command with its sentence and exit code 1."""
     url = os.environ.get("INTERLOCK_URL", "").strip().rstrip("/") or DEFAULT_URL
     key = os.environ.get("INTERLOCK_KEY", "").strip()
@@ -112,7 +113,7 @@ def connect() -> Iterator[Remote]:
     if not url.startswith(("http://", "https://")):
         fail(f"INTERLOCK_URL must start with http:// or https://, and it is “{url}”.")
     try:
-        with httpx2.Client(base_url=f"{url}/api/", headers={"Authorization": f"Bearer {key}"}, timeout=TIMEOUT) as http:
+        with httpx2.Client(base_url=f"{url}/api/", headers={"Authorization": f"Bearer {key}"}, timeout=timeout) as http:
             yield Remote(url, http)
     except httpx2.InvalidURL as error:
         fail(f"The address is not valid ({error}); check INTERLOCK_URL.")

@@ -5,9 +5,9 @@ from typing import NoReturn
 import typer
 
 
-def fail(message: str) -> NoReturn:
+def fail(message: str, code: int = 1) -> NoReturn:
     typer.echo(printable(message), err=True)
-    raise typer.Exit(1)
+    raise typer.Exit(code)
 
 
 # Control characters, those that reorder text, and halves of surrogate pairs.

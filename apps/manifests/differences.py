@@ -17,6 +17,12 @@ class Change:
     lines: list[str]
 
 
+@dataclass(frozen=True)
+class Outcome:
+    changes: list[Change]
+    notes: list[str]
+
+
 def changes(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
     stored = references.find_hidden(before)
     before = references.replace_hidden(before, lambda place, secret: "(secret)")

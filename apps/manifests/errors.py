@@ -12,6 +12,8 @@ class UnreadableFile(Exception):
 class Problem:
     place: Place
     message: str
+    # The file may be right, but its user lacks the right.
+    forbidden: bool = False
 
     def __str__(self) -> str:
         return f"{dotted(self.place) or 'the file'}: {self.message}"

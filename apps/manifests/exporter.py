@@ -32,10 +32,13 @@ AUTH_NAMES = {number: name for name, number in format.AUTH_TYPES.items()}
 TOOL_COLUMNS = ["server", "name", "enabled", "read_only", "was_read_only", "labels", "annotations"]
 
 
-def export() -> str:
+def configuration() -> dict[str, Any]:
     with one_snapshot():
-        sections = references.with_references(snapshot())
-    return "\n".join(yamltext.dump({name: section}) for name, section in sections.items())
+        return references.with_references(snapshot())
+
+
+def export() -> str:
+    return yamltext.dump_sections(configuration())
 
 
 def snapshot() -> dict[str, Any]:
@@ -119,6 +122,8 @@ def _entry(kind: type[format.Entry], row: Any, **special: Any) -> dict[str, Any]
     entry = {}
     for name, field in kind.model_fields.items():
         value = special[name] if name in special else comparable(name, getattr(row, name))
+        if name in format.ADDRESSES:
+            value = list(map(references.escaped, value)) if isinstance(value, list) else references.escaped(value)
         if value != field.default:
             entry[str(field.alias)] = _number(value) if isinstance(value, Decimal) else value
     return entry

@@ -10,12 +10,16 @@ from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from apps.core import jsontext
+from apps.manifests import references
 from apps.manifests.errors import Invalid, Place, Problem
 
 VERSION = 1
 TRANSPORTS = {"sse": 1, "streamable-http": 2, "stdio": 3}
 AUTH_TYPES = {"none": 0, "header": 1, "bearer": 2, "client-credentials": 3, "per-user": 4}
 ALL_TOOLS = "all"
+# The fields in which ${NAME} is filled in. In all others, such as an instruction or a condition, it is plain text.
+ADDRESSES = {"base_url", "endpoint", "command", "args", "path"}
+SECRETS = {"api_key", "inline_secrets", "env_vars", "headers", "auth"}
 
 
 def _text(value: Any) -> Any:
@@ -42,7 +46,7 @@ def _tool_choice(value: Any, handler: pydantic.ValidatorFunctionWrapHandler) -> 
 Text = Annotated[str, BeforeValidator(_text)]
 Name = Annotated[str, Field(min_length=1, max_length=255), BeforeValidator(_text)]
 Prose = Annotated[Text, Field(description="Free text.")]
-Secret = Annotated[Text, Field(description="${NAME} stands for that environment variable, and $${ for a plain ${.")]
+Fillable = Annotated[Text, Field(description="${NAME} stands for that environment variable, and $${ for a plain ${.")]
 Price = Annotated[Decimal, WithJsonSchema({"type": "number", "minimum": 0, "description": "Per million tokens."})]
 Amount = Annotated[Any, pydantic.PlainValidator(_amount), WithJsonSchema({"type": "number", "minimum": 0})]
 Labels = Annotated[list[Text], Field(description="Words that conditions read as tool.labels.")]
@@ -67,8 +71,8 @@ class Entry(pydantic.BaseModel):
 class Model(Entry):
     provider: Literal["anthropic", "openai", "openai-compatible"]
     model: Name
-    base_url: Text = ""
-    api_key: Secret = ""
+    base_url: Fillable = ""
+    api_key: Fillable = ""
     max_tokens: int = 16_000
     context_tokens: int = 200_000
     thinking: Literal["auto", "off", "low", "medium", "high"] = "auto"
@@ -81,14 +85,14 @@ class Model(Entry):
 
 class Auth(Entry):
     type: Literal["none", "header", "bearer", "client-credentials", "per-user"]
-    key: Secret = Field(default="", description="The header's name, for the type header. It may be ${NAME} too.")
-    value: Secret = ""
-    token: Secret = ""
-    token_url: Secret = ""
-    issuer: Secret = ""
-    client_id: Secret = ""
-    client_secret: Secret = ""
-    scope: Secret = ""
+    key: Fillable = Field(default="", description="The header's name, for the type header. It may be ${NAME} too.")
+    value: Fillable = ""
+    token: Fillable = ""
+    token_url: Fillable = ""
+    issuer: Fillable = ""
+    client_id: Fillable = ""
+    client_secret: Fillable = ""
+    scope: Fillable = ""
 
 
 class ToolSettings(Entry):
@@ -109,14 +113,14 @@ class Server(Entry):
     name: Name
     description: Prose = ""
     transport: Literal["streamable-http", "sse", "stdio"]
-    endpoint: Text = ""
-    command: Text = ""
-    args: list[Text] = []
-    inline_secrets: dict[Name, Secret] = Field(
+    endpoint: Fillable = ""
+    command: Fillable = ""
+    args: list[Fillable] = []
+    inline_secrets: dict[Name, Fillable] = Field(
         default={}, description="What each [secret:NAME] in endpoint, command or args stands for."
     )
-    env_vars: dict[Name, Secret] = {}
-    headers: dict[Name, Secret] = {}
+    env_vars: dict[Name, Fillable] = {}
+    headers: dict[Name, Fillable] = {}
     auth: Auth | None = None
     timeout_seconds: int = 60
     isolation: Literal["user", "session", "shared"] | None = Field(
@@ -146,7 +150,7 @@ class TaskType(Entry):
 
 
 class Workspace(Entry):
-    path: Text = Field(description="A relative path lies in INTERLOCK_HOME/workspaces.")
+    path: Text = Field(description="A relative path lies in INTERLOCK_HOME/workspaces. It may hold ${NAME}.")
     groups: list[Name] = []
     task_types: dict[Name, TaskType] = {}
 
@@ -224,6 +228,11 @@ class Manifest(Entry):
     rules: dict[Name, Rule] = Field(
         default={}, description="By a name of your choice, which lets you edit a rule in place."
     )
+
+    def variables(self) -> set[str]:
+        """The names of those that applying it would read."""
+        entries: list[Entry] = [*self.models.values(), *self.servers.values(), *self.workspaces.values()]
+        return references.names_in(jsontext.dumps([entry.model_dump(include=ADDRESSES | SECRETS) for entry in entries]))
 
 
 def parse(data: Any) -> Manifest:

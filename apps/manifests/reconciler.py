@@ -1,18 +1,18 @@
 """Applies a configuration file: all of it or nothing."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
 from pydantic.alias_generators import to_camel
 
-from apps.accounts.models import Group
+from apps.accounts.models import Group, User
 from apps.agents.models import Agent
 from apps.core.db.transactions import hold_lock
 from apps.core.errors import Conflict
 from apps.knowledge.models import KnowledgeBase
 from apps.manifests import differences, exporter, format, rule_remarks, sections
+from apps.manifests.differences import Outcome
 from apps.manifests.errors import Invalid
 from apps.manifests.run import Run
 from apps.providers.models import ModelCard
@@ -25,19 +25,18 @@ MAX_NAMES_IN_NOTE = 10
 PRUNING_ORDER = ["rules", "agents", "knowledge_bases", "workspaces", "servers", "models", "groups"]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    changes: list[differences.Change]
-    notes: list[str]
-
-
 @transaction.atomic
 def apply(
-    manifest: format.Manifest, environment: Mapping[str, str], *, prune: bool = False, dry_run: bool = False
+    manifest: format.Manifest,
+    environment: Mapping[str, str],
+    *,
+    user: User | None = None,
+    prune: bool = False,
+    dry_run: bool = False,
 ) -> Outcome:
     """Raises Invalid with every problem. A dry run does all the same work and rolls it back, so it cannot differ."""
     hold_lock("apply")
-    run = Run(manifest, environment, prune, _stored_rows())
+    run = Run(manifest, environment, prune, user, _stored_rows())
     before, rules_before = exporter.snapshot(), exporter.named_rules()
     sections.apply_groups(run)
     sections.apply_models(run)
@@ -85,19 +84,20 @@ def _settle_unlisted(run: Run, section: str) -> None:
     if run.prunes(section):
         for key, row in unlisted.items():
             with run.entry(to_camel(section), key):
-                _delete(row)
+                _delete(run, row)
     elif unlisted and section in run.manifest.model_fields_set:
         run.notes.append(f"These {to_camel(section)} are not in the file; --prune deletes them: {_some(unlisted)}.")
 
 
-def _delete(row: Any) -> None:
+def _delete(run: Run, row: Any) -> None:
+    run.require_right("delete", row)
     # Applying the old file again would bring back neither.
     if isinstance(row, KnowledgeBase) and row.documents.exists():
         raise Conflict("It is not in the file, but it holds documents. List it, or delete it in the admin.")
     if isinstance(row, Workspace) and row.tasks.exists():
         raise Conflict("It is not in the file, but it has tasks. List it, or delete it in the admin.")
     if isinstance(row, McpServer):
-        delete_server(row, user=None)
+        delete_server(row, user=run.user)
     else:
         row.delete()
 

@@ -1,4 +1,4 @@
-"""Secrets leave as references to environment variables, and come back through them."""
+"""References to environment variables. Secrets leave as them, and secrets and addresses come in through them."""
 
 import hashlib
 import re
@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from apps.core import jsontext
 from apps.manifests.errors import Place
 
 REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
@@ -52,14 +53,27 @@ def with_references(data: Any) -> Any:
     return replace_hidden(data, reference)
 
 
-def resolve(text: str, environment: Mapping[str, str]) -> str:
+def names_in(text: str) -> set[str]:
+    return set(filter(None, REFERENCE.findall(text)))
+
+
+def escaped(address: str) -> str:
+    """What `resolve` turns back into this address."""
+    return REFERENCE.sub(lambda match: match[0] if match[0] == "${" else f"${match[0]}", address)
+
+
+def resolve(text: str, environment: Mapping[str, str], *, is_address: bool = False) -> str:
+    """An address may hold a client's placeholder, such as ${input:token}. In a secret that can only be a mistake."""
+
     def fill(match: re.Match[str]) -> str:
-        if match[0] == "$${":
+        if match[0] == "$${" or (match[0] == "${" and is_address):
             return "${"
         if match[1] is None:
             raise ValueError("Write a reference as ${NAME}, and a plain ${ as $${.")
         if not environment.get(match[1]):
             raise Unset(match[1])
+        if environment[match[1]] != jsontext.storable(environment[match[1]]):
+            raise ValueError(f"The variable {match[1]} holds a character that cannot be stored.")
         return environment[match[1]]
 
     return REFERENCE.sub(fill, text)

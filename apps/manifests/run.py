@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.core.exceptions import NON_FIELD_ERRORS, PermissionDenied, ValidationError
 from django.db import DataError, IntegrityError, models, transaction
 from pydantic.alias_generators import to_camel
 
+from apps.accounts.models import User
 from apps.core.errors import Conflict
 from apps.manifests import format, references
 from apps.manifests.errors import Invalid, Place, Problem, dotted
@@ -29,6 +30,8 @@ class Run:
     manifest: format.Manifest
     environment: Mapping[str, str]
     prune: bool
+    # None for a command that has the database's own credentials.
+    user: User | None
     # By section and key: the rows that are stored, or that this run has saved.
     rows: dict[str, dict[str, Any]]
     problems: list[Problem] = field(default_factory=list)
@@ -55,10 +58,34 @@ class Run:
         except models.ProtectedError as error:
             users = ", ".join(sorted(f"{user._meta.verbose_name} “{user}”" for user in error.protected_objects))
             self.problems.append(Problem(place, f"It cannot be deleted, because it is in use by {users}."))
+        except PermissionDenied as error:
+            self.problems.append(Problem(place, str(error), forbidden=True))
         except Conflict as error:
             self.problems.append(Problem(place, str(error)))
         except (DataError, IntegrityError):
             self.problems.append(Problem(place, "The database refused it: a value is out of range, or is taken."))
+
+    def require_right(self, verb: str, row: Any) -> None:
+        """The right of the user's role. The actions check those that depend on the row, such as a guardrail's."""
+        kind = row._meta
+        if self.user and not self.user.has_perm(f"{kind.app_label}.{verb}_{kind.model_name}"):
+            raise PermissionDenied(f"Only a superuser may {verb} {kind.verbose_name_plural}.")
+
+    def store(self, row: Any, values: dict[str, Any], save: Callable[[Any], None] | None = None) -> bool:
+        """Validate and save the row if these values change it, and say whether they did."""
+        before = _state(row, values)
+        for name, value in values.items():
+            setattr(row, name, value)
+        if row.pk and _state(row, values) == before:
+            return False
+        # Before validation, which would tell anyone whether a folder exists on the server.
+        self.require_right("change" if row.pk else "add", row)
+        row.full_clean()
+        # Validation trims and normalises, and may leave nothing to change.
+        if row.pk and _state(row, values) == before:
+            return False
+        (save or type(row).save)(row)
+        return True
 
     def find(self, section: str, key: str | None, place: Place) -> Any:
         """The row that a field names. It may be stored already, unless this run is about to delete it."""
@@ -105,21 +132,6 @@ class Run:
 
 def plain_fields(entry: format.Entry, *, without: set[str] | None = None) -> dict[str, Any]:
     return {name: value for name, value in entry if name not in (without or ())}
-
-
-def store(row: Any, values: dict[str, Any], save: Callable[[Any], None] | None = None) -> bool:
-    """Validate and save the row if these values change it, and say whether they did."""
-    before = _state(row, values)
-    for name, value in values.items():
-        setattr(row, name, value)
-    if row.pk and _state(row, values) == before:
-        return False
-    row.full_clean()
-    # Validation trims and normalises, and may leave nothing to change.
-    if row.pk and _state(row, values) == before:
-        return False
-    (save or type(row).save)(row)
-    return True
 
 
 def _state(row: Any, values: dict[str, Any]) -> list[Any]:

@@ -11,11 +11,12 @@ from apps.agents.models import Agent, ServerBinding
 from apps.core.fields import merge_secrets
 from apps.knowledge.actions import save_base
 from apps.knowledge.models import KnowledgeBase
-from apps.manifests import exporter, format
+from apps.manifests import addresses, exporter, format
 from apps.manifests.errors import Invalid, Place, Problem, dotted
 from apps.manifests.models import RuleName
-from apps.manifests.run import Run, plain_fields, store
+from apps.manifests.run import Run, plain_fields
 from apps.policies.actions import save_rule
+from apps.policies.guardrails import lock_for_change
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.servers import tool_labels
@@ -31,33 +32,34 @@ def apply_groups(run: Run) -> None:
     for name in run.manifest.groups:
         with run.entry("groups", name):
             group = run.rows["groups"].get(name) or Group()
-            store(group, {"name": name})
+            run.store(group, {"name": name})
             run.rows["groups"][name] = group
 
 
 def apply_models(run: Run) -> None:
-    for name, entry in run.manifest.models.items():
+    for name, written in run.manifest.models.items():
         with run.entry("models", name) as place:
+            entry = addresses.filled(written, run.environment, place)
             card = run.rows["models"].get(name) or ModelCard(name=name)
             given, stored = ({"apiKey": key} if key else {} for key in (entry.api_key, card.api_key))
             values = plain_fields(entry, without={"api_key"})
             if changed := run.secrets(given, stored, place):
                 values["api_key"] = (changed["apiKey"] or "").strip()
-            store(card, values)
+            run.store(card, values)
             run.rows["models"][name] = card
 
 
 def apply_servers(run: Run) -> None:
-    for code, entry in run.manifest.servers.items():
+    for code, written in run.manifest.servers.items():
         with run.entry("servers", code) as place:
+            entry = addresses.filled(written, run.environment, place)
             server = run.rows["servers"].get(code) or McpServer(code=code)
             if server.is_built_in:
                 raise Invalid(Problem(place, "This code belongs to built-in tools. Set those under skills."))
             values = plain_fields(entry, without={"transport", "auth", "tools"}) | _secrets(run, server, entry, place)
             values["isolation"] = entry.isolation or server.isolation
-            store(
-                server, values | {"transport_type": format.TRANSPORTS[entry.transport]}, partial(save_server, user=None)
-            )
+            values["transport_type"] = format.TRANSPORTS[entry.transport]
+            run.store(server, values, partial(save_server, user=run.user))
             run.rows["servers"][code] = server
             wanted = {_tool(server, name, (*place, "tools", name)).pk: tool for name, tool in entry.tools.items()}
             for tool in server.tools.select_for_update(no_key=True).order_by("pk"):
@@ -77,19 +79,24 @@ def apply_skills(run: Run) -> None:
 
 
 def apply_workspaces(run: Run) -> None:
-    for name, entry in run.manifest.workspaces.items():
+    for name, written in run.manifest.workspaces.items():
         with run.entry("workspaces", name) as place:
+            entry = addresses.filled(written, run.environment, place)
             workspace = run.rows["workspaces"].get(name) or Workspace(name=name)
-            store(workspace, {"path": entry.path if entry.path[:1] in "/" else str(managed_folder() / entry.path)})
-            workspace.groups.set(run.find_all("groups", entry.groups, (*place, "groups")))
+            run.store(workspace, {"path": entry.path if entry.path[:1] in "/" else str(managed_folder() / entry.path)})
+            groups = run.find_all("groups", entry.groups, (*place, "groups"))
+            if set(groups) != set(workspace.groups.all()):
+                run.require_right("change", workspace)
+                workspace.groups.set(groups)
             run.rows["workspaces"][name] = workspace
             types = {task_type.name: task_type for task_type in workspace.task_types.all()}
             for type_name, type_entry in entry.task_types.items():
                 with run.entry("workspaces", name, "taskTypes", type_name):
                     task_type = types.pop(type_name, None) or TaskType(workspace=workspace, name=type_name)
-                    store(task_type, plain_fields(type_entry))
+                    run.store(task_type, plain_fields(type_entry))
             for type_name, task_type in types.items():
                 if run.prune:
+                    run.require_right("delete", task_type)
                     task_type.delete()
                 else:
                     run.notes.append(f"{dotted((*place, 'taskTypes', type_name))} is not in the file, and was kept.")
@@ -99,7 +106,7 @@ def apply_knowledge_bases(run: Run) -> None:
     for name, entry in run.manifest.knowledge_bases.items():
         with run.entry("knowledgeBases", name):
             base = run.rows["knowledge_bases"].get(name) or KnowledgeBase(name=name)
-            store(base, plain_fields(entry), save_base)
+            run.store(base, plain_fields(entry), save_base)
             run.rows["knowledge_bases"][name] = base
 
 
@@ -111,7 +118,7 @@ def apply_agents(run: Run) -> None:
             values = plain_fields(entry, without={"groups", "knowledge_bases", "servers", "skills"})
             values["model"] = run.find("models", entry.model, (*place, "model"))
             values["workspace"] = run.find("workspaces", entry.workspace, (*place, "workspace"))
-            store(agent, values)
+            run.store(agent, values)
             agent.groups.set(run.find_all("groups", entry.groups, (*place, "groups")))
             bases = run.find_all("knowledge_bases", entry.knowledge_bases, (*place, "knowledgeBases"))
             agent_actions.set_knowledge_bases(agent, bases)
@@ -125,7 +132,7 @@ def apply_rules(run: Run) -> None:
     rules = run.rows["rules"] = exporter.named_rules()
     unlisted = {name: exporter.rule_entry(rule) for name, rule in rules.items() if name not in run.manifest.rules}
     for name, entry in run.manifest.rules.items():
-        if name not in rules:
+        if is_new_name := name not in rules:
             # The same rule under another name is that rule, not a second one.
             said = entry.model_dump(by_alias=True, exclude_defaults=True)
             if twin := next((other for other, stored in unlisted.items() if stored == said), None):
@@ -138,8 +145,11 @@ def apply_rules(run: Run) -> None:
                 "server": run.find("servers", entry.server, (*place, "server")),
                 "approver_group": run.find("groups", entry.approver_group, (*place, "approverGroup")),
             }
-            if store(policy, values, partial(save_rule, user=None)) and not policy.covered_tools():
+            if run.store(policy, values, partial(save_rule, user=run.user)) and not policy.covered_tools():
                 run.notes.append(f"{dotted(place)} covers no tool that Interlock knows yet. Check its toolName.")
+            if is_new_name:
+                # Under a new name, a guardrail could be overwritten by the next file that a superuser applies.
+                lock_for_change(policy, run.user)
             RuleName.objects.update_or_create(policy=policy, defaults={"name": name})
 
 
@@ -213,5 +223,5 @@ def _bind_servers(run: Run, agent: Agent, choices: dict[str, Any], place: Place)
     agent_actions.set_tools(agent, tools)
     for code, server in servers.items():
         binding = agent.server_bindings.filter(server=server).first() or ServerBinding(agent=agent, server=server)
-        store(binding, {"mode": ServerBinding.Mode.SELECTED if code in selected else ServerBinding.Mode.ALL})
+        run.store(binding, {"mode": ServerBinding.Mode.SELECTED if code in selected else ServerBinding.Mode.ALL})
     agent_actions.set_servers(agent, servers.values())

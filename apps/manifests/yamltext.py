@@ -114,3 +114,7 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 def dump(data: Any) -> str:
     return yaml.dump(data, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=UNBROKEN_LINES)
+
+
+def dump_sections(sections: dict[str, Any]) -> str:
+    return "\n".join(dump({name: section}) for name, section in sections.items())

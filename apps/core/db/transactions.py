@@ -1,4 +1,4 @@
-"""Two things that PostgreSQL offers and the ORM has no word for."""
+"""Things that PostgreSQL offers and the ORM has no word for."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +15,12 @@ def one_snapshot() -> Iterator[None]:
             with connection.cursor() as cursor:
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         yield
+
+
+def limit_lock_waits(seconds: float) -> None:
+    """Until the transaction ends, a statement that waits longer for a lock fails with LockNotAvailable."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT set_config('lock_timeout', %s, true)", [f"{seconds * 1000:.0f}"])
 
 
 def hold_lock(name: str) -> None:

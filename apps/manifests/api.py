@@ -1,0 +1,87 @@
+from django.db import OperationalError, transaction
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from psycopg.errors import LockNotAvailable
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.core.db.transactions import limit_lock_waits
+from apps.core.errors import Conflict
+from apps.core.rest.serializers import ObjectField, Serializer, valid
+from apps.core.rest.viewsets import ViewSet
+from apps.manifests import exporter, format, reconciler
+from apps.manifests.errors import Invalid
+from apps.policies.models import Policy
+
+# A request that waits holds one of its process's few database connections.
+LOCK_WAIT_SECONDS = 15
+
+
+class ApplySerializer(Serializer):
+    configuration = ObjectField(help_text="The configuration file, as JSON.")
+    variables = serializers.DictField(
+        child=serializers.CharField(allow_blank=True, trim_whitespace=False),
+        default=dict,
+        help_text="What each ${NAME} stands for. The server's own environment is never read.",
+    )
+    prune = serializers.BooleanField(default=False)
+    dry_run = serializers.BooleanField(default=False)
+
+
+class AppliedChangeSerializer(Serializer):
+    sign = serializers.CharField(help_text="+ adds the entry, ~ changes it, and - deletes it.")
+    entry = serializers.CharField()
+    lines = serializers.ListField(child=serializers.CharField())
+
+
+class AppliedSerializer(Serializer):
+    changes = AppliedChangeSerializer(many=True)
+    notes = serializers.ListField(child=serializers.CharField())
+
+
+class FileProblemSerializer(Serializer):
+    place = serializers.ListField(help_text="The keys and list positions that lead to the value.")
+    message = serializers.CharField()
+
+
+class NotAppliedSerializer(Serializer):
+    detail = serializers.CharField()
+    problems = FileProblemSerializer(many=True)
+
+
+class ConfigurationViewSet(ViewSet):
+    # Whoever may read rules may read all that the file holds. Applying checks the right for each change too.
+    queryset = Policy.objects.none()
+    filter_backends = []
+    pagination_class = None
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    def list(self, request: Request) -> Response:
+        """What `interlock export` writes, as JSON. Secrets are references to variables."""
+        return Response(exporter.configuration())
+
+    @extend_schema(
+        request=ApplySerializer,
+        responses={200: AppliedSerializer, 400: NotAppliedSerializer, 403: NotAppliedSerializer},
+    )
+    @action(detail=False, methods=["post"])
+    def apply(self, request: Request) -> Response:
+        """Make the configuration match a file, wholly or not at all, with your own rights."""
+        body = valid(ApplySerializer, request.data)
+        try:
+            manifest = format.parse(body["configuration"])
+            with transaction.atomic():
+                limit_lock_waits(LOCK_WAIT_SECONDS)
+                outcome = reconciler.apply(
+                    manifest, body["variables"], user=self.user, prune=body["prune"], dry_run=body["dry_run"]
+                )
+        except Invalid as error:
+            refusal = NotAppliedSerializer({"detail": "Nothing was changed.", "problems": error.problems})
+            return Response(refusal.data, status=403 if any(each.forbidden for each in error.problems) else 400)
+        except OperationalError as error:
+            if isinstance(error.__cause__, LockNotAvailable):
+                raise Conflict("Another apply or edit is still under way. Nothing was changed. Try again.") from None
+            raise
+        return Response(AppliedSerializer(outcome).data)
