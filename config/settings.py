@@ -335,6 +335,7 @@ SPECTACULAR_SETTINGS = {
         "DocumentStatus": "apps.knowledge.models.Document.Status",
         "ModelStatus": "apps.providers.models.ModelCard.Status",
         "ApprovalStatus": "apps.approvals.models.Approval.Status",
+        "GrantTerm": "apps.approvals.serializers.PERSONAL_TERMS",
         "CallStatus": "apps.audit.models.CallRecord.Status",
     },
 }

@@ -29,7 +29,7 @@ class ApprovalViewSet(ReadOnlyViewSet):
     filterset_class = ApprovalFilter
     search_fields = ["record__tool_name", "record__caller_name", "agent_name", "reason"]
     long_columns = LONG_COLUMNS
-    open_actions = frozenset({"list", "retrieve", "count", "approve", "reject"})
+    open_actions = frozenset({"list", "retrieve", "count", "approve", "reject", "decide"})
 
     def get_queryset(self) -> QuerySet[Approval]:
         approvals: Any = super().get_queryset()
@@ -54,16 +54,37 @@ class ApprovalViewSet(ReadOnlyViewSet):
         actions.reject(self.get_object(), user=self.user, **valid(serializers.RejectSerializer, request.data))
         return self.retrieve(request)
 
+    @extend_schema(request=serializers.DecideSerializer, responses=serializers.DecidedListSerializer)
+    @action(detail=False, methods=["post"], filter_backends=[], pagination_class=None)
+    def decide(self, request: Request) -> Response:
+        """Approve or reject several. Each is decided alone, and has its own `error` if it could not be."""
+        decided = actions.decide_several(user=self.user, **valid(serializers.DecideSerializer, request.data))
+        return Response(serializers.DecidedListSerializer({"items": decided}).data)
+
 
 class GrantFilter(filters.FilterSet):
     agentId = IdFilter("agent_id")
     toolId = IdFilter("tool_id")
+    userId = IdFilter("user_id")
+    sessionId = filters.UUIDFilter("session_id")
 
 
 class GrantViewSet(DestroyMixin, ReadOnlyViewSet):
-    """What "Always allow" makes. DELETE revokes one."""
+    """The grants in force. Everyone sees and revokes their own, and operators all."""
 
-    queryset = Grant.objects.select_related("tool").order_by("-pk")
+    queryset = Grant.objects.select_related("agent", "tool", "user").order_by("-pk")
     serializer_class = serializers.GrantSerializer
     filterset_class = GrantFilter
-    search_fields = ["tool__name", "agent__name", "granted_by"]
+    search_fields = ["tool__name", "agent__name", "user__username", "granted_by"]
+    open_actions = frozenset({"list", "retrieve", "destroy"})
+
+    def get_queryset(self) -> QuerySet[Grant]:
+        grants: Any = super().get_queryset()
+        if getattr(self, "swagger_fake_view", False):
+            return grants
+        visible = grants.visible_to(self.user)
+        # Whoever meets "Always allow" in their own records should hear who can revoke it.
+        return visible | grants.filter(user=None) if self.action == "destroy" else visible
+
+    def perform_destroy(self, instance: Grant) -> None:
+        actions.revoke(instance, user=self.user)

@@ -9,7 +9,7 @@ from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
 from apps.accounts.models import User
-from apps.approvals import actions
+from apps.approvals.grants import Term, terms_open_to
 from apps.approvals.models import Approval, SignOff
 from apps.core import jsontext
 from apps.core.db.excerpts import Cut, cuts_of
@@ -68,7 +68,7 @@ class Card:
 def cards(approvals: Iterable[Approval], user: User) -> list[Card]:
     """`approvals` come from `visible_to(user)`."""
     approvals = list(approvals)
-    allowable = actions.always_allowable(approvals, user)
+    allowable = {pk for pk, terms in terms_open_to(user, approvals).items() if Term.ALWAYS in terms}
     return [Card(approval, approval.viewer_can_decide and approval.pk in allowable) for approval in approvals]
 
 

@@ -1,10 +1,12 @@
 from functools import reduce
 from operator import or_
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -26,7 +28,7 @@ REQUESTED = "approval.requested"
 
 
 def _theirs_to_decide(user: User) -> Q:
-    return Q(Exists(SignOff.objects.open_to(user).filter(approval=OuterRef("pk"), given_at=None)))
+    return Q(Exists(SignOff.objects.awaiting(user).filter(approval=OuterRef("pk"))))
 
 
 def _theirs_to_reject(user: User) -> Q:
@@ -104,6 +106,12 @@ class Approval(Wait):
     agent_name = models.TextField(_("agent"))
     # A digest of who asked for what, where. The approval is void once that is no longer so.
     subject = models.CharField(max_length=64)
+    # The one that an outside caller named, so that the approval's id is enough to resume the call.
+    workspace_id = models.BigIntegerField(null=True)
+    # Whether a grant could have answered it when it was asked for.
+    is_grantable = models.BooleanField(default=False, db_default=False)
+    # Set if a grant approved it unseen. It is then void once no grant answers its call.
+    grant_id = models.BigIntegerField(null=True)
 
     # Whoever closed it. Its sign-offs name all who approved.
     decider_id = models.BigIntegerField(null=True)
@@ -170,13 +178,19 @@ class SignOffQuerySet(models.QuerySet["SignOff"]):
             return self.filter(named | ~Q(party=SignOff.Party.GROUP))
         return self.filter(named | Q(own, party=SignOff.Party.REQUESTER))
 
+    def awaiting(self, user: User) -> "SignOffQuerySet":
+        """Those that `user` could give now. A person counts once on each side."""
+        same_side = Q(group=OuterRef("group")) | Q(group=None, party=OuterRef("party"))
+        signed = SignOff.objects.filter(same_side, approval=OuterRef("approval"), decider_id=user.pk)
+        return self.open_to(user).filter(~Exists(signed), given_at=None)
+
     def refusable_by(self, user: User) -> "SignOffQuerySet":
         """A requester needs no Approver to say no."""
         return self.open_to(user) | self.filter(approval__requester_id=user.pk, party=SignOff.Party.APPROVER)
 
 
 class SignOff(models.Model):
-    """One party's yes. An approval is given once all of its sign-offs are."""
+    """One person's yes, for one party. An approval is given once all of its sign-offs are."""
 
     class Party(models.TextChoices):
         REQUESTER = "requester", _("The requester or an Approver")
@@ -198,12 +212,17 @@ class SignOff(models.Model):
 
     class Meta:
         db_table = "gateway_signoff"
-        ordering = ["party", "group_name"]
+        ordering = ["party", "group_name", "pk"]
 
     def __str__(self) -> str:
         if self.party != self.Party.GROUP:
             return self.get_party_display()
         return gettext("A member of %(group)s other than the requester") % {"group": self.group_name}
+
+    @property
+    def side(self) -> tuple[str, int | None]:
+        """The sign-offs of one side must come from distinct people."""
+        return self.party, self.group_id
 
     def signers(self) -> Q:
         """The users who may give it."""
@@ -216,27 +235,42 @@ class SignOff(models.Model):
         return active & (approvers | requester if self.party == self.Party.REQUESTER else approvers)
 
 
+class GrantQuerySet(models.QuerySet["Grant"]):
+    def in_force(self) -> "GrantQuerySet":
+        return self.exclude(expires_at__lte=timezone.now())
+
+    def visible_to(self, user: User) -> "GrantQuerySet":
+        return self.in_force() if user.has_perm("approvals.view_grant") else self.in_force().filter(user=user)
+
+
 class Grant(models.Model):
-    """Answers, for all of an agent's users, the hold that a tool gets when no rule applies. It outranks nothing."""
+    """Answers the holds of one agent's tool in advance. `policies.grant_kinds` says which. It outranks nothing."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, verbose_name=_("agent"), related_name="+")
     tool = models.ForeignKey(Tool, models.CASCADE, verbose_name=_("tool"), related_name="+")
+    # "Always allow" leaves these three empty.
+    user = models.ForeignKey(User, models.CASCADE, verbose_name=_("user"), null=True, related_name="+")
+    session_id = models.UUIDField(_("session"), null=True)
+    expires_at = models.DateTimeField(_("expires"), null=True)
     granted_by = models.TextField(_("granted by"))
     approval_id = models.BigIntegerField(_("approval"))
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
+
+    objects = GrantQuerySet.as_manager()
 
     class Meta:
         db_table = "gateway_grant"
         verbose_name = _("grant")
         verbose_name_plural = _("grants")
-        constraints = [models.UniqueConstraint(fields=["agent", "tool"], name="one_grant")]
+        constraints = [
+            # Not `nulls_distinct`, which PostgreSQL 14 lacks.
+            models.UniqueConstraint(
+                "agent", "tool", Coalesce("user", 0), Coalesce("session_id", UUID(int=0)), name="one_grant"
+            )
+        ]
 
     def __str__(self) -> str:
-        return f"{self.tool.wire_name} · {self.agent}"
-
-    @property
-    def text(self) -> str:
-        return f"Grant {self.pk}: always allowed by {self.granted_by}, from approval {self.approval_id}"
+        return " · ".join(str(part) for part in (self.tool.wire_name, self.agent, self.user) if part)
 
 
 def approval_url(approval_id: int | None) -> str:

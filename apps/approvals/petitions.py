@@ -30,6 +30,8 @@ class Petition:
     rules: list[str]
     agent_name: str
     subject: str
+    workspace_id: int | None
+    is_grantable: bool
 
 
 def open_approval(petition: Petition) -> int:
@@ -52,6 +54,8 @@ def open_approval(petition: Petition) -> int:
         rule="\n".join(petition.rules),
         agent_name=petition.agent_name,
         subject=petition.subject,
+        workspace_id=petition.workspace_id,
+        is_grantable=petition.is_grantable,
         expires_at=record.created_at + timedelta(hours=settings.INTERLOCK_APPROVAL_HOURS),
     )
     SignOff.objects.bulk_create(petition.demand.sign_offs(approval))

@@ -16,4 +16,6 @@ class Why(Wordings):
         "The tool, its server's address or the workspace changed after approval was asked for."
     )
     APPROVERS_LOST_THE_RIGHT = gettext_noop("Those who approved this call can no longer approve it.")
+    MORE_APPROVERS_NEEDED = gettext_noop("The rules now ask for more or other people than approved this call.")
+    GRANT_ENDED = gettext_noop("A grant approved this call, and no longer answers it.")
     TOO_MANY_APPROVALS = gettext_noop("The caller has too many calls waiting for approval.")

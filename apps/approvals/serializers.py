@@ -2,13 +2,16 @@ import json
 from functools import cached_property
 from typing import Any
 
+from django.utils.translation import gettext_lazy as _
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.approvals import actions
+from apps.approvals.actions import MAX_AT_ONCE, MAX_COMMENT_LENGTH
+from apps.approvals.grants import LENGTHS, Term, terms_open_to
 from apps.approvals.models import Approval, Grant, SignOff
 from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
 
-MAX_COMMENT_LENGTH = 4000
+PERSONAL_TERMS = [(term, term.label) for term in LENGTHS]
 
 
 class SignOffSerializer(ModelSerializer):
@@ -43,6 +46,7 @@ class ApprovalSerializer(ModelSerializer):
     can_decide = serializers.SerializerMethodField()
     can_reject = serializers.BooleanField(source="viewer_can_reject")
     can_always_allow = serializers.SerializerMethodField()
+    grantable_for = serializers.SerializerMethodField(help_text="What you may give as `for` when you approve.")
 
     class Meta:
         model = Approval
@@ -52,6 +56,7 @@ class ApprovalSerializer(ModelSerializer):
             *("requester_id", "requester_name"),
             *("sign_offs", "approver_group_id", "approver_group_name", "decider_id", "decider_name", "comment"),
             *("created_at", "expires_at", "closed_at", "used_at", "can_decide", "can_reject", "can_always_allow"),
+            "grantable_for",
         ]
         read_only_fields = fields
 
@@ -75,13 +80,17 @@ class ApprovalSerializer(ModelSerializer):
         return approval.viewer_can_decide
 
     def get_can_always_allow(self, approval: Approval) -> bool:
-        return approval.viewer_can_decide and approval.pk in self._always_allowable
+        return Term.ALWAYS in self._terms.get(approval.pk, ())
+
+    @extend_schema_field(serializers.ListField(child=serializers.ChoiceField(PERSONAL_TERMS)))
+    def get_grantable_for(self, approval: Approval) -> list[str]:
+        return [term.value for term in self._terms.get(approval.pk, ()) if term != Term.ALWAYS]
 
     @cached_property
-    def _always_allowable(self) -> set[int]:
+    def _terms(self) -> dict[int, list[Term]]:
         """For the whole page at once."""
         shown: Any = self.parent.instance if self.parent else [self.instance]
-        return actions.always_allowable(shown, self.context["request"].user)
+        return terms_open_to(self.context["request"].user, [each for each in shown if each.viewer_can_decide])
 
 
 def _next_group(approval: Approval) -> SignOff:
@@ -90,24 +99,73 @@ def _next_group(approval: Approval) -> SignOff:
 
 
 class GrantSerializer(ModelSerializer):
+    agent_name = serializers.CharField(source="agent.name")
     server_id = serializers.IntegerField(source="tool.server_id")
     tool_name = serializers.CharField(source="tool.name")
+    user_name = serializers.CharField(
+        source="user.username",
+        allow_null=True,
+        help_text="Null for Always allow, which covers all of the agent's users.",
+    )
 
     class Meta:
         model = Grant
-        fields = ["id", "agent", "server_id", "tool", "tool_name", "granted_by", "approval_id", "created_at"]
+        fields = [
+            *("id", "agent", "agent_name", "server_id", "tool", "tool_name", "user", "user_name", "session_id"),
+            *("expires_at", "granted_by", "approval_id", "created_at"),
+        ]
         read_only_fields = fields
-
-
-class ApproveSerializer(Serializer):
-    always_allow = serializers.BooleanField(default=False, help_text="Also make a grant for this agent and tool.")
-    comment = serializers.CharField(max_length=MAX_COMMENT_LENGTH, allow_blank=True, default="")
 
 
 class RejectSerializer(Serializer):
     comment = serializers.CharField(
-        max_length=MAX_COMMENT_LENGTH, allow_blank=True, default="", help_text="Goes to the model."
+        max_length=MAX_COMMENT_LENGTH, allow_blank=True, default="", help_text="A rejection's goes to the model."
     )
+
+
+class TermSerializer(RejectSerializer):
+    for_ = serializers.ChoiceField(
+        PERSONAL_TERMS,
+        source="term",
+        default=None,
+        allow_null=True,
+        help_text="Also make a grant for the requester, agent and tool. One of the approval's `grantableFor`.",
+        error_messages={"invalid_choice": _("Choose conversation, 1h or 8h.")},
+    )
+
+
+class ApproveSerializer(TermSerializer):
+    always_allow = serializers.BooleanField(default=False, help_text="Also make a grant for all of the agent's users.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs["always_allow"] and attrs["term"]:
+            raise serializers.ValidationError({"for": [_("Leave this out with alwaysAllow.")]})
+        return attrs
+
+
+class DecideSerializer(TermSerializer):
+    ids = serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=2**63 - 1), min_length=1, max_length=MAX_AT_ONCE
+    )
+    decision = serializers.ChoiceField(["approve", "reject"])
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        attrs["approves"] = attrs.pop("decision") == "approve"
+        if attrs["term"] and not attrs["approves"]:
+            raise serializers.ValidationError({"for": [_("A rejection makes no grant.")]})
+        return attrs
+
+
+class DecidedSerializer(Serializer):
+    id = serializers.IntegerField()
+    status = serializers.ChoiceField(
+        Approval.Status.choices, allow_null=True, help_text="Null if there is no such one."
+    )
+    error = serializers.CharField(allow_null=True, help_text="Why your decision was not taken.")
+
+
+class DecidedListSerializer(Serializer):
+    items = DecidedSerializer(many=True)
 
 
 class ApprovalCountSerializer(Serializer):

@@ -51,7 +51,7 @@ class Call:
     refusal: Refusal | None = None
     # Why it needs approval, if it does.
     cause: Approval.Cause | None = None
-    # The grant that lets it run unasked, as the record names it.
+    # The grant that answers the decision's hold, as the record names it.
     grant: str = ""
     # By rule id: what other calls have used of each of its quotas.
     spent: dict[int, Decimal] = field(default_factory=dict)
@@ -80,6 +80,11 @@ class Call:
     def quota_rules(self) -> list[Rule]:
         covering = self.snapshot.rules_for(self.agent, self.tool) if self.agent and self.tool else ()
         return [rule for rule in takewhile(lambda rule: rule.guardrail, covering) if rule.quota]
+
+    @property
+    def is_granted(self) -> bool:
+        """A grant lets it run unasked. None answers a doubt, which is found after the grant."""
+        return bool(self.grant) and self.cause is None
 
     @property
     def is_repeat(self) -> bool:

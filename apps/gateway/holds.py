@@ -1,7 +1,5 @@
 """The fourth step: holding a call for a person, and checking that what they gave still holds when it comes to run."""
 
-from dataclasses import replace
-
 from django.db import transaction
 
 from apps.approvals import reasons
@@ -21,38 +19,35 @@ from apps.gateway.passage import Overtaken, Stale
 from apps.gateway.reasons import Why
 from apps.gateway.records import Draft
 from apps.gateway.stored import Stored
-from apps.policies.rules import ALLOW, APPROVAL, DEFAULT_ALLOW
+from apps.policies.rules import ALLOW, APPROVAL
 from apps.servers.models import Tool
 
 Cause = Approval.Cause
 
-GRANTED = replace(DEFAULT_ALLOW, reason=Why.GRANTED())
 # Approvers must see all of a call's arguments, so a call that is past this budget cannot wait for them.
 HELD_BYTES = limits.Budget("held", 16 * 1024 * 1024)
 
 TOO_MANY = Refusal(
     Status.DENIED, reasons.Why.TOO_MANY_APPROVALS(), "Try again when some of them have been decided.", limits.MINUTE
 )
-OUTDATED = Refusal(Status.CANCELLED, reasons.Why.APPROVAL_OUTDATED(), "Call again to ask anew.")
-OTHER_APPROVERS = Refusal(Status.DENIED, reasons.Why.APPROVERS_LOST_THE_RIGHT(), "Call again to ask anew.")
+ASK_ANEW = "Call again to ask anew."
+OUTDATED = Refusal(Status.CANCELLED, reasons.Why.APPROVAL_OUTDATED(), ASK_ANEW)
 
 
 def find_cause(call: Call) -> None:
-    """Why the snapshot wants a person's approval, if it does. A grant answers only the default."""
+    """Why the snapshot wants a person's approval, if it does."""
     assert call.decision is not None
-    _, agent, tool = call.admitted
+    tool = call.admitted.tool
     if tool.state == Tool.State.CHANGED:
         call.cause = Cause.CHANGED
     elif call.is_repeat:
         call.cause = Cause.REPEAT
     elif call.decision.effect == ALLOW:
         call.cause = None
-    elif call.decision.rule:
-        call.cause = Cause.RULE
-    elif grant := call.snapshot.grants.get((agent.id, tool.id)):
-        call.grant, call.decision = grant, GRANTED
+    elif grant := call.snapshot.grants.answering(call.decision, call.context, tool.id, call.time):
+        call.grant = grant.text
     else:
-        call.cause = Cause.DEFAULT
+        call.cause = Cause.RULE if call.decision.rule else Cause.DEFAULT
 
 
 def is_needed(call: Call) -> bool:
@@ -105,8 +100,16 @@ def ask(call: Call) -> tuple[Draft, writer.Report]:
     held = Draft.held(call, reason)
     report = writer.write_in_transaction(held)
     if report.id is not None:
-        rules = [rule.text for rule in call.decision.rules]
-        petition = Petition(report.id, _demand(call), reason, rules, call.admitted.agent.name, _subject(call))
+        petition = Petition(
+            report.id,
+            _demand(call),
+            reason,
+            rules=[rule.text for rule in call.decision.rules],
+            agent_name=call.admitted.agent.name,
+            subject=_subject(call),
+            workspace_id=call.context.workspace_id,
+            is_grantable=call.cause in (Cause.RULE, Cause.DEFAULT) and call.decision.is_grantable,
+        )
         held.record.id, held.record.approval_id = report.id, open_approval(petition)
     return held, report
 
@@ -116,7 +119,8 @@ async def refusal_of_approval(call: Call, earlier: Stored) -> Refusal | None:
     assert earlier.approval_id is not None
     if _subject(call) != earlier.subject:
         return OUTDATED
-    return None if await loop.in_thread(_demand(call).is_met_by, earlier.approval_id) else OTHER_APPROVERS
+    shortfall = await loop.in_thread(_demand(call).shortfall, earlier.approval_id)
+    return Refusal(Status.DENIED, shortfall, ASK_ANEW) if shortfall else None
 
 
 def _subject(call: Call) -> str:
@@ -129,7 +133,7 @@ def _subject(call: Call) -> str:
 
 def _demand(call: Call) -> Demand:
     assert call.decision is not None
-    return Demand(call.cause, call.decision.approver_group_ids, call.is_repeat)
+    return Demand(call.cause, call.decision.approvers, call.is_repeat)
 
 
 def _reason(call: Call) -> str:

@@ -11,6 +11,7 @@ class Why(Wordings):
     KEY_RATE_LIMIT = gettext_noop("This key has reached its limit of %(limit)s calls per minute.")
     AGENT_RATE_LIMIT = gettext_noop("This agent has reached its limit of %(limit)s calls per minute.")
     GRANTED = gettext_noop("No rule applies, and a grant allows this tool.")
+    GRANTED_FOR_RULE = gettext_noop("A rule asks for approval, and a grant gives it.")
     SCHEMA_UNUSABLE = gettext_noop("The tool's input schema is malformed or refers outside itself (%(error)s).")
     SCHEMA_TOO_SLOW = gettext_noop("Checking the arguments against the tool's schema took too long.")
     ARGUMENTS_DO_NOT_FIT = gettext_noop("The arguments do not fit the tool's schema.")

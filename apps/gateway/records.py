@@ -16,7 +16,7 @@ from apps.gateway import database, statements
 from apps.gateway.call import Call
 from apps.gateway.operation import digest
 from apps.gateway.spending import Share
-from apps.policies.rules import APPROVAL
+from apps.policies.rules import ALLOW, APPROVAL
 
 # Time for connecting and for the last write, on top of the server's timeout.
 DEADLINE_MARGIN_SECONDS = 45
@@ -162,8 +162,10 @@ def _record_of(call: Call, status: str) -> Record:
         record.tool_id, record.tool_hash, record.read_only = tool.id, tool.definition_hash, tool.read_only
     if context.user_message and not record.read_only:
         record.user_message = excerpt(context.user_message, MAX_MESSAGE_LENGTH)
-    if decision := call.decision:
+    if call.is_granted:
+        record.effect, record.policy_text = ALLOW, call.grant
+    elif decision := call.decision:
         record.effect = APPROVAL if call.cause else str(decision.effect)
-        rule = decision.rule
-        record.policy_id, record.policy_text = (rule.id, rule.text) if rule else (None, call.grant)
+        if rule := decision.rule:
+            record.policy_id, record.policy_text = rule.id, rule.text
     return record

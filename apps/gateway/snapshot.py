@@ -18,13 +18,13 @@ from apps.accounts.models import Group, Key, User
 from apps.accounts.reach import Reach, agent_reach, workspace_reach
 from apps.agents.bindings import Bindings
 from apps.agents.models import Agent, ServerBinding
-from apps.approvals.models import Grant
 from apps.core import loop
 from apps.core.batching import Batcher
 from apps.core.schemas import Schema
 from apps.core.wordings import Reason
 from apps.gateway import database
 from apps.gateway.executors import Executor, executor_for
+from apps.gateway.grant_index import GrantIndex
 from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.policies.rules import Rule, rules_for
@@ -106,6 +106,7 @@ class AgentEntry:
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     version: UUID
+    # Neither keys nor grants move this one, since any user can change those as fast as they like.
     version_without_keys: UUID
     read_at: float
     people: dict[int, Person]
@@ -117,8 +118,7 @@ class Snapshot:
     workspace_groups: dict[int, frozenset[int]]
     # By tool name. All the wildcard rules are under "*".
     rules: dict[str, list[Rule]]
-    # What the record says of each grant, by (agent, tool).
-    grants: dict[tuple[int, int], str]
+    grants: GrantIndex
     # Each pause's sentence, by its scope and that thing's id.
     pauses: dict[tuple[str | None, int | None], Reason]
     # These two are worked out from the rest as they are needed, by (agent, tool) and by (agent, person).
@@ -187,8 +187,11 @@ def _read(previous: Snapshot | None = None) -> Snapshot:
     rows: Iterable[Any] = Key.objects.with_lapse().values("digest", *columns)
     keys = {row["digest"]: KeyEntry(*(row[column] for column in columns)) for row in rows}
     keys_by_id = {key.id: key for key in keys.values()}
+    grants = GrantIndex.read()
     if previous and previous.version_without_keys == version_without_keys:
-        return replace(previous, version=version, read_at=read_at, keys=keys_by_id, keys_by_digest=keys)
+        if grants.lasting != previous.grants.lasting:
+            previous = replace(previous, inventories={})
+        return replace(previous, version=version, read_at=read_at, keys=keys_by_id, keys_by_digest=keys, grants=grants)
     shared = _sets(Workspace.groups.through.objects.values_list("workspace_id", "group_id"))
     return Snapshot(
         version=version,
@@ -201,7 +204,7 @@ def _read(previous: Snapshot | None = None) -> Snapshot:
         tools=_read_tools(),
         workspace_groups={pk: shared[pk] for pk in Workspace.objects.values_list("pk", flat=True)},
         rules=_read_rules(),
-        grants={(grant.agent_id, grant.tool_id): grant.text for grant in Grant.objects.defer("created_at")},
+        grants=grants,
         pauses={
             (pause.scope, pause.target_id): pause.sentence for pause in Pause.objects.defer("paused_by", "created_at")
         },

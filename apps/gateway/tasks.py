@@ -1,5 +1,6 @@
 from celery import shared_task
 
+from apps.approvals import grants
 from apps.gateway import actions, receipts
 from apps.waits.actions import expire_waits
 
@@ -7,5 +8,6 @@ from apps.waits.actions import expire_waits
 @shared_task
 def sweep() -> None:
     expire_waits()
+    grants.forget_expired()
     actions.end_overdue_calls()
     receipts.forget_old()

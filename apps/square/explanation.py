@@ -16,8 +16,9 @@ from apps.gateway import access, holds, pipeline, snapshot
 from apps.gateway.context import CallContext
 from apps.gateway.operation import Operation
 from apps.gateway.passage import Passage
+from apps.gateway.reasons import Why as WhyRuns
 from apps.policies.explain import Part, QuotaUse, Step, quota_uses, trace
-from apps.policies.rules import APPROVAL, DENY
+from apps.policies.rules import ALLOW, APPROVAL, DENY
 from apps.square.outlook import is_bound
 
 HELD_FOR: dict[str | None, str] = {
@@ -81,6 +82,8 @@ def explain(
         fate, effect, reason = Fate(refusal.status), decision.effect, refusal.reason
     elif call.cause in HELD_FOR:
         fate, effect, reason = Fate.HELD, APPROVAL, HELD_FOR[call.cause]
+    elif call.is_granted:
+        fate, effect, reason = Fate.RUNS, ALLOW, WhyRuns.GRANTED_FOR_RULE() if decision.rule else WhyRuns.GRANTED()
     else:
         fate, effect, reason = Fate.HELD if call.cause else Fate.RUNS, decision.effect, decision.reason
     facts = access.facts(*call.admitted, call.arguments.value, call.time)
@@ -95,7 +98,7 @@ def explain(
         approver_group_ids=tuple(sorted(decision.approver_group_ids)),
         approvers=decision.approvers,
         guarded=decision.guarded,
-        grant=call.grant if call.grant and fate == Fate.RUNS else None,
+        grant=call.grant if call.is_granted else None,
         rules=tuple(trace(covering, facts, decision)),
         quotas=tuple(quota_uses(covering, facts)),
     )

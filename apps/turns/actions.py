@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
+from apps.approvals.models import Grant
 from apps.core import jsontext
 from apps.core.errors import Conflict
 from apps.core.observability import traceparent, tracing
@@ -172,4 +173,5 @@ def delete_session(session: Session) -> None:
     lock_session(session.pk)
     if session.turns.unfinished().exists():
         raise Conflict(_("This session has an unfinished turn. Stop it first."))
+    Grant.objects.filter(user=session.user_id, session_id=session.pk).delete()
     session.delete()

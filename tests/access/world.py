@@ -60,7 +60,7 @@ def build(owner, folder, url):
         **conversation(owner, agent),
     }
     things["pause"] = Pause.objects.create(reason="Unbound.", server=things["stdio_server"])
-    things["grant"] = Grant.objects.create(agent=agent, tool=things["tool"], granted_by="someone", approval_id=1)
+    things["grant"] = Grant.objects.create(user=owner, agent=agent, tool=things["tool"], approval_id=1)
     return {name: thing.pk for name, thing in things.items()}
 
 

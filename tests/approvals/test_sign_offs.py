@@ -71,6 +71,70 @@ def test_two_groups_that_approve_at_the_same_moment_release_the_call(world, two_
     assert world.call("pay", LARGE).status == "succeeded"
 
 
+def test_a_count_needs_distinct_people_however_fast_they_click(world, upstream, make_user, api_as):
+    finance, security = (Group.objects.create(name=name) for name in ("finance", "security"))
+    world.rule("APPROVAL", approver_group=finance, approvals_needed=2)
+    world.rule("APPROVAL", approver_group=security)
+    world.user.groups.add(finance)
+    both, second = make_user("both", groups=[finance, security]), make_user("second", groups=[finance])
+    held = world.call()
+    path = f"/api/approval/{held.approval_id}/approve"
+
+    def click(client):
+        try:
+            return client.post(path).status_code
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor() as threads:
+        assert sorted(threads.map(click, [api_as(user) for user in (both, both, both, world.user)])) == [
+            200,
+            403,
+            409,
+            409,
+        ]
+    assert [sign_off.decider_name for sign_off in SignOff.objects.all()] == ["both", "", "both"]
+    for user, counts in [(both, (0, 1)), (second, (1, 0)), (world.user, (0, 1))]:
+        assert (Approval.objects.decidable_by(user).count(), Approval.objects.awaited_by(user).count()) == counts
+    world.approve(held, second)
+    assert (world.call().status, CallRecord.objects.get().approver_name) == ("succeeded", "both, second")
+
+
+def test_without_a_group_the_requester_and_approvers_count_and_are_counted_again_at_the_end(world, make_user):
+    rule, approver = world.rule("APPROVAL", approvals_needed=2), make_user(is_approver=True)
+    first, second, third = (world.call("pay", {"amount": amount}) for amount in (1, 2, 3))
+    for held in (first, second, third):
+        world.approve(held)
+        assert Approval.objects.get(pk=held.approval_id).status == "pending"
+        world.approve(held, approver)
+    assert world.call("pay", {"amount": 1}).status == "succeeded"
+    rule.approvals_needed = 3
+    rule.save()
+    assert "more or other people" in world.call("pay", {"amount": 2}).reason
+    rule.delete()
+    User.objects.filter(pk=approver.pk).update(is_approver=False)
+    assert "can no longer approve" in world.call("pay", {"amount": 3}).reason
+
+
+def test_several_are_decided_each_alone(world, two_groups, make_user, api_as):
+    stale, mine, for_finance = (world.call("pay", {"amount": amount}) for amount in (1, 2, 6000))
+    foreign = world.call(user_id=make_user(groups=[world.team]).pk)
+    world.reject(stale)
+    ids, own = [held.approval_id for held in (stale, foreign, for_finance, mine, mine)], api_as(world.user)
+    items = own.post("/api/approval/decide", {"ids": ids, "decision": "approve"}).json()["items"]
+    assert [(item["id"], item["status"], item["error"] and item["error"][:13]) for item in items] == [
+        (ids[0], "rejected", "This approval"),
+        (ids[1], None, "There is no s"),
+        (ids[2], "pending", "You cannot de"),
+        (ids[3], "approved", None),
+    ]
+    rejection = {"ids": ids[2:3], "decision": "reject", "comment": "Too much."}
+    for wrong in ({"for": "1h"}, {"ids": []}, {"ids": [1] * 201}, {"decision": "maybe"}):
+        assert own.post("/api/approval/decide", rejection | wrong).status_code == 400
+    api_as(two_groups[0]).post("/api/approval/decide", rejection)
+    assert "Too much." in str(world.call("pay", {"amount": 6000}).result)
+
+
 def test_any_party_can_still_say_no_after_its_yes(world, upstream, two_groups):
     held = world.call("pay", LARGE)
     world.approve(held, two_groups[0])

@@ -60,7 +60,7 @@ def test_explain_and_the_assembly_say_when_a_grant_or_a_pause_decides(api, sampl
 
     sample.policies.all().delete()
     grant = Grant.objects.create(agent=sample, tool=tool("pay_supplier"), granted_by="olga", approval_id=1)
-    assert told() == ("runs", grant.text, ["ALLOW"], [])
+    assert told() == ("runs", f"Grant {grant.pk}: always allowed by olga, from approval 1", ["ALLOW"], [])
     Policy.objects.create(tool_name="*", effect="APPROVAL", guardrail=True)
     assert told() == ("held", None, ["APPROVAL"], [])
     Pause.objects.create(server=tool("pay_supplier").server, reason="Audit.")

@@ -1,0 +1,88 @@
+"""Which grants a person may make as they approve a call, and how long those last."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from auditlog.context import disable_auditlog
+from django.core.exceptions import PermissionDenied
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from apps.accounts.models import User
+from apps.approvals.models import Approval, Grant
+from apps.servers.models import Tool
+
+# Every process keeps all grants in memory.
+MAX_GRANTS_OF_USER = 200
+
+
+class Term(models.TextChoices):
+    CONVERSATION = "conversation", _("For this conversation")
+    HOUR = "1h", _("For an hour")
+    DAY = "8h", _("For 8 hours")
+    ALWAYS = "always", _("Always allow")
+
+
+# A conversation has no end of its own.
+LENGTHS = {Term.CONVERSATION: timedelta(days=7), Term.HOUR: timedelta(hours=1), Term.DAY: timedelta(hours=8)}
+
+
+def terms_open_to(user: User, approvals: Iterable[Approval]) -> dict[int, list[Term]]:
+    """By approval, for those that `user` may decide."""
+    grantable = [approval for approval in approvals if approval.is_pending and approval.is_grantable]
+    tools = Tool.objects.filter(pk__in=[a.record.tool_id or 0 for a in grantable], state=Tool.State.ACTIVE)
+    tool_ids = set(tools.values_list("pk", flat=True))
+    return {
+        approval.pk: [term for term in Term if not _obstacle(term, approval, user)]
+        for approval in grantable
+        if approval.record.tool_id in tool_ids
+    }
+
+
+def check_term(term: Term, approval: Approval, user: User) -> None:
+    if obstacle := _obstacle(term, approval, user):
+        raise PermissionDenied(obstacle)
+    if approval.pk not in terms_open_to(user, [approval]):
+        raise PermissionDenied(
+            gettext(
+                "This call can only be approved once. A grant never answers a guardrail, a quota, a rule that needs "
+                "other people, a changed tool or a call that may have run."
+            )
+        )
+
+
+def _obstacle(term: Term, approval: Approval, user: User) -> str | None:
+    is_operator = user.has_perm("approvals.add_grant")
+    if term == Term.ALWAYS and not (is_operator and approval.cause == Approval.Cause.DEFAULT):
+        return gettext("Only an operator can always allow a tool, and only when no rule asked for approval.")
+    if not (is_operator or user.pk == approval.requester_id):
+        return gettext("Only the requester or an operator can approve more than this one call.")
+    if term == Term.CONVERSATION and approval.session_id is None:
+        return gettext("This call is not part of a conversation. Approve it once, or for 1h or 8h.")
+    return None
+
+
+def make_grant(term: Term, approval: Approval, user: User) -> Grant:
+    """Of two grants for the same calls, the one that ends later stays."""
+    covered = {
+        "agent_id": approval.record.agent_id,
+        "tool_id": approval.record.tool_id,
+        "user_id": None if term == Term.ALWAYS else approval.requester_id,
+        "session_id": approval.session_id if term == Term.CONVERSATION else None,
+    }
+    expires_at = timezone.now() + LENGTHS[term] if term in LENGTHS else None
+    if expires_at:
+        Grant.objects.filter(**covered, expires_at__lt=expires_at).delete()
+    made = {"granted_by": user.username, "approval_id": approval.pk, "expires_at": expires_at}
+    grant, _is_new = Grant.objects.get_or_create(**covered, defaults=made)
+    others = Grant.objects.filter(user=approval.requester_id).exclude(pk=grant.pk).order_by("-pk")
+    Grant.objects.filter(pk__in=others[MAX_GRANTS_OF_USER - 1 :]).delete()
+    return grant
+
+
+def forget_expired() -> None:
+    # The history has had each one's end since it was made.
+    with disable_auditlog():
+        Grant.objects.filter(expires_at__lte=timezone.now()).delete()
