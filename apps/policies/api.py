@@ -10,14 +10,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.agents.api import IdsField
 from apps.core.rest.filters import IdFilter
 from apps.core.rest.serializers import ModelSerializer, Serializer, valid
 from apps.core.rest.viewsets import ModelViewSet
-from apps.policies import actions, quota_ledger, quotas, replay, rule_warnings
+from apps.policies import actions, quota_ledger, quotas, rule_warnings
 from apps.policies.models import Policy
 
-MAX_PROPOSED = 100
 MAX_LISTED_TOOLS = 20
 
 
@@ -135,47 +133,6 @@ class PolicyReviewSerializer(Serializer):
     tools = serializers.ListField(child=serializers.CharField(), help_text="The first of their wire names.")
 
 
-class ReplayChangeSerializer(Serializer):
-    add = ProposedPolicySerializer(many=True, max_length=MAX_PROPOSED, required=False)  # type: ignore[call-arg]
-    remove = IdsField(Policy, required=False)
-    since = serializers.DateTimeField(required=False, allow_null=True, help_text="Without it, the whole call log.")
-
-
-class VerdictSerializer(Serializer):
-    effect = effect_field()
-    policy_id = serializers.IntegerField(allow_null=True, help_text="Null for the default and for a proposed rule.")
-    proposed = serializers.BooleanField(help_text="One of the rules in `add` decided.")
-    approver_group_id = serializers.IntegerField(allow_null=True, help_text="The group of the rule that decided.")
-    approver_group_ids = serializers.ListField(child=serializers.IntegerField(), help_text="Each must approve.")
-
-
-class ReplaySampleSerializer(Serializer):
-    call_log_id = serializers.IntegerField()
-    created_at = serializers.DateTimeField()
-    caller_name = serializers.CharField()
-    agent_code = serializers.CharField()
-    server_code = serializers.CharField()
-    tool_name = serializers.CharField()
-    arguments = serializers.JSONField(allow_null=True, help_text="Null if you may not read them, or they are long.")
-    before = VerdictSerializer()
-    after = VerdictSerializer()
-
-
-class TransitionSerializer(Serializer):
-    before = effect_field()
-    after = effect_field()
-    count = serializers.IntegerField()
-
-
-class ReplaySerializer(Serializer):
-    examined = serializers.IntegerField()
-    changed = serializers.IntegerField()
-    withheld = serializers.IntegerField(help_text="Not examined: a rule reads arguments that you cannot read.")
-    complete = serializers.BooleanField(help_text="False if time ran out. The newest calls are examined first.")
-    transitions = TransitionSerializer(many=True)
-    samples = ReplaySampleSerializer(many=True)
-
-
 class PolicyFilter(django_filters.FilterSet):
     agentId = IdFilter("agent_id")
     serverId = IdFilter("server_id")
@@ -189,9 +146,9 @@ class PolicyViewSet(ModelViewSet):
     queryset = Policy.objects.with_names().order_by("-pk")
     filterset_class = PolicyFilter
     search_fields = ["tool_name", "condition", "reason"]
-    # The gateway adds /api/policy/explain, which must not be taken for an id.
+    # The square adds /api/policy/explain and replay, which must not be taken for ids.
     lookup_value_regex = r"\d+"
-    reading_actions = frozenset({"replay", "review"})
+    reading_actions = frozenset({"review"})
 
     def get_serializer_class(self) -> type[PolicySerializer]:
         return PolicySerializer if self.action == "list" else PolicyDetailSerializer
@@ -220,16 +177,3 @@ class PolicyViewSet(ModelViewSet):
             "tools": [tool.wire_name for tool in tools[:MAX_LISTED_TOOLS]],
         }
         return Response(PolicyReviewSerializer(answer).data)
-
-    @extend_schema(request=ReplayChangeSerializer, responses=ReplaySerializer)
-    @action(detail=False, methods=["post"])
-    def replay(self, request: Request) -> Response:
-        """Lists the logged calls that would be decided differently after a change of rules. Saves nothing."""
-        change = valid(ReplayChangeSerializer, request.data)
-        report = replay.replay(
-            add=change.get("add", []),
-            remove={policy.pk for policy in change.get("remove", [])},
-            since=change.get("since"),
-            viewer=self.user,
-        )
-        return Response(ReplaySerializer(report).data)

@@ -6,11 +6,13 @@ from rest_framework.response import Response
 
 from apps.agents.models import Agent
 from apps.core import loop
+from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import ViewSet
 from apps.gateway import snapshot
 from apps.policies.models import Policy
-from apps.square import explanation, serializers, tool_pages
+from apps.square import explanation, replay, serializers, tool_pages
 from apps.square.assembly import Assembly
+from apps.square.replay_serializers import ReplayChangeSerializer, ReplaySerializer
 
 
 def snapshot_with(agent: Agent) -> snapshot.Snapshot:
@@ -43,9 +45,9 @@ class AgentOutlookViewSet(ViewSet):
         return Response(serializers.SquareSerializer(found).data)
 
 
-class ExplainViewSet(ViewSet):
+class WhatIfViewSet(ViewSet):
     queryset = Policy.objects.all()
-    reading_actions = frozenset({"explain"})
+    reading_actions = frozenset({"explain", "replay"})
 
     @extend_schema(request=serializers.ExplainCallSerializer, responses=serializers.ExplanationSerializer)
     @action(detail=False, methods=["post"])
@@ -58,3 +60,16 @@ class ExplainViewSet(ViewSet):
             call["agent"], call["tool"], call["arguments"], caller=call.get("username"), viewer=self.user
         )
         return Response(serializers.ExplanationSerializer(explained).data)
+
+    @extend_schema(request=ReplayChangeSerializer, responses=ReplaySerializer)
+    @action(detail=False, methods=["post"])
+    def replay(self, request: Request) -> Response:
+        """Lists the logged calls that would be decided differently after a change of rules. Saves nothing."""
+        change = valid(ReplayChangeSerializer, request.data)
+        report = replay.replay(
+            add=change.get("add", []),
+            remove={policy.pk for policy in change.get("remove", [])},
+            since=change.get("since"),
+            viewer=self.user,
+        )
+        return Response(ReplaySerializer(report).data)

@@ -3,11 +3,11 @@ from django.urls import path
 
 from apps.core.rest.viewsets import Router
 from apps.square import pages
-from apps.square.api import AgentOutlookViewSet, ExplainViewSet
+from apps.square.api import AgentOutlookViewSet, WhatIfViewSet
 
 router = Router()
 router.register("agent", AgentOutlookViewSet, basename="api-agent-outlook")
-router.register("policy", ExplainViewSet, basename="api-policy-explain")
+router.register("policy", WhatIfViewSet, basename="api-policy-what-if")
 
 urlpatterns = [
     path("admin/square", admin.site.admin_view(pages.square), name="square"),

@@ -4,9 +4,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from apps.approvals.models import Grant
 from apps.audit.models import CallRecord
-from apps.policies import replay
 from apps.policies.models import Policy
+from apps.square import replay
 from tests.agents.support import tool
 
 
@@ -130,3 +131,48 @@ def test_a_bad_proposal_is_refused_by_field(api, api_as, make_user, sample):
     for body in ({"remove": [10**9]}, {"since": "yesterday"}, {"add": {}}, {"add": [None]}, []):
         assert api.post("/api/policy/replay", body).status_code == 400
     assert api_as(make_user()).post("/api/policy/replay", {}).status_code == 403
+
+
+def test_a_quota_is_replayed_in_order_with_the_calls_before_since_in_its_total(auditor, sample, log):
+    def hours_ago(hours):
+        return timezone.now() - timedelta(hours=hours)
+
+    amounts = {40: 900, 20: 900, 10: 200, 9: 50, 8: 60, 7: 50}
+    calls = {hours: log(amount, created_at=hours_ago(hours)) for hours, amount in amounts.items()}
+    log(40, status="failed", created_at=hours_ago(6))
+    limit = denial(sample) | {"quota": {"max": 1000, "window": "24h", "sum": "args.amount"}}
+    report = run(auditor, limit, since=hours_ago(12))
+    assert [found["callLogId"] for found in report["samples"]][1:] == [calls[8].pk, calls[10].pk]
+    assert (report["examined"], report["changed"], report["samples"][0]["after"]["guarded"]) == (5, 3, True)
+
+
+def test_allowing_more_uses_up_a_saved_quota_sooner(auditor, sample, log):
+    Policy.objects.create(tool_name="pay_*", effect="DENY", quota={"max": 3000, "window": "1h", "sum": "args.amount"})
+    log(2500, status="rejected", effect="APPROVAL")
+    log(600)
+    report = run(auditor, denial(sample) | {"effect": "ALLOW"}, remove=[sample.policies.get(effect="APPROVAL").pk])
+    assert [(s["before"]["effect"], s["after"]["effect"]) for s in report["samples"]] == [
+        ("ALLOW", "DENY"),
+        ("APPROVAL", "ALLOW"),
+    ]
+
+
+def test_replay_counts_failing_conditions_and_changes_in_the_number_of_approvers(auditor, sample, log):
+    log(5000, arguments=json.dumps({"amount": 5000, "note": "x"}))
+    log(6000)
+    two = denial(sample, "args.note == 'x'") | {"effect": "APPROVAL", "approvalsNeeded": 2}
+    report = run(auditor, two)
+    assert (report["failed"], report["changed"]) == (1, 2)
+    assert report["samples"][0]["after"]["approvers"] == [{"groupId": None, "count": 2}]
+
+
+def test_replay_knows_which_holds_a_grant_answers(auditor, sample, log):
+    pay = tool("pay_supplier")
+    sample.policies.all().delete()
+    Grant.objects.create(agent=sample, tool=pay, granted_by="ann", approval_id=1)
+    lasting = log(1, tool_id=pay.pk)
+    log(1, tool_id=pay.pk, policy_text="Grant 9: allowed for this conversation by ann, from approval 1")
+    asking = denial(sample) | {"effect": "APPROVAL"}
+    [found] = run(auditor, asking)["samples"]
+    assert (found["callLogId"], found["before"]["granted"], found["after"]["effect"]) == (lasting.pk, True, "APPROVAL")
+    assert run(auditor, asking | {"guardrail": True})["changed"] == 2
