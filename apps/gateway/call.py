@@ -92,7 +92,4 @@ class Call:
 
     @property
     def receipt_name(self) -> str:
-        """Equal for calls that are identical and come from the same caller."""
-        context = self.context
-        caller = f"{context.user_id} {context.agent_id} {context.key_id} {context.session_id}"
-        return f"{caller} {self.arguments.fingerprint} {context.workspace_id} {context.hops}"
+        return self.context.receipt_name(self.arguments.fingerprint)

@@ -46,6 +46,11 @@ class CallContext:
     def in_turn(self) -> bool:
         return self.turn_id is not None or self.fence is not None
 
+    def receipt_name(self, fingerprint: str) -> str:
+        """Equal for calls that are identical and come from the same caller."""
+        caller = f"{self.user_id} {self.agent_id} {self.key_id} {self.session_id}"
+        return f"{caller} {fingerprint} {self.workspace_id} {self.hops}"
+
 
 @dataclass(slots=True)
 class Outcome:

@@ -7,6 +7,7 @@ from apps.audit.endings import UNKNOWN_ADVICE, Ending, Status
 from apps.core.results import Result, error_result, text_result
 from apps.core.wordings import Reason
 from apps.gateway.context import Outcome
+from apps.gateway.held_calls import RESUME_TOOL
 from apps.gateway.records import Draft, Record
 from apps.gateway.stored import Finding
 
@@ -44,7 +45,8 @@ def _result_of(record: Record | Finding, text: str) -> Result:
     if record.status == Status.PENDING_APPROVAL:
         return error_result(
             f"This call has not run: it needs a person's approval at {approval_url(record.approval_id)} . "
-            "Once it is approved, make the same call again with the same arguments, and it will run once."
+            f'Once it is approved, call the tool {RESUME_TOOL} with {{"approvalId": {record.approval_id}}}, '
+            "or make the same call again with the same arguments, and it will run once."
         )
     if record.status == Status.STARTED:
         return error_result(f"This call was started earlier and has not reported back. {UNKNOWN_ADVICE}")

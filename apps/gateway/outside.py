@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 from uuid import UUID, uuid5
 
 from apps.audit.endings import Status
 from apps.core import loop
-from apps.gateway import pipeline, receipts, waiting_room
+from apps.gateway import held_calls, pipeline, receipts, waiting_room
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.operation import Operation
 from apps.gateway.outcomes import UNFINISHED
@@ -19,6 +20,8 @@ from apps.gateway.seats import Seat
 IDEMPOTENCY_KEYS = UUID("6f1d3c52-7b0e-4c8a-9a41-2d5e8b7c9f10")
 MAX_IDEMPOTENCY_KEY_LENGTH = 200
 LONGEST_RUN_SECONDS = 24 * 3600
+
+OnHeld = Callable[[Outcome], Awaitable[None]]
 
 _unsettled: set["Request"] = set()
 
@@ -54,17 +57,36 @@ class Request:
         session_request: str | None = None,
         arrived: float | None = None,
         approval_wait: float = 0,
-        on_held: Callable[[Outcome], Awaitable[None]] | None = None,
+        on_held: OnHeld | None = None,
     ) -> None:
         self.approval_wait, self.on_held = approval_wait, on_held
         # With an id of its own, the caller has said which requests are one call.
         self._passage = Passage(context, operation, call_id, None if call_id else Claim(session_request, arrived))
         self.closed = False
+        self._stored_size = 0
         self._final_answer_to: UUID | None = None
+
+    @classmethod
+    async def resuming(
+        cls, context: CallContext, approval_id: int, *, approval_wait: float = 0, on_held: OnHeld | None = None
+    ) -> Self | None:
+        """Goes on with the call that this caller asked that approval for, if there is one."""
+        held = await held_calls.find(context, approval_id)
+        if held is None:
+            return None
+        context = replace(context, workspace_id=held.workspace_id or context.workspace_id)
+        # The record has the arguments.
+        operation = Operation(held.wire_name, {})
+        request = cls(context, operation, call_id=held.call_id, approval_wait=approval_wait, on_held=on_held)
+        # It answers for the identical call too, so that one joins it, and is a new call once this answer is delivered.
+        claim = request._passage.claim = Claim()
+        claim.name, claim.call_id = context.receipt_name(held.fingerprint), held.call_id
+        request._stored_size = held.size
+        return request
 
     def start(self, work: Callable[[], Coroutine[Any, Any, None]], size: int) -> asyncio.Task[None]:
         """Raises TurnedAway. A call that runs on without its client keeps its seat."""
-        self._seat = Seat(self._passage.context.user_id, size)
+        self._seat = Seat(self._passage.context.user_id, size + self._stored_size)
         _unsettled.add(self)
         self._task = loop.spawn(work())
         return self._task

@@ -64,6 +64,9 @@ async def _enter(call: Call) -> Outcome | Draft:
         return await refusals.refuse_unless_repeated(call, refusal)
     if holds.is_needed(call):
         return await holds.hold(call)
+    if call.grant and call.admitted.tool.read_only:
+        # It may be the very call whose approval made the grant, and only a call with effects meets its receipt later.
+        await receipts.follow_earlier(call)
     await receipts.follow_missed_twin(call)
     return Draft.start(call)
 

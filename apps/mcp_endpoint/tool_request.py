@@ -13,9 +13,10 @@ from apps.core.jsontext import dumps_leniently
 from apps.core.schemas import Schema
 from apps.gateway import outside, snapshot
 from apps.gateway.context import CallContext, Outcome
+from apps.gateway.held_calls import RESUME_TOOL
 from apps.gateway.operation import Operation
 from apps.gateway.snapshot import KeyEntry
-from apps.mcp_endpoint import cancellations, client_names, guards, protocol
+from apps.mcp_endpoint import cancellations, client_names, guards, protocol, resuming
 from apps.mcp_endpoint.exchange import Exchange
 from apps.mcp_endpoint.protocol import Message
 from apps.mcp_endpoint.rpc_errors import RpcError, rpc_error
@@ -48,10 +49,13 @@ class ToolCall:
         )
 
     async def serve(self) -> None:
-        if self.message.modern:
-            await self._check_mirrored_arguments()
         name = cancellations.request_name(self.exchange, self.key, self.exchange.request_id)
-        self.request = self._request(name)
+        request = await self._resumption() if self.name == RESUME_TOOL else await self._request(name)
+        if request is None:
+            await guards.authenticate(self.exchange, await snapshot.current())
+            await self.exchange.succeed(self.message.result(resuming.NOT_FOUND))
+            return
+        self.request = request
         # A task of its own, since a call with effects outlives its client. This one only listens for the end.
         self.request.start(self._answer, self.message.size)
         self._quiet = asyncio.get_running_loop().call_later(KEEP_ALIVE_SECONDS, self._keep_alive)
@@ -63,7 +67,16 @@ class ToolCall:
             cancellations.forget(name, self._cancel)
             self.request.close(delivered=self.exchange.delivered)
 
-    def _request(self, name: str) -> outside.Request:
+    async def _resumption(self) -> outside.Request | None:
+        if approval_id := resuming.approval_id_in(self.arguments):
+            return await outside.Request.resuming(
+                self.context, approval_id, approval_wait=settings.INTERLOCK_APPROVAL_WAIT, on_held=self._report_held
+            )
+        return None
+
+    async def _request(self, name: str) -> outside.Request:
+        if self.message.modern:
+            await self._check_mirrored_arguments()
         try:
             idempotency_key = outside.read_idempotency_key(self.exchange.headers.get("idempotency-key"))
         except ValueError as error:
@@ -78,7 +91,7 @@ class ToolCall:
             session_request=name if self.exchange.headers.get("mcp-session-id") else None,
             arrived=self.exchange.arrived,
             approval_wait=settings.INTERLOCK_APPROVAL_WAIT,
-            on_held=self._report_held if self.context.on_progress else None,
+            on_held=self._report_held,
         )
 
     def _keep_alive(self) -> None:
@@ -107,7 +120,8 @@ class ToolCall:
             await self.exchange.fail(rpc_error(error))
 
     async def _report_held(self, outcome: Outcome) -> None:
-        await self._report(0, None, f"Waiting for approval at {approval_url(outcome.approval_id)}")
+        if self.context.on_progress:
+            await self._report(0, None, f"Waiting for approval at {approval_url(outcome.approval_id)}")
 
     async def _report(self, progress: float, total: float | None, message: str | None) -> None:
         # Progress must rise, and the wait for approval has used up 0.

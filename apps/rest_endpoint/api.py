@@ -66,20 +66,23 @@ class AgentToolsViewSet(ViewSet):
     def call(self, request: Request, pk: str) -> HttpResponse:
         """Call one of the agent's tools through the gateway. The answer is the call's record, whatever its status.
 
-        A call that is `pending_approval` runs when the same request is sent again after it is approved.
+        A call that is `pending_approval` runs, once it is approved, when its `approvalId` or the same request is sent.
         """
         agent_id = self._usable_agent(pk, snapshot.last_read())
         with bulk.turn_in_thread(int(request.headers.get("Content-Length") or 0), ("user", self.user.pk)):
             body = valid(serializers.AgentCallSerializer, request.data)
-            arguments = jsontext.dumps(body["arguments"])
+            arguments = jsontext.dumps(body.get("arguments", {}))
         workspace_id = body.get("workspace_id")
         if workspace_id and not Workspace.objects.usable_by(self.user).filter(pk=workspace_id).exists():
             raise exceptions.ValidationError({"workspaceId": ["There is no such workspace that you may use."]})
-        name = _idempotency_key(request, body.get("idempotency_key"))
-        call_id = outside.id_for_key(name, self.user.pk, agent_id) if name else None
         reply, context = replies.current.get(), self._context(agent_id, workspace_id)
-        operation = Operation(body["tool"], arguments)
-        call = outside.Request(context, operation, call_id=call_id, arrived=reply.arrived if reply else None)
+        if "approval_id" in body:
+            call = _resumption(context, body["approval_id"])
+        else:
+            name = _idempotency_key(request, body.get("idempotency_key"))
+            call_id = outside.id_for_key(name, self.user.pk, agent_id) if name else None
+            operation = Operation(body["tool"], arguments)
+            call = outside.Request(context, operation, call_id=call_id, arrived=reply.arrived if reply else None)
         with reply.acting() if reply else nullcontext():
             outcome = loop.run(_run(call, len(arguments), reply.delivered if reply else None))
         if outcome.status == Status.DENIED:
@@ -129,6 +132,12 @@ class AgentToolsViewSet(ViewSet):
             client=Client.of(self.request),
             traceparent=tracing.current.get(),
         )
+
+
+def _resumption(context: CallContext, approval_id: int) -> outside.Request:
+    if call := loop.run(outside.Request.resuming(context, approval_id)):
+        return call
+    raise exceptions.NotFound("No call of this agent that was made here with this key has that approval.")
 
 
 def _stored_record(record_id: int) -> CallRecord:

@@ -1,15 +1,30 @@
+from typing import Any
+
 from rest_framework import serializers
 
 from apps.core.rest.serializers import ObjectField, Serializer
 
 
 class AgentCallSerializer(Serializer):
-    tool = serializers.CharField(max_length=200, help_text="The tool's `wireName`.")
-    arguments = ObjectField(default=dict)
+    tool = serializers.CharField(max_length=200, required=False, help_text="The tool's `wireName`.")
+    arguments = ObjectField(required=False)
     idempotency_key = serializers.CharField(
         max_length=200, required=False, help_text="Requests with one key are one call, which runs at most once."
     )
     workspace_id = serializers.IntegerField(min_value=1, max_value=2**63 - 1, required=False, allow_null=True)
+    approval_id = serializers.IntegerField(
+        min_value=1,
+        max_value=2**63 - 1,
+        required=False,
+        help_text="In place of `tool` and `arguments`: resume the call that you asked this approval for.",
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if "approval_id" not in attrs and "tool" not in attrs:
+            raise serializers.ValidationError({"tool": [self.error_messages["required"]]})
+        if "approval_id" in attrs and attrs.keys() & {"tool", "arguments"}:
+            raise serializers.ValidationError({"approvalId": ["Leave out tool and arguments: the approved ones run."]})
+        return attrs
 
 
 class OfferedToolSerializer(Serializer):

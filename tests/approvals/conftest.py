@@ -1,1 +1,1 @@
-from tests.gateway.conftest import connect, forget_counts, running_upstream, upstream, world  # noqa: F401
+from tests.gateway.conftest import connect, endpoint, forget_counts, rpc, running_upstream, upstream, world  # noqa: F401
