@@ -7,6 +7,7 @@ MAIN_TABLE = [
     "gateway",
     "rest",
     "call_shapes",
+    "quotas",
     "large_installation",
     "many_tools",
     "first_token",

@@ -34,12 +34,17 @@ def main(rounds=5, seconds=3, calls=200_000):
         site.sql("ANALYZE audit_callrecord")
         rules = []
         for server in ids:
-            began, rule = time.perf_counter(), {"serverId": server, "toolName": "echo", "effect": "DENY", "quota": QUOTA}
+            began, rule = (
+                time.perf_counter(),
+                {"serverId": server, "toolName": "echo", "effect": "DENY", "quota": QUOTA},
+            )
             rules.append(site.api.post("/api/policy", json=rule, timeout=300).raise_for_status().json())
         print(f"Saving a quota that starts from {calls:,} logged calls took {time.perf_counter() - began:.1f} s.")
 
         base, empty, full = compare([plain, *limited], rounds, seconds=seconds)
-        report("calls a second under a quota", f"{empty.rate / base.rate:.2f}×", "≥ 0.7×", empty.rate >= 0.7 * base.rate)
+        report(
+            "calls a second under a quota", f"{empty.rate / base.rate:.2f}×", "≥ 0.7×", empty.rate >= 0.7 * base.rate
+        )
         report("with a full window", f"{full.rate / empty.rate:.2f}×", "≥ 0.9×", full.rate >= 0.9 * empty.rate)
         for rule in rules:
             [total] = site.api.get(f"/api/policy/{rule['id']}").json()["quotaTotals"]
