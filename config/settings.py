@@ -160,6 +160,9 @@ LOGGING = {
         # The MCP client logs what it cannot parse word for word, and servers echo secrets.
         "client": {"level": "CRITICAL"},
         "mcp.client": {"level": "CRITICAL"},
+        # These would quote a call's arguments whenever a condition fails on them.
+        "cel": {"level": "CRITICAL"},
+        "sqlglot": {"level": "CRITICAL"},
     },
 }
 

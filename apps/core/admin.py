@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold import admin as unfold
 
 from apps.core.admin_lists import ChangeList
+from apps.core.errors import Conflict
 from apps.core.fields import secret_fields
 from apps.core.forms import ANEW, OPENED
 from apps.core.forms import ModelForm as ModelForm
@@ -61,13 +62,13 @@ class ModelAdmin(unfold.ModelAdmin):
                     request.form_refusal = None if ANEW in request.POST else DELETED
                     return super().changeform_view(request, extra_context={"anew": True})
                 return super().changeform_view(request, object_id, *args, **kwargs)
-        except PermissionDenied as refusal:
+        except (PermissionDenied, Conflict) as refusal:
             # Django's own, for a form that this person may not post at all, gives no reason.
             if not refusal.args:
                 raise
             request.form_refusal = str(refusal)
             response = super().changeform_view(request, object_id, *args, **kwargs)
-            response.status_code = 403
+            response.status_code = 409 if isinstance(refusal, Conflict) else 403
             return response
 
     def _lock(self, request: HttpRequest, object_id: str) -> bool:

@@ -1,15 +1,15 @@
 """The second step: what guardrails and rules say."""
 
 from apps.audit.endings import Status
-from apps.gateway import access, spending
+from apps.gateway import access, effort, spending
 from apps.gateway.call import Call, Refusal
 from apps.policies import rules
 
 
-def decide(call: Call) -> Refusal | None:
+def decide(call: Call, seconds: float) -> Refusal | None:
     person, agent, tool = call.admitted
     facts = access.facts(person, agent, tool, call.arguments.value, call.time)
-    facts.spent = call.spent
+    facts.spent, facts.is_hurried = call.spent, seconds <= effort.INLINE_SECONDS
     call.decision = rules.decide(call.snapshot.rules_for(agent, tool), facts)
     if call.decision.effect == rules.DENY:
         return Refusal(Status.DENIED, call.decision.reason, is_temporary=call.decision.rules[0].quota is not None)

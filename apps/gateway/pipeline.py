@@ -32,7 +32,7 @@ MAX_TRIES = 25
 
 
 def _examine(call: Call, seconds: float) -> None:
-    call.refusal = admission.admit(call) or decision.decide(call) or validation.validate(call, seconds)
+    call.refusal = admission.admit(call) or decision.decide(call, seconds) or validation.validate(call, seconds)
     if not call.refusal:
         holds.find_cause(call)
 

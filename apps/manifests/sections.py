@@ -18,6 +18,7 @@ from apps.manifests.run import Run, plain_fields
 from apps.policies.actions import save_rule
 from apps.policies.guardrails import lock_for_change
 from apps.policies.models import Policy
+from apps.policies.rule_warnings import doubts_about
 from apps.providers.models import ModelCard
 from apps.servers import tool_labels
 from apps.servers.actions import save_server
@@ -145,8 +146,10 @@ def apply_rules(run: Run) -> None:
                 "server": run.find("servers", entry.server, (*place, "server")),
                 "approver_group": run.find("groups", entry.approver_group, (*place, "approverGroup")),
             }
-            if run.store(policy, values, partial(save_rule, user=run.user)) and not policy.covered_tools():
+            is_changed, tools = run.store(policy, values, partial(save_rule, user=run.user)), policy.covered_tools()
+            if is_changed and not tools:
                 run.notes.append(f"{dotted(place)} covers no tool that Interlock knows yet. Check its toolName.")
+            run.notes += [f"{dotted(place)}: {doubt}" for doubt in doubts_about(policy, tools)]
             if is_new_name:
                 # Under a new name, a guardrail could be overwritten by the next file that a superuser applies.
                 lock_for_change(policy, run.user)

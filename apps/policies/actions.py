@@ -1,15 +1,14 @@
-"""Saves rules, and keeps them true to their meaning when the things that they name are copied or renamed."""
+"""Saves rules, and copies them with their agent."""
 
 from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 
-from apps.accounts.models import Group, User
+from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.policies.guardrails import lock_for_change
 from apps.policies.models import Policy
-from apps.policies.syntax import groups_in, rename_group
 
 
 @transaction.atomic
@@ -36,17 +35,3 @@ def copy_rules(original: Agent, copy: Agent, **_: Any) -> None:
     for policy in Policy.objects.filter(agent=original).order_by("pk"):
         policy.pk, policy._state.adding, policy.agent = None, True, copy
         policy.save()
-
-
-@transaction.atomic
-def follow_group(instance: Group, raw: bool = False, **_: Any) -> None:
-    """Conditions hold a group's name, so a new name is written into them."""
-    if raw:
-        return
-    old_names = dict(instance.mentions.exclude(name=instance.name).values_list("policy", "name"))
-    for policy in Policy.objects.filter(condition__contains="user.groups").select_for_update(no_key=True):
-        if policy.pk in old_names:
-            policy.condition = rename_group(policy.condition, old_names[policy.pk], instance.name)
-            policy.save()
-        elif instance.name in groups_in(policy.condition):
-            policy.note_groups()

@@ -2,6 +2,7 @@ from django.apps import AppConfig
 from django.db.models.signals import post_save, pre_delete, pre_save
 from django.utils.translation import gettext_lazy as _
 
+from apps.accounts.signals import deletion_proposed
 from apps.agents.signals import duplicated
 from apps.core.signals import starting
 
@@ -11,11 +12,13 @@ class PoliciesConfig(AppConfig):
     verbose_name = _("Rules")
 
     def ready(self) -> None:
-        from apps.policies import actions, guardrails, quota_ledger, seed
+        from apps.policies import actions, guardrails, named_groups, quota_ledger, seed
 
         starting.connect(seed.create_rules)
         duplicated.connect(actions.copy_rules)
-        post_save.connect(actions.follow_group, sender="accounts.Group")
+        pre_save.connect(named_groups.follow_group, sender="accounts.Group")
+        pre_delete.connect(named_groups.check_deletion, sender="accounts.Group")
+        deletion_proposed.connect(named_groups.check_deletion)
         post_save.connect(quota_ledger.open_after_commit, sender="policies.Policy")
         pre_delete.connect(guardrails.check_deletion, sender="policies.Policy")
         pre_save.connect(guardrails.check_agent_code, sender="agents.Agent")

@@ -1,7 +1,7 @@
 """A rule's condition: a CEL expression over the facts of one call."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,28 +11,14 @@ from typing import Any
 
 import cel
 
-# The library copies values as it loops, so `filter` over 8,000 numbers stops the whole process for seconds.
-MAX_LOOPED_VALUES = 2000
-LOOP = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|filter|map)\s*\(\s*(\w+)\s*,")
-# Its group is the field, unless `args` is used whole, indexed, or has a method called on it.
-ARGS_MENTION = re.compile(r"args(?:\.(\w+)\b(?!\s*(?:\(|//)))?", re.ASCII)
-STRING = r"""(?:[rR]"[^"]*"|[rR]'[^']*'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
-STRING_OR_COMMENT = re.compile(rf"{STRING}|//.*")
+from apps.core.cpu_budget import TooSlow
+from apps.policies.language.functions import FUNCTIONS, MAX_LOOPED_VALUES, calculate
+from apps.policies.language.syntax import ARITHMETIC, Edit, Form, Node, edited, parse
 
-
-def _split(text: str, separator: str) -> list[str]:
-    if str.count(text, separator) >= MAX_LOOPED_VALUES:
-        raise ValueError(f"it would give more than {MAX_LOOPED_VALUES:,} parts")
-    return text.split(separator)
-
-
-# Called through `str`, so that any other value is an error. The library's own versions take lists and maps too.
-EXTRA_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "lowerAscii": lambda text: str.encode(text).lower().decode(),
-    "upperAscii": lambda text: str.encode(text).upper().decode(),
-    "trim": str.strip,
-    "split": _split,
-}
+EXTRA_FUNCTIONS = {name: function.code for name, function in FUNCTIONS.items() if function.code}
+EXTRA_FUNCTIONS["_calculate"] = calculate
+# How the library wraps what one of them raised.
+WRAPPED = re.compile(r"Function '(\w+)' error: Python function call failed: ValueError: (.*?)\. Check function")
 
 
 @dataclass(slots=True)
@@ -49,6 +35,8 @@ class Facts:
     labels: Sequence[str] = ()
     # By rule id: what other calls have used of each quota, in this call's account. Conditions cannot read it.
     spent: Mapping[int, Decimal] = field(default_factory=dict)
+    # A condition that parses SQL then raises TooSlow, so that the event loop can hand the call to a thread.
+    is_hurried: bool = False
     # By the fields that are left out of `args`, with the names that have been added.
     _contexts: dict[frozenset[str], tuple[cel.Context, set[str]]] = field(
         default_factory=dict, init=False, repr=False, compare=False
@@ -100,6 +88,8 @@ class Condition:
     loops: bool = False
     # The only fields of `args` that it can read. None if it could read any.
     fields: frozenset[str] | None = None
+    # The same, with arithmetic that mixes whole numbers and decimals. It is slower, so it runs only if this one fails.
+    lenient: "Condition | None" = None
 
     def evaluate(self, facts: Facts) -> bool:
         if not isinstance(value := self.value(facts), bool):
@@ -111,14 +101,14 @@ class Condition:
             raise ConditionError("It is not valid CEL.")
         if self.loops and "args" in self.uses and _has_more_values(facts.args, MAX_LOOPED_VALUES):
             raise ConditionError(f"It has a loop, and the arguments hold more than {MAX_LOOPED_VALUES:,} values.")
+        if facts.is_hurried and "sqlReadOnly" in self.uses:
+            raise TooSlow
         try:
             return self.program.execute(facts.context_for(self))
-        except KeyError as error:
-            raise ConditionError(f"There is no field {error}.") from error
-        except TypeError as error:
-            raise ConditionError("It compares or combines values of different types.") from error
         except Exception as error:
-            raise ConditionError(str(error)) from error
+            if self.lenient is None:
+                raise ConditionError(_explained(error)) from error
+        return self.lenient.value(facts)
 
 
 @lru_cache(maxsize=4096)
@@ -128,16 +118,38 @@ def compile_condition(source: str) -> Condition:
         program = cel.compile(source)
     except ValueError:
         return Condition(None)
-    uses = (VARIABLES.keys() & program.variables()) | (EXTRA_FUNCTIONS.keys() & program.functions())
-    # In the source as written: a mention in a string or comment can only add to what is converted.
-    mentions = ARGS_MENTION.findall(source)
-    fields = frozenset(mentions) if all(mentions) else None
-    return Condition(program, frozenset(uses), LOOP.search(code_of(source)) is not None, fields)
+    uses = frozenset((VARIABLES.keys() & program.variables()) | (EXTRA_FUNCTIONS.keys() & program.functions()))
+    if (tree := parse(source)) is None:
+        return Condition(program, uses, loops=True)
+    nodes = list(tree.walk())
+    fields = [node.name for node in nodes if node.form is Form.FIELD and node.parts[0].is_variable("args")]
+    is_whole = sum(node.is_variable("args") for node in nodes) > len(fields)
+    edits = [edit for node in nodes for edit in _as_calculation(node)]
+    lenient = compile_condition(edited(source, edits)) if edits else None
+    return Condition(
+        program,
+        uses,
+        loops=any(node.form is Form.LOOP for node in nodes),
+        fields=None if is_whole else frozenset(fields),
+        lenient=lenient if lenient and lenient.program else None,
+    )
 
 
-def code_of(source: str) -> str:
-    """With its strings emptied and its comments gone."""
-    return STRING_OR_COMMENT.sub(lambda match: " " if match[0].startswith("//") else '""', source)
+def _as_calculation(node: Node) -> Iterator[Edit]:
+    if node.form is Form.OPERATOR and node.name in ARITHMETIC and len(node.parts) == 2:
+        yield node.start, node.start, " _calculate("
+        yield node.symbol_at, node.symbol_at + 1, f', "{node.name}", '
+        yield node.end, node.end, ")"
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"There is no field {error}."
+    if isinstance(error, TypeError) or "failed: TypeError" in str(error):
+        return "It compares or combines values of different types."
+    if "failed: ZeroDivisionError" in str(error):
+        return "It divides by zero."
+    return f"{wrapped[1]}() has no answer: {wrapped[2]}." if (wrapped := WRAPPED.match(str(error))) else str(error)
 
 
 def _has_more_values(value: Any, limit: int) -> bool:

@@ -3,7 +3,6 @@
 The receivers guard the routes that do not know of rules, such as deleting an agent. They judge the user of the request.
 """
 
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -16,13 +15,10 @@ from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.core.db import change_tracking
 from apps.policies.conditions import VARIABLES, Facts, compile_condition
+from apps.policies.language.syntax import Node, parse
 from apps.policies.models import Policy
 from apps.policies.rules import Reading, Rule, name_matches
-from apps.policies.syntax import names_agent
 from apps.servers.models import Tool
-
-LABEL_TEST = re.compile(r"""["']([\w-]+)["']\s*in\s+tool\.labels\b""")
-OTHER_LABEL_USE = re.compile(r"\btool\s*(?:\.\s*labels\b|\[)")
 
 
 def may_change(user: User | None, policy: Policy) -> bool:
@@ -58,7 +54,7 @@ def check_agent_code(instance: Agent, raw: bool = False, **_kwargs: Any) -> None
         Policy.objects.filter(Q(agent=None) | Q(agent=instance), guardrail=True),
         "agent",
         [[Facts({}, "", (), code, "", False, now) for code in codes]],
-        lambda condition: any(names_agent(condition, code) for code in codes),
+        lambda nodes: _names_agent(nodes, codes),
         _("The agent's code cannot be changed, because a guardrail's condition depends on it."),
     )
 
@@ -76,7 +72,7 @@ def check_tool_labels(instance: Tool, raw: bool = False, **_kwargs: Any) -> None
             [Facts({}, "", (), "", instance.name, read_only, now, labels) for labels in (old, instance.labels)]
             for read_only in (False, True)
         ],
-        lambda condition: _names_label(condition, changed),
+        lambda nodes: _names_label(nodes, changed),
         _("The labels of %s cannot be changed in this way, because a guardrail depends on them.") % instance,
     )
 
@@ -93,7 +89,7 @@ def _refuse_escape(
     guardrails: Iterable[Policy],
     variable: str,
     trials: list[list[Facts]],
-    is_named: Callable[[str], bool],
+    is_named: Callable[[list[Node]], bool],
     message: str,
 ) -> None:
     """Refuses a change of what `variable` holds that could take calls out of someone else's guardrail.
@@ -108,11 +104,17 @@ def _refuse_escape(
             read = Rule.of(policy).read_condition
             escapes = any(read(old) is not Reading.FALSE and read(new) is Reading.FALSE for old, new in trials)
         else:
-            escapes = is_named(policy.condition)
+            escapes = (tree := parse(policy.condition)) is None or is_named(list(tree.walk()))
         if escapes:
             raise PermissionDenied(f"{message} {refusal(policy)}")
 
 
-def _names_label(condition: str, labels: set[str]) -> bool:
+def _names_agent(nodes: list[Node], codes: Iterable[str]) -> bool:
+    return any(node.may_single_out(*codes) for node in nodes)
+
+
+def _names_label(nodes: list[Node], labels: set[str]) -> bool:
     """Reading the labels in any other way than `"word" in tool.labels`, such as counting them, names them all."""
-    return bool(labels & {*LABEL_TEST.findall(condition)} or OTHER_LABEL_USE.search(LABEL_TEST.sub("", condition)))
+    words = {node.parts[1]: node.parts[0].value for node in nodes if node.name == "in" and node.parts[0].value}
+    reads = [node for node in nodes if node.key not in ("name", "readOnly") and node.parts]
+    return any(node not in words or words[node] in labels for node in reads if node.parts[0].is_variable("tool"))

@@ -11,8 +11,10 @@ from apps.agents.models import Agent
 from apps.core.db import change_tracking
 from apps.core.models import Timestamped
 from apps.policies import quotas
+from apps.policies.language.checker import Verdict, check_condition, check_sum
+from apps.policies.language.surroundings import CoveredTool, Surroundings
 from apps.policies.rules import Rule, name_matches
-from apps.policies.syntax import find_problem, groups_in
+from apps.servers.definitions import Definition
 from apps.servers.models import McpServer, Tool
 
 # It is copied into the record of each call that the rule refuses or holds, and so into lists of those.
@@ -121,7 +123,6 @@ class Policy(Timestamped):
     def save(self, *args: Any, **kwargs: Any) -> None:
         with transaction.atomic():
             super().save(*args, **kwargs)
-            self.note_groups()
             Ledger.objects.filter(policy=self).exclude(basis=self.quota_basis).delete()
 
     def clean(self) -> None:
@@ -132,7 +133,6 @@ class Policy(Timestamped):
             and self.effect != self.Effect.APPROVAL
             and _("Only a rule that asks for approval can need several approvals."),
             "tool_name": self._wire_name_problem(),
-            "condition": self.condition and find_problem(self.condition),
             "approver_group": self.approver_group_id
             and self.effect != self.Effect.APPROVAL
             and _("Only a rule that asks for approval can name an approver group."),
@@ -142,6 +142,8 @@ class Policy(Timestamped):
             and self.effect == self.Effect.ALLOW
             and _("Only a rule that denies or asks for approval can be a guardrail."),
         }
+        if not problems["quota"]:
+            problems |= self._new_mistakes()
         if any(problems.values()):
             raise ValidationError({field: problem for field, problem in problems.items() if problem})
 
@@ -158,10 +160,39 @@ class Policy(Timestamped):
         self.guardrail = True
         return ""
 
-    def note_groups(self) -> None:
-        self.group_mentions.all().delete()
-        for group in Group.objects.filter(name__in=groups_in(self.condition)):
-            self.group_mentions.create(group=group, name=group.name)
+    def _new_mistakes(self) -> dict[str, str]:
+        """What a stored rule already says is only warned of, so that it can still be disabled or given a reason."""
+        mistakes = {name: verdict.problem for name, verdict in self.verdicts().items() if verdict.problem}
+        same_tools = Policy.objects.filter(pk=self.pk, tool_name=self.tool_name, server=self.server_id)
+        if not mistakes or (stored := same_tools.first()) is None:
+            return mistakes
+        # A browser sends each line break back as two characters.
+        said = {name: source.splitlines() for name, source in stored.expressions.items()}
+        return {name: text for name, text in mistakes.items() if said.get(name) != self.expressions[name].splitlines()}
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        """Its CEL, by the field that holds it."""
+        sources = {"condition": self.condition, "quota": (self.quota or {}).get("sum")}
+        return {name: source for name, source in sources.items() if source}
+
+    def verdicts(self, tools: list[Tool] | None = None) -> dict[str, Verdict]:
+        """On each of its expressions. `tools` are those that it covers."""
+        if not self.expressions:
+            return {}
+        around = Surroundings(
+            tools=[
+                CoveredTool(tool.name, tool.wire_name, definition.input_schema)
+                for tool in (self.covered_tools() if tools is None else tools)
+                for definition in [Definition.accepted(tool), *([Definition.latest(tool)] if tool.proposed else [])]
+            ],
+            is_pattern="*" in self.tool_name,
+            groups=set(Group.objects.values_list("name", flat=True)),
+            agents=dict(Agent.objects.values_list("code", "name")),
+            labels=Tool.objects.labels(),
+        )
+        checks = {"condition": check_condition, "quota": check_sum}
+        return {name: checks[name](source, around) for name, source in self.expressions.items()}
 
     def covered_tools(self) -> list[Tool]:
         tools = Tool.objects.filter(server=self.server_id) if self.server_id else Tool.objects.all()
@@ -200,22 +231,6 @@ class Policy(Timestamped):
             self.guardrail and "(guardrail)",
         ]
         return " ".join(part for part in parts if part)
-
-
-class GroupMention(models.Model):
-    """A group that a condition asks about. Deleting it would silently switch the rule off, so that is refused."""
-
-    policy = models.ForeignKey(Policy, models.CASCADE, related_name="group_mentions")
-    group = models.ForeignKey(Group, models.PROTECT, related_name="mentions")
-    # As the condition spells it.
-    name = models.CharField(max_length=150)
-
-    class Meta:
-        verbose_name = _("condition of a rule")
-        verbose_name_plural = _("conditions of rules")
-
-    def __str__(self) -> str:
-        return self.policy.text
 
 
 class Ledger(models.Model):

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from apps.accounts.models import Group
 from apps.policies.models import Policy
 from apps.policies.outranked_denials import exceptions_to, outranked_denials
-from apps.policies.rules import ALLOW, DENY, Rule
-from apps.policies.syntax import arguments_in, groups_in
+from apps.policies.rules import DENY, Rule
 from apps.servers.models import Tool
 
 
@@ -46,26 +44,11 @@ class Standing:
 
 def warnings_for(policy: Policy, tools: list[Tool]) -> list[str]:
     """`tools` are those that the rule covers."""
-    return [*Standing.of(policy).warnings(), *_unknown_names(policy, tools)]
+    uncovered = [] if tools else [_("No known tool has this name. The rule will apply if one appears.")]
+    return [*Standing.of(policy).warnings(), *uncovered, *doubts_about(policy, tools)]
 
 
-def _unknown_names(policy: Policy, tools: list[Tool]) -> Iterator[str]:
-    if not tools:
-        yield _("No known tool has this name. The rule will apply if one appears.")
-    groups = groups_in(policy.condition)
-    for name in sorted(groups - set(Group.objects.filter(name__in=groups).values_list("name", flat=True))):
-        yield _("There is no group named “%s”.") % name
-    guarded = "".join(policy.condition.split())
-    for name in sorted(arguments_in(policy.condition)):
-        lacking = [tool.wire_name for tool in tools if name not in _required(tool)]
-        if lacking and f"has(args.{name})" not in guarded:
-            outcome = _("does not apply") if policy.effect == ALLOW else _("applies")
-            yield _(
-                "A call of %(tool)s may have no argument %(name)s. The condition then fails and the rule %(outcome)s. "
-                "Check the spelling, or test has(args.%(name)s) first."
-            ) % {"tool": lacking[0], "name": name, "outcome": outcome}
-
-
-def _required(tool: Tool) -> list[str]:
-    required = tool.input_schema.get("required")
-    return required if isinstance(required, list) else []
+def doubts_about(policy: Policy, tools: list[Tool]) -> list[str]:
+    """What may be wrong in its condition or sum, and what is wrong in one that was stored before it was found so."""
+    verdicts = policy.verdicts(tools).values()
+    return list(dict.fromkeys(text for verdict in verdicts for text in (verdict.problem, *verdict.warnings) if text))

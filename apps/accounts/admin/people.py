@@ -6,11 +6,12 @@ from django.contrib import admin, messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.password_validation import validate_password
 from django.db import transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count, ProtectedError, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html_join
+from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import ChoicesDropdownFilter, DropdownFilter, RelatedDropdownFilter
@@ -19,6 +20,7 @@ from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminSelect2Multiple
 from apps.accounts import actions, password_links
 from apps.accounts.admin.base import CredentialsAdmin
 from apps.accounts.models import Group, GroupMapping, User
+from apps.accounts.signals import deletion_proposed
 from apps.core.admin import ModelAdmin, ModelForm, badge
 from apps.core.errors import Conflict
 
@@ -166,6 +168,15 @@ class GroupAdmin(ModelAdmin):
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         return ["member_names"]
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        deleted, counts, permissions, protected = super().get_deleted_objects(objs, request)
+        for group in objs:
+            try:
+                deletion_proposed.send(Group, instance=group)
+            except ProtectedError as error:
+                protected += [f"{capfirst(user._meta.verbose_name)}: {user}" for user in error.protected_objects]
+        return deleted, counts, permissions, protected
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         # From each user's side, so that the change is in that user's history.

@@ -32,6 +32,16 @@ class Group(Timestamped):
     def __str__(self) -> str:
         return self.name
 
+    @transaction.atomic
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """Rules follow a new name in the same transaction."""
+        super().save(*args, **kwargs)
+
+    @transaction.atomic
+    def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
+        """A rule may object, and that must leave the caller's transaction usable."""
+        return super().delete(*args, **kwargs)
+
 
 class UserQuerySet(models.QuerySet["User"]):
     @transaction.atomic

@@ -1,0 +1,240 @@
+"""What is known of a value before any call is made: from a tool's JSON Schema, or from the expression that gives it.
+
+A shape may allow more than the value can be, but never less, so what no shape allows is surely wrong.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, IntEnum, auto
+from functools import cached_property, reduce
+from itertools import count
+from typing import Any
+from urllib.parse import unquote
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from apps.policies.language.syntax import Node
+
+# A server writes its own schemas, and references can make a short one endless. Past this, anything is allowed.
+MAX_SUBSCHEMAS = 200
+
+
+class Kind(models.TextChoices):
+    """Named as JSON Schema names them. Whole numbers and decimals are one kind, because conditions can mix them."""
+
+    TEXT = "string", _("text")
+    NUMBER = "number", _("a number")
+    TRUTH = "boolean", _("true or false")
+    LIST = "array", _("a list")
+    OBJECT = "object", _("an object")
+    TIME = "timestamp", _("a time")
+    DURATION = "duration", _("a duration")
+    BYTES = "bytes", _("bytes")
+    TYPE = "type", _("a type")
+    NULL = "null", "null"
+
+
+JSON_KINDS: dict[type, Kind] = {
+    **{str: Kind.TEXT, int: Kind.NUMBER, float: Kind.NUMBER, bool: Kind.TRUTH},
+    **{list: Kind.LIST, dict: Kind.OBJECT, type(None): Kind.NULL},
+}
+
+
+class Meaning(Enum):
+    """What a text is the name of."""
+
+    GROUP = auto()
+    AGENT = auto()
+    TOOL = auto()
+    LABEL = auto()
+    HOST = auto()
+    LOWER_CASE = auto()
+    UPPER_CASE = auto()
+
+
+class Others(IntEnum):
+    """What an object's schema says of fields that it does not list."""
+
+    FORBIDDEN = auto()
+    UNMENTIONED = auto()
+    WELCOME = auto()
+
+
+@dataclass(frozen=True)
+class Subschema:
+    """Read only when a condition reaches it, since a schema may contain itself."""
+
+    schema: Any
+    root: Any
+
+    @cached_property
+    def shape(self) -> "Shape":
+        return _read(self.schema, self.root, count())
+
+
+Parts = tuple["Shape | Subschema", ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    kinds: frozenset[Kind] = frozenset(Kind)
+    # All that it can be, where a schema lists them.
+    values: tuple[Any, ...] | None = None
+    # Each field, and a list's items, can be any of their parts. No parts say that nothing is known.
+    fields: Mapping[str, Parts] = field(default_factory=dict)
+    items: Parts = ()
+    keys: Parts = ()
+    required: frozenset[str] = frozenset()
+    others: Others = Others.WELCOME
+    meanings: frozenset[Meaning] = frozenset()
+    # The places in the condition from which it can come unchanged.
+    literals: frozenset[Node] = frozenset()
+    # It comes from the arguments, so only the tools that are known today vouch for all this.
+    is_argument: bool = False
+
+    @classmethod
+    def of(cls, *kinds: Kind, meaning: Meaning | None = None) -> "Shape":
+        return cls(frozenset(kinds), meanings=frozenset([meaning] if meaning else []))
+
+    @classmethod
+    def list_of(cls, *items: "Shape") -> "Shape":
+        return cls(frozenset([Kind.LIST]), items=items)
+
+    @classmethod
+    def record(cls, **fields: "Shape") -> "Shape":
+        parts = {name: (shape,) for name, shape in fields.items()}
+        return cls(frozenset([Kind.OBJECT]), fields=parts, required=frozenset(fields), others=Others.FORBIDDEN)
+
+    def may_be(self, *kinds: Kind) -> bool:
+        return not self.kinds.isdisjoint(kinds)
+
+    def is_only(self, kind: Kind) -> bool:
+        return self.kinds - {Kind.NULL} == {kind}
+
+    def field_named(self, name: str) -> "Shape":
+        return self._within(self.fields.get(name, ()))
+
+    @cached_property
+    def element(self) -> "Shape":
+        """What a loop over it meets, and what `in` looks among: a list's items or an object's keys."""
+        keys = self.keys or (Shape.of(Kind.TEXT) if self.is_argument else ANY,)
+        items = self.items or (ANY,)
+        return self._within((items if self.may_be(Kind.LIST) else ()) + (keys if self.may_be(Kind.OBJECT) else ()))
+
+    def _within(self, parts: Parts) -> "Shape":
+        shape = either(part.shape if isinstance(part, Subschema) else part for part in parts)
+        return replace(shape, is_argument=True) if self.is_argument else shape
+
+
+ANY = Shape()
+
+
+def either(choices: Iterable[Shape]) -> Shape:
+    """A field that only some of them list is taken to be as those say, unless another welcomes any field."""
+    shapes = [shape for shape in choices if shape.kinds]
+    if len(shapes) < 2:
+        return shapes[0] if shapes else ANY
+    objects = [shape for shape in shapes if shape.may_be(Kind.OBJECT)]
+    fields = _gathered(objects)
+    if welcoming := [shape for shape in objects if shape.others is Others.WELCOME]:
+        for name in fields.keys() - set.intersection(*(set(shape.fields) for shape in welcoming)):
+            fields[name] += (ANY,)
+    listed = [shape.values or () for shape in shapes if shape.values is not None or shape.kinds == {Kind.NULL}]
+    return Shape(
+        kinds=frozenset().union(*(shape.kinds for shape in shapes)),
+        values=tuple(value for values in listed for value in values) if len(listed) == len(shapes) else None,
+        fields=fields,
+        items=tuple(item for shape in shapes if shape.may_be(Kind.LIST) for item in shape.items or (ANY,)),
+        keys=tuple(key for shape in objects for key in shape.keys or (ANY,)),
+        required=frozenset.intersection(*(shape.required for shape in objects)) if objects else frozenset(),
+        others=max((shape.others for shape in objects), default=Others.WELCOME),
+        meanings=frozenset().union(*(shape.meanings for shape in shapes)),
+        literals=frozenset().union(*(shape.literals for shape in shapes)),
+        is_argument=any(shape.is_argument for shape in shapes),
+    )
+
+
+def of_arguments(schemas: Iterable[Any]) -> Shape:
+    """The arguments of a call to any tool that has one of these schemas."""
+    shape = either(Subschema(schema, schema).shape for schema in schemas)
+    return replace(shape, kinds=frozenset([Kind.OBJECT]), values=None, keys=(), is_argument=True)
+
+
+def _gathered(shapes: Iterable[Shape]) -> dict[str, Parts]:
+    fields: dict[str, list[Shape | Subschema]] = {}
+    for shape in shapes:
+        for name, parts in shape.fields.items():
+            fields.setdefault(name, []).extend(parts)
+    return {name: tuple(parts) for name, parts in fields.items()}
+
+
+def _both(one: Shape, other: Shape) -> Shape:
+    listing = [shape.others for shape in (one, other) if shape.fields or shape.others is not Others.WELCOME]
+    return Shape(
+        kinds=one.kinds & other.kinds,
+        values=other.values if one.values is None else one.values,
+        fields=_gathered([one, other]),
+        items=one.items or other.items,
+        required=one.required | other.required,
+        others=max(listing, default=Others.WELCOME),
+    )
+
+
+def _read(schema: Any, root: Any, steps: Iterator[int]) -> Shape:
+    if not isinstance(schema, dict) or next(steps) > MAX_SUBSCHEMAS or ("$id" in schema and schema is not root):
+        return ANY
+    shapes = [_own(schema, root), *(_read(each, root, steps) for each in _keyword(schema, "allOf", list))]
+    for keyword in ("anyOf", "oneOf"):
+        if choices := _keyword(schema, keyword, list):
+            shapes.append(either(_read(choice, root, steps) for choice in choices))
+    # These hold for some values only, so they can add fields and nothing else.
+    dependent = (*_keyword(schema, "dependentSchemas", dict).values(), *_keyword(schema, "dependencies", dict).values())
+    for each in filter(None, (schema.get("then"), schema.get("else"), *dependent)):
+        if fields := _read(each, root, steps).fields:
+            shapes.append(Shape(fields=fields, others=Others.UNMENTIONED))
+    if "$ref" in schema or "$dynamicRef" in schema:
+        target = _read(_referred(schema.get("$ref"), root), root, steps)
+        # Older drafts ignore the keywords beside a reference.
+        if target is ANY or "draft-0" in str(root.get("$schema")):
+            return target
+        shapes.append(target)
+    return reduce(_both, shapes)
+
+
+def _own(schema: dict[str, Any], root: Any) -> Shape:
+    named = [schema["type"]] if isinstance(schema.get("type"), str) else _keyword(schema, "type", list)
+    kinds = {kind for kind in JSON_KINDS.values() if kind in named or (kind is Kind.NUMBER and "integer" in named)}
+    values = (schema["const"],) if "const" in schema else tuple(_keyword(schema, "enum", list)) or None
+    kinds = kinds or {JSON_KINDS[type(value)] for value in values or ()} or set(JSON_KINDS.values())
+    required = [name for name in _keyword(schema, "required", list) if isinstance(name, str)]
+    listed = _keyword(schema, "properties", dict)
+    listed = listed | {name: True for name in required if name not in listed and "properties" in schema}
+    extra = schema.get("additionalProperties")
+    if schema.get("patternProperties") or extra not in (None, False):
+        others = Others.WELCOME
+    else:
+        others = (
+            Others.FORBIDDEN if extra is False else Others.UNMENTIONED if "properties" in schema else Others.WELCOME
+        )
+    has_items = isinstance(schema.get("items"), dict) and "prefixItems" not in schema
+    return Shape(
+        kinds=frozenset(kinds),
+        values=values,
+        fields={name: (Subschema(each, root),) for name, each in listed.items()},
+        items=(Subschema(schema["items"], root),) if has_items else (),
+        required=frozenset(required),
+        others=others,
+    )
+
+
+def _keyword(schema: dict[str, Any], name: str, expected: type) -> Any:
+    return value if isinstance(value := schema.get(name), expected) else expected()
+
+
+def _referred(reference: Any, root: Any) -> Any:
+    """None unless it is a path through objects of the same schema."""
+    first, *path = unquote(str(reference)).split("/")
+    for step in path:
+        root = root.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(root, dict) else None
+    return root if first == "#" else None

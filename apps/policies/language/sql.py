@@ -1,0 +1,118 @@
+"""`sqlReadOnly()`. It is not told which database will run the text, so the text must only read in all that it knows.
+
+A parser alone would not do. It reads quotes and comments as one dialect does, and takes the DELETE of
+`SELECT 1 DELETE FROM t` for a column's name where SQL Server starts a second statement. So the words are judged too.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise
+
+import sqlglot
+from sqlglot import exp
+
+from apps.policies.language.sql_words import BEFORE_BRACKETS, WRITING
+
+MAX_LENGTH = 50_000
+MAX_DEPTH = 30
+# The parser tries some brackets in several ways, so its time is bounded by what it builds, kept or not.
+MAX_NODES = 20_000
+MAX_STATEMENTS = 20
+CATALOG = "pg_catalog"
+DIALECTS = ("postgres", "mysql", "sqlite", "tsql")
+
+# Only what every dialect cuts alike. That leaves out \' and $$ and q'', nested comments, MySQL's /*! and #, and --1.
+TOKEN = re.compile(
+    r"""(?P<space> [ \t\r\n]+ )
+    | (?P<comment> --(?: [ \t] [^\r\n]*+ )? (?= \r?\n | \Z ) | /\* (?! [!+] | M! ) (?: (?! /\* | \*/ ) . )*+ \*/ )
+    | (?P<quoted> (?! '''|\"\"\" )
+        (?: '(?: [^'\\] | \\[^'] | '' )*+' | "(?: [^"\\] | \\[^"] | "" )*+" | `(?: [\w .] | -(?!-) )++` ) )
+    | (?P<word> (?! [nN]?[qQ]' | [uU]& ) [^\W\d]\w*+ )
+    | (?> [0-9]+ (?: \.[0-9]* )? (?: [eE][+-]?[0-9]+ )? ) (?!\w)
+    | (?<!\w) \$[0-9]+ (?!\w)
+    | \#> (?= [^\r\n]*+ \Z )  # PostgreSQL's operator. On the last line, MySQL's comment hides nothing
+    | (?! -- | /\* | // | := ) [-(),.;\[\]*+/%<>=!~|&^:?@]""",
+    re.VERBOSE | re.DOTALL,
+)
+EXPLAIN = re.compile(r"(?i)\Aexplain\b(?:\s*\((?!\s*select\b)[\w\s,]*\)|\s+(?:analy[sz]e|verbose|query\s+plan)\b)*")
+READING = re.compile(r"(?i)[\s(]*(?:select|with|values|show|describe|desc)\b")
+# Oracle's `sequence.nextval`, and PostgreSQL's `(123).pg_terminate_backend`, are calls without brackets.
+CALLED_AS_FIELD = re.compile(r"(?i)nextval|setseed|ts_stat|lo_(?:import|unlink|create?)|(?:pg_|dblink).*")
+
+
+class Unsure(Exception):
+    """The text may do more than read."""
+
+
+@lru_cache(maxsize=16)
+def is_read_only(sql: str) -> bool:
+    if len(sql) > MAX_LENGTH or "\0" in sql:
+        return False
+    try:
+        statements = [text for text in map(str.strip, _statements(sql.strip(" \t\r\n"))) if text]
+        if not 0 < len(statements) <= MAX_STATEMENTS:
+            return False
+        nodes_for_a_character = MAX_NODES / sum(map(len, statements))
+        return all(_reads(EXPLAIN.sub("", text), int(len(text) * nodes_for_a_character) + 50) for text in statements)
+    except Unsure:
+        return False
+
+
+def _tokens(sql: str) -> Iterator[re.Match[str]]:
+    done = 0
+    while done < len(sql):
+        if (token := TOKEN.match(sql, done)) is None:
+            raise Unsure
+        yield token
+        done = token.end()
+
+
+def _statements(sql: str) -> Iterator[str]:
+    """Without their comments."""
+    pieces: list[str] = []
+    depth, has_brackets = 0, False
+    for token in _tokens(sql):
+        text = token[0]
+        depth += (text in ("(", "[")) - (text in (")", "]"))
+        has_brackets |= text == "["
+        # To SQLite and SQL Server, [ opens a name that the first ] ends, even one that is in a string to others.
+        if depth > MAX_DEPTH or (has_brackets and text != "]" and "]" in text):
+            raise Unsure
+        if text == ";":
+            yield "".join(pieces)
+            pieces = []
+        else:
+            pieces.append(" " if token.lastgroup == "comment" else text)
+    yield "".join(pieces)
+
+
+def _reads(statement: str, max_nodes: int) -> bool:
+    tokens = [token for token in _tokens(statement) if token.lastgroup != "space"]
+    if not READING.match(statement) or any(token[0].lower() in WRITING for token in tokens):
+        return False
+    tree = _parsed(statement, max_nodes)
+    # The t of `WITH t(a, b) AS` and `AS t(a, b)` is no function.
+    aliases = {alias.this.meta.get("start") for alias in tree.find_all(exp.TableAlias) if alias.this and alias.columns}
+    words = [token[0].lower() for token in tokens]
+    # PostgreSQL's own schema may stand before a name, unless the statement gives a table that name.
+    is_shadowed = any(word.strip('"') == CATALOG and after != "." for word, after in pairwise([*words, ""]))
+    for index, (word, after) in enumerate(pairwise([*words, ""])):
+        is_member = index > 1 and words[index - 1] == "." and (is_shadowed or words[index - 2] != CATALOG)
+        is_call = after == "(" and tokens[index].lastgroup and tokens[index].start() not in aliases
+        if is_call and (is_member or word not in BEFORE_BRACKETS):
+            return False
+        if is_member and CALLED_AS_FIELD.fullmatch(word.strip('"')):
+            return False
+    return not tree.find(exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
+
+
+def _parsed(statement: str, max_nodes: int) -> exp.Expr:
+    for dialect in DIALECTS:
+        # On malformed text the parser raises errors of many kinds.
+        with suppress(Exception):
+            tree = sqlglot.parse_one(statement, read=dialect, max_nodes=max_nodes)
+            if isinstance(tree, exp.Query | exp.Values | exp.Show | exp.Describe):
+                return tree
+    raise Unsure
