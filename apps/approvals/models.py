@@ -18,13 +18,12 @@ from apps.audit.endings import Ending
 from apps.audit.models import CallRecord
 from apps.core.db import change_tracking
 from apps.notifications import actions as notifications
+from apps.notifications.models import Event
 from apps.servers.models import Tool
 from apps.waits.models import Wait, WaitQuerySet
 
 # What a list of approvals holds only while it is short.
 LONG_COLUMNS = ("record__arguments",)
-# The event of the notifications that ask for one.
-REQUESTED = "approval.requested"
 
 
 def _theirs_to_decide(user: User) -> Q:
@@ -166,7 +165,7 @@ class Approval(Wait):
         ended = ending.columns() | {"finished_at": timezone.now()} if ending else {}
         record = CallRecord.objects.filter(pk=self.record_id, status=CallRecord.Status.PENDING_APPROVAL)
         record.update(approver_id=self.decider_id, approver_name=self.decider_name, **ended)
-        notifications.withdraw(event=REQUESTED, link=approval_url(self.pk))
+        notifications.withdraw(event=Event.APPROVAL_REQUESTED, link=approval_url(self.pk))
 
 
 class SignOffQuerySet(models.QuerySet["SignOff"]):

@@ -5,11 +5,13 @@ from datetime import timedelta
 
 from django.conf import settings
 
+from apps.accounts.models import User
 from apps.approvals.demands import Demand
-from apps.approvals.models import REQUESTED, Approval, SignOff, approval_url
+from apps.approvals.models import Approval, SignOff, approval_url
 from apps.audit.models import CallRecord
 from apps.core.wordings import parts_of
 from apps.notifications.actions import notify
+from apps.notifications.models import Event
 
 # A turn stops at its approval. An outside agent can go on asking, and would bury the approvers.
 MAX_PENDING = 500
@@ -66,11 +68,20 @@ def open_approval(petition: Petition) -> int:
 
 def _tell_deciders(approval: Approval) -> None:
     """Mail and chat rooms are read by more people than may see the arguments, so those stay behind the link."""
-    record = approval.record
+    record, sign_offs = approval.record, approval.sign_offs.all()
     notify(
-        approval.deciders().exclude(pk=approval.requester_id) if approval.session_id else approval.deciders(),
-        event=REQUESTED,
+        approval.deciders(),
+        event=Event.APPROVAL_REQUESTED,
         title=f"Approval needed: {record.tool_name}",
         text=f"{record.caller_name} asks to call {record.tool_name} through {approval.agent_name}. {approval.reason}",
         link=approval_url(approval.pk),
+        group_ids=[sign_off.group_id for sign_off in sign_offs if sign_off.group_id],
+        unless_watched=approval.session_id if approval.session_id and _requester_is_enough(approval) else None,
     )
+
+
+def _requester_is_enough(approval: Approval) -> bool:
+    """A person counts once for each party."""
+    requester = User.objects.filter(pk=approval.requester_id).first()
+    parties = approval.sign_offs.open_to(requester).values_list("party", flat=True) if requester else []
+    return len(set(parties)) == approval.sign_offs.count()

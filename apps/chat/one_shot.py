@@ -38,7 +38,8 @@ class ChatView(APIView):
     def post(self, request: Request) -> HttpResponseBase:
         """Returns the turn's result, or `waiting_approval` as soon as it must wait for a person."""
         turn = self.start(request)
-        stream = Stream(viewer_of(request), turn.session_id, after=turn.position - 1 + actions.OPENING_EVENTS)
+        after = turn.position - 1 + actions.OPENING_EVENTS
+        stream = Stream(viewer_of(request), turn.session_id, after=after, is_shown=False)
         return LateResponse(partial(_answer, turn, stream), JSONRenderer.media_type)
 
     @transaction.atomic

@@ -56,11 +56,14 @@ class OpenText:
 
 
 class Stream:
-    def __init__(self, viewer: Viewer, session_id: UUID, *, after: int, html: bool = False) -> None:
+    def __init__(
+        self, viewer: Viewer, session_id: UUID, *, after: int, html: bool = False, is_shown: bool = True
+    ) -> None:
         self._viewer = viewer
         self._session_id = session_id
         self._after = after
         self._html = html
+        self._is_shown = is_shown
         self._open: dict[str, OpenText] = {}
 
     async def events(self, keep_alive: float | None = None) -> AsyncGenerator[PublicEvent | None, None]:
@@ -69,7 +72,9 @@ class Stream:
             if (state := await _states.add(self._session_id)) is None:
                 raise Dismissed(Dismissed.NO_SESSION)
             last_seq, open_now = state
-            self._watch = watch = Watch(self._viewer, self._session_id, inbox, seq=min(self._after, last_seq))
+            self._watch = watch = Watch(
+                self._viewer, self._session_id, inbox, min(self._after, last_seq), self._is_shown
+            )
             with watching(watch):
                 async for event in self._stored(last_seq):
                     yield await self._rendered(event)

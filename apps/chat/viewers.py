@@ -17,6 +17,7 @@ from apps.core import loop
 from apps.core.batching import Batcher
 from apps.core.db import sql
 from apps.core.db.columns import Columns, instances
+from apps.notifications.watching import put_off
 from apps.turns import broadcast
 from apps.turns.models import Session
 
@@ -61,6 +62,8 @@ class Watch:
     inbox: broadcast.Inbox
     # The last event that the stream has, and the last that the database was seen to have.
     seq: int
+    # Whether the viewer sees the events, and so a call that waits for them.
+    is_shown: bool = True
     stored_seq: int = 0
     dismissal: int | None = None
 
@@ -104,9 +107,13 @@ def review(watches: list[Watch]) -> None:
     signed_in = _still_signed_in({watch.viewer for watch in watches})
     rows = sql.rows(POSITIONS, [list({watch.session_id for watch in watches})])
     sessions = {pk: (owner_id, seq) for pk, owner_id, seq in rows}
+    seen_by_owner = set()
     for watch in watches:
         owner_id, watch.stored_seq = sessions.get(watch.session_id, (None, 0))
         watch.dismissal = watch.dismissal or _dismissal(signed_in.get(watch.viewer), owner_id)
+        if watch.is_shown and not watch.dismissal and watch.viewer.user.pk == owner_id:
+            seen_by_owner.add(watch.session_id)
+    put_off(seen_by_owner)
 
 
 async def session_for(viewer: Viewer, session_id: UUID) -> Session:

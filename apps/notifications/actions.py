@@ -2,18 +2,20 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.core.jsontext import storable
 from apps.core.tasks import send_after_commit
-from apps.notifications import transports
-from apps.notifications.models import Delivery, Webhook
+from apps.notifications import transports, watching
+from apps.notifications.models import Delivery, Event, Webhook
 from apps.notifications.tasks import deliver
 
 MAX_TITLE = 200
@@ -24,21 +26,36 @@ def operators() -> QuerySet[User]:
     return User.objects.filter(Q(is_operator=True) | Q(is_superuser=True), is_active=True)
 
 
-def notify(users: Iterable[User], *, event: str, title: Any, text: Any, link: str) -> None:
-    """Call it inside the transaction that makes the news true. It goes to outside services: quote no payload."""
-    message = _message(event, title, text, link)
+def notify(
+    users: Iterable[User],
+    *,
+    event: Event,
+    title: Any,
+    text: Any,
+    link: str,
+    group_ids: Collection[int] = (),
+    unless_watched: UUID | None = None,
+) -> None:
+    """Call it inside the transaction that makes the news true. It goes to outside services: quote no payload.
+
+    `group_ids` are the groups that must act on it. `unless_watched` is a session whose owner can act on it alone.
+    """
+    message, task = _message(event, title, text, link), deliver.signature()
+    if unless_watched:
+        message |= {"session_id": unless_watched, "due_at": timezone.now() + watching.GRACE}
+        task.set(countdown=watching.GRACE.total_seconds())
     readers = defaultdict(list)
     for user in users if settings.EMAIL_HOST else ():
         if user.email and user.is_active:
             readers[user.email].append(user.pk)
-    webhook_ids = Webhook.objects.filter(enabled=True).values_list("pk", flat=True)
+    webhook_ids = Webhook.objects.wanting(event, group_ids).values_list("pk", flat=True)
     deliveries = [Delivery(email=address, user_ids=ids, **message) for address, ids in sorted(readers.items())]
     deliveries += [Delivery(webhook_id=pk, **message) for pk in webhook_ids]
     for delivery in Delivery.objects.bulk_create(deliveries):
-        send_after_commit(deliver, delivery.pk)
+        send_after_commit(task, delivery.pk)
 
 
-def withdraw(*, event: str, link: str) -> None:
+def withdraw(*, event: Event, link: str) -> None:
     """The news is no longer true, so those whom it has not reached are not told. Give what `notify` was given."""
     unsent = Delivery.objects.filter(status=Delivery.Status.PENDING, event=event, link=_absolute(link))
     unsent.update(status=Delivery.Status.WITHDRAWN)
@@ -67,7 +84,7 @@ def send_test(*, webhook: Webhook | None = None, email: str = "") -> str | None:
     return delivery.error or None
 
 
-def _message(event: str, title: Any, text: Any, link: str) -> dict[str, str]:
+def _message(event: str, title: Any, text: Any, link: str) -> dict[str, Any]:
     return {
         "event": event,
         "title": " ".join(storable(str(title)).split())[:MAX_TITLE],

@@ -1,34 +1,56 @@
 from typing import Any
 
+from django import forms
 from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.auth.decorators import permission_required
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
+from django.utils.text import capfirst
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 from unfold.contrib.filters.admin import ChoicesDropdownFilter, RelatedDropdownFilter
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from apps.accounts.admin.base import CredentialsAdmin
-from apps.accounts.models import User
-from apps.core.admin import ReadOnlyAdmin, badge
+from apps.accounts.models import Group, User
+from apps.core.admin import ModelForm, ReadOnlyAdmin, badge
 from apps.notifications import actions
-from apps.notifications.models import Delivery, Webhook
+from apps.notifications.models import Delivery, Event, Webhook
+
+
+def _checkboxes(column: str) -> dict[str, Any]:
+    field: Any = Webhook._meta.get_field(column)
+    described = {"label": capfirst(field.verbose_name), "help_text": field.help_text}
+    return described | {"required": False, "widget": UnfoldAdminCheckboxSelectMultipleWidget}
+
+
+class WebhookForm(ModelForm):
+    events = forms.MultipleChoiceField(choices=Event, **_checkboxes("events"))
+    groups = forms.ModelMultipleChoiceField(Group.objects.all(), **_checkboxes("groups"))
 
 
 @admin.register(Webhook)
 class WebhookAdmin(CredentialsAdmin):
-    list_display = ["name", "status", "updated_at"]
+    form = WebhookForm
+    list_display = ["name", "narrowed_to", "status", "updated_at"]
     list_filter = ["enabled"]
     search_fields = ["name"]
     ordering = ["name"]
-    fields = ["name", "url", "secret", "enabled"]
     list_before_template = "admin/notifications/mail_state.html"
     change_form_outer_before_template = "admin/notifications/webhook_buttons.html"
     empty_icon = "webhook"
     empty_text = _("Post requests for approval, changed tools and outages to Slack or to a service of your own.")
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        # Not as `fields`, where Django refuses a relation that has a model of its own.
+        return ["name", "url", "secret", "events", "groups", "enabled"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Webhook]:
+        return super().get_queryset(request).prefetch_related("groups")
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return super().changelist_view(request, {"mail_host": settings.EMAIL_HOST})
@@ -49,6 +71,10 @@ class WebhookAdmin(CredentialsAdmin):
     def send_test(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
         _report_test(request, actions.send_test(webhook=webhook))
         return redirect("admin:notifications_webhook_change", webhook.pk)
+
+    @admin.display(description=_("narrowed to"))
+    def narrowed_to(self, webhook: Webhook) -> str | None:
+        return ", ".join([*webhook.events, *map(str, webhook.groups.all())]) or None
 
     @admin.display(description=_("status"), ordering="enabled")
     def status(self, webhook: Webhook) -> str:

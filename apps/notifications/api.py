@@ -10,7 +10,7 @@ from apps.notifications.models import Webhook
 
 
 class WebhookViewSet(ModelViewSet):
-    queryset = Webhook.objects.order_by("-pk")
+    queryset = Webhook.objects.order_by("-pk").prefetch_related("groups")
     serializer_class = serializers.WebhookSerializer
     search_fields = ["name"]
 

@@ -1,14 +1,37 @@
+from collections.abc import Collection
+
 from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MinLengthValidator
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apps.accounts.models import User
+from apps.accounts.models import Group, User
 from apps.core.db import change_tracking
 from apps.core.fields import EncryptedTextField
 from apps.core.http import check_endpoint
 from apps.core.models import Timestamped
+
+
+class Event(models.TextChoices):
+    APPROVAL_REQUESTED = "approval.requested", _("A call waits for approval")
+    TOOLS_CHANGED = "tools.changed", _("A server's tools have changed")
+    SERVER_DOWN = "server.down", _("A server is not working")
+    SERVER_RECOVERED = "server.recovered", _("A server is working again")
+    PAUSE_STARTED = "pause.started", _("Something was paused")
+    PAUSE_ENDED = "pause.ended", _("A pause has ended")
+
+
+class WebhookQuerySet(models.QuerySet["Webhook"]):
+    def wanting(self, event: Event, group_ids: Collection[int]) -> "WebhookQuerySet":
+        """Only approvals belong to groups. A group's channel gets any other event only if it lists that event."""
+        listed = Q(events__contains=[event])
+        if event == Event.APPROVAL_REQUESTED:
+            wanted = (listed | Q(events=[])) & (Q(groups=None) | Q(groups__in=group_ids))
+        else:
+            wanted = listed | Q(events=[], groups=None)
+        return self.filter(wanted, enabled=True).distinct()
 
 
 class Webhook(Timestamped):
@@ -25,7 +48,27 @@ class Webhook(Timestamped):
         validators=[MinLengthValidator(16)],
         help_text=_("At least 16 characters. Left empty on a new webhook, one is made and shown once."),
     )
+    events = ArrayField(
+        models.TextField(choices=Event),
+        verbose_name=_("events"),
+        default=list,
+        blank=True,
+        help_text=_("With none chosen, it gets every event."),
+    )
+    groups = models.ManyToManyField(
+        Group,
+        through="WebhookGroup",
+        verbose_name=_("groups"),
+        related_name="+",
+        blank=True,
+        help_text=_(
+            "With groups, it gets only the approvals that a rule asks of one of them, and other events only if they "
+            "are chosen."
+        ),
+    )
     enabled = models.BooleanField(_("enabled"), default=True)
+
+    objects = WebhookQuerySet.as_manager()
 
     class Meta:
         db_table = "accounts_webhook"
@@ -34,6 +77,25 @@ class Webhook(Timestamped):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        self.events = sorted(set(self.events))
+
+
+class WebhookGroup(models.Model):
+    """Without its last group a webhook would get everyone's approvals, so deleting a group that it names is refused."""
+
+    webhook = models.ForeignKey(Webhook, models.CASCADE)
+    group = models.ForeignKey(Group, models.PROTECT, related_name="+")
+
+    class Meta:
+        verbose_name = _("webhook")
+        verbose_name_plural = _("webhooks")
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["webhook", "group"], name="webhook_names_group_once")]
+
+    def __str__(self) -> str:
+        return self.webhook.name
 
 
 class Delivery(models.Model):
@@ -50,6 +112,8 @@ class Delivery(models.Model):
     email = models.EmailField(_("email"), blank=True)
     # Whom the email is meant for. Several people may share a mailbox.
     user_ids = ArrayField(models.BigIntegerField(), default=list, editable=False)
+    # It is put off while this session's owner has it open. See `watching`.
+    session_id = models.UUIDField(null=True, editable=False)
     event = models.TextField(_("event"))
     title = models.TextField(_("title"))
     text = models.TextField(_("text"))
@@ -63,7 +127,7 @@ class Delivery(models.Model):
         db_table = "accounts_delivery"
         verbose_name = _("notification")
         verbose_name_plural = _("notifications")
-        indexes = [models.Index(fields=["due_at"], name="delivery_due", condition=models.Q(status="pending"))]
+        indexes = [models.Index(fields=["due_at"], name="delivery_due", condition=Q(status="pending"))]
 
     def __str__(self) -> str:
         return self.title

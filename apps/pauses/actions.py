@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from apps.accounts.models import User
 from apps.core.db.transactions import hold_lock
 from apps.notifications.actions import notify, operators
+from apps.notifications.models import Event
 from apps.pauses.models import TARGETS, Pause
 from apps.pauses.signals import paused
 
@@ -25,7 +26,7 @@ def pause(wanted: Pause, *, actor: User | None) -> Pause:
     wanted.save()
     paused.send(Pause, pause=wanted)
     with translation.override(None):
-        notify(operators(), event="pause.started", title=wanted, text=f"{_by(actor)}: {wanted.reason}", link=LIST)
+        notify(operators(), event=Event.PAUSE_STARTED, title=wanted, text=f"{_by(actor)}: {wanted.reason}", link=LIST)
     return wanted
 
 
@@ -42,7 +43,7 @@ def resume(pause: Pause, *, actor: User | None) -> None:
         with translation.override(None):
             title = f"Resumed: {getattr(pause, pause.scope) if pause.scope else 'everything'}"
             text = f"{_by(actor)}. The pause's reason was: {pause.reason}"
-            notify(operators(), event="pause.ended", title=title, text=text, link=LIST)
+            notify(operators(), event=Event.PAUSE_ENDED, title=title, text=text, link=LIST)
 
 
 def _by(actor: User | None) -> str:

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from apps.core.jsontext import storable
 from apps.core.wordings import Reason, stored_form
 from apps.notifications.actions import notify, operators
+from apps.notifications.models import Event
 from apps.servers import drift, vetting
 from apps.servers.definitions import Definition
 from apps.servers.models import McpServer, Tool
@@ -131,7 +132,7 @@ def _leads(findings: Findings, server: McpServer) -> bool:
 def _reconcile(server: McpServer, listing: vetting.Listing, view: drift.View) -> dict[str, list[Tool]]:
     moved = drift.reconcile(server, listing.definitions, view)
     if news := [_list_names(state, tools) for state, tools in moved.items() if state != Tool.State.ACTIVE]:
-        _tell("tools.changed", _("The tools of %(server)s changed"), "\n".join(news), server, page="review")
+        _tell(Event.TOOLS_CHANGED, _("The tools of %(server)s changed"), "\n".join(news), server, page="review")
     return moved
 
 
@@ -148,7 +149,7 @@ def _failure(server: McpServer, findings: Findings) -> dict[str, Any]:
     if announce:
         # The message may quote the server, which is not for outside services.
         text = _("Its connection check failed with “%(code)s”.") % findings.error
-        _tell("server.down", _("%(server)s is not working"), text, server)
+        _tell(Event.SERVER_DOWN, _("%(server)s is not working"), text, server)
     return {
         "status": McpServer.Status.ERROR,
         "error": findings.error,
@@ -162,7 +163,7 @@ def _success(server: McpServer, findings: Findings, listing: vetting.Listing) ->
     now = timezone.now()
     findings.passed("tools", _count_tools(listing))
     if server.outage_announced:
-        _tell("server.recovered", _("%(server)s is working again"), _("Its connection check passed."), server)
+        _tell(Event.SERVER_RECOVERED, _("%(server)s is working again"), _("Its connection check passed."), server)
     moved = _reconcile(server, listing, drift.View(server, findings.user_id, leads=_leads(findings, server)))
     # A test starts a new process. If that lists other tools, the program was updated and older processes must go.
     outdated = bool(findings.requested_at and server.is_stdio and server.first_discovered_at and moved)
@@ -193,6 +194,6 @@ def _list_names(state: str, tools: list[Tool]) -> str:
     return f"{Tool.State(state).label}: {names}{', …' if len(tools) > MAX_NAMES_IN_NOTICE else ''}"
 
 
-def _tell(event: str, title: str, text: str, server: McpServer, *, page: str = "change") -> None:
+def _tell(event: Event, title: str, text: str, server: McpServer, *, page: str = "change") -> None:
     link = reverse(f"admin:servers_mcpserver_{page}", args=[server.pk])
     notify(operators(), event=event, title=title % {"server": server.name}, text=text, link=link)
