@@ -52,7 +52,7 @@ class NotAppliedSerializer(Serializer):
 
 
 class ConfigurationViewSet(ViewSet):
-    # Whoever may read rules may read all that the file holds. Applying checks the right for each change too.
+    # Whoever may read rules may read all of the file but webhooks. Applying checks the right for each change too.
     queryset = Policy.objects.none()
     filter_backends = []
     pagination_class = None
@@ -60,7 +60,7 @@ class ConfigurationViewSet(ViewSet):
     @extend_schema(responses=OpenApiTypes.OBJECT)
     def list(self, request: Request) -> Response:
         """What `interlock export` writes, as JSON. Secrets are references to variables."""
-        return Response(exporter.configuration())
+        return Response(exporter.configuration(with_webhooks=self.user.has_perm("notifications.view_webhook")))
 
     @extend_schema(
         request=ApplySerializer,

@@ -18,6 +18,7 @@ from apps.knowledge.models import KnowledgeBase
 from apps.manifests import format, references, yamltext
 from apps.manifests.models import RuleName
 from apps.manifests.references import hidden
+from apps.notifications.models import Webhook
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.servers.models import McpServer, Tool
@@ -32,9 +33,13 @@ AUTH_NAMES = {number: name for name, number in format.AUTH_TYPES.items()}
 TOOL_COLUMNS = ["server", "name", "enabled", "read_only", "was_read_only", "labels", "annotations"]
 
 
-def configuration() -> dict[str, Any]:
+def configuration(*, with_webhooks: bool = True) -> dict[str, Any]:
     with one_snapshot():
-        return references.with_references(snapshot())
+        sections = references.with_references(snapshot())
+    if not (with_webhooks and sections["webhooks"]):
+        # With an empty section, --prune would delete them all.
+        del sections["webhooks"]
+    return sections
 
 
 def export() -> str:
@@ -63,6 +68,7 @@ def snapshot() -> dict[str, Any]:
         ),
         "agents": _sorted((agent.code, _agent(agent)) for agent in agents),
         "rules": _sorted((name, rule_entry(policy)) for name, policy in named_rules().items()),
+        "webhooks": _sorted((hook.name, _webhook(hook)) for hook in Webhook.objects.prefetch_related("groups")),
     }
 
 
@@ -175,6 +181,11 @@ def _agent(agent: Agent) -> dict[str, Any]:
         servers=bound_servers(agent),
         skills=sorted(name for binding in built_in for name in _selected(binding)),
     )
+
+
+def _webhook(webhook: Webhook) -> dict[str, Any]:
+    secrets = {"url": hidden(webhook.url), "secret": hidden(webhook.secret)}
+    return _entry(format.Webhook, webhook, groups=_names(webhook.groups.all()), **secrets)
 
 
 def _selected(binding: ServerBinding) -> list[str]:

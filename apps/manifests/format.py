@@ -212,6 +212,14 @@ class Rule(Entry):
         return self.model_dump(exclude={"agent", "server", "approver_group"})
 
 
+class Webhook(Entry):
+    url: Fillable
+    secret: Fillable = Field(default="", description="For signatures. Without it, a webhook keeps its own.")
+    events: list[Name] = Field(default=[], description="Such as approval.requested. Without any, every event.")
+    groups: list[Name] = Field(default=[], description="Only the approvals that a rule asks of one of these.")
+    enabled: bool = True
+
+
 class Manifest(Entry):
     """Interlock's configuration, as `interlock export` writes it and `interlock apply` reads it."""
 
@@ -228,6 +236,7 @@ class Manifest(Entry):
     rules: dict[Name, Rule] = Field(
         default={}, description="By a name of your choice, which lets you edit a rule in place."
     )
+    webhooks: dict[Name, Webhook] = Field(default={}, description="By name.")
 
     def variables(self) -> set[str]:
         """The names of those that applying it would read."""

@@ -15,6 +15,7 @@ from apps.manifests import differences, exporter, format, rule_remarks, sections
 from apps.manifests.differences import Outcome
 from apps.manifests.errors import Invalid
 from apps.manifests.run import Run
+from apps.notifications.models import Webhook
 from apps.providers.models import ModelCard
 from apps.servers.actions import delete_server
 from apps.servers.models import McpServer, Tool
@@ -22,7 +23,7 @@ from apps.workspaces.models import Workspace
 
 MAX_NAMES_IN_NOTE = 10
 # Whatever refers to a thing goes before it.
-PRUNING_ORDER = ["rules", "agents", "knowledge_bases", "workspaces", "servers", "models", "groups"]
+PRUNING_ORDER = ["webhooks", "rules", "agents", "knowledge_bases", "workspaces", "servers", "models", "groups"]
 
 
 @transaction.atomic
@@ -36,7 +37,7 @@ def apply(
 ) -> Outcome:
     """Raises Invalid with every problem. A dry run does all the same work and rolls it back, so it cannot differ."""
     hold_lock("apply")
-    run = Run(manifest, environment, prune, user, _stored_rows())
+    run = Run(manifest, environment, prune, user, _stored_rows(user))
     before, rules_before = exporter.snapshot(), exporter.named_rules()
     sections.apply_groups(run)
     sections.apply_models(run)
@@ -46,6 +47,7 @@ def apply(
     sections.apply_knowledge_bases(run)
     sections.apply_agents(run)
     sections.apply_rules(run)
+    sections.apply_webhooks(run)
     if not run.problems:
         for section in PRUNING_ORDER:
             _settle_unlisted(run, section)
@@ -59,10 +61,11 @@ def apply(
     return outcome
 
 
-def _stored_rows() -> dict[str, dict[str, Any]]:
+def _stored_rows(user: User | None) -> dict[str, dict[str, Any]]:
     def by(key: str, rows: Any) -> dict[str, Any]:
         return {getattr(row, key): row for row in rows.select_for_update(of=["self"], no_key=True).order_by("pk")}
 
+    sees_webhooks = user is None or user.has_perm("notifications.view_webhook")
     return {
         "groups": by("name", Group.objects),
         "models": by("name", ModelCard.objects),
@@ -71,6 +74,7 @@ def _stored_rows() -> dict[str, dict[str, Any]]:
         "workspaces": by("name", Workspace.objects),
         "knowledge_bases": by("name", KnowledgeBase.objects),
         "agents": by("code", Agent.objects),
+        "webhooks": by("name", Webhook.objects) if sees_webhooks else {},
     }
 
 

@@ -71,7 +71,7 @@ class Run:
         if self.user and not self.user.has_perm(f"{kind.app_label}.{verb}_{kind.model_name}"):
             raise PermissionDenied(f"Only a superuser may {verb} {kind.verbose_name_plural}.")
 
-    def store(self, row: Any, values: dict[str, Any], save: Callable[[Any], None] | None = None) -> bool:
+    def store(self, row: Any, values: dict[str, Any], save: Callable[[Any], object] | None = None) -> bool:
         """Validate and save the row if these values change it, and say whether they did."""
         before = _state(row, values)
         for name, value in values.items():

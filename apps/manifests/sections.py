@@ -15,6 +15,8 @@ from apps.manifests import addresses, exporter, format
 from apps.manifests.errors import Invalid, Place, Problem, dotted
 from apps.manifests.models import RuleName
 from apps.manifests.run import Run, plain_fields
+from apps.notifications.actions import save_webhook
+from apps.notifications.models import Webhook
 from apps.policies.actions import save_rule
 from apps.policies.guardrails import lock_for_change
 from apps.policies.models import Policy
@@ -154,6 +156,21 @@ def apply_rules(run: Run) -> None:
                 # Under a new name, a guardrail could be overwritten by the next file that a superuser applies.
                 lock_for_change(policy, run.user)
             RuleName.objects.update_or_create(policy=policy, defaults={"name": name})
+
+
+def apply_webhooks(run: Run) -> None:
+    for name, entry in run.manifest.webhooks.items():
+        with run.entry("webhooks", name) as place:
+            webhook = run.rows["webhooks"].get(name) or Webhook(name=name)
+            run.require_right("change", webhook)
+            # Not even --prune deletes the signing secret, since a webhook must have one.
+            given = {"url": entry.url} | ({"secret": entry.secret} if entry.secret else {})
+            stored = {key: getattr(webhook, key) for key in given if webhook.pk}
+            if not (webhook.pk or entry.secret):
+                run.notes.append(f"{dotted(place)} has no secret in the file, so nobody can check its signatures.")
+            values = {"events": entry.events, "enabled": entry.enabled} | run.secrets(given, stored, place)
+            run.store(webhook, values, save_webhook)
+            webhook.groups.set(run.find_all("groups", entry.groups, (*place, "groups")))
 
 
 def _secrets(run: Run, server: McpServer, entry: format.Server, place: Place) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def withdraw(*, event: Event, link: str) -> None:
 def save_webhook(webhook: Webhook) -> str | None:
     """Returns the signing secret if one had to be made, which cannot be read again."""
     made = None if webhook.secret else secrets.token_urlsafe(32)
-    webhook.url, webhook.secret = webhook.url.strip(), made or webhook.secret
+    webhook.secret = made or webhook.secret
     webhook.save()
     return made
 

@@ -79,7 +79,7 @@ class Webhook(Timestamped):
         return self.name
 
     def clean(self) -> None:
-        self.events = sorted(set(self.events))
+        self.url, self.events = self.url.strip(), sorted(set(self.events))
 
 
 class WebhookGroup(models.Model):

@@ -68,7 +68,7 @@ def test_a_call_that_needs_others_is_announced_at_once_and_to_each_once(world, s
 
 
 def test_a_running_site_announces_a_programs_call_and_not_a_watched_one(site, clerk, member):
-    call = {"tool": "samples__pay_supplier", "arguments": PAYMENT}
+    call = {"tool": "pay_supplier", "arguments": PAYMENT}
     watched = Conversation(site, clerk, member.key)
     with serving(WebhookHandler, status=200) as receiver, watched.socket() as socket:
         hook = site.create("webhook", name=clerk["code"], url=receiver.url, events=["approval.requested"])

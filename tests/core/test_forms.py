@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from django.contrib import admin
+from django.contrib.postgres.fields import ArrayField
 from django.db import connection, models, transaction
 from django.test import Client
 from django.urls import reverse
@@ -52,7 +53,7 @@ def another_value(field, value):
     match field:
         case models.BooleanField():
             return not value
-        case models.JSONField():
+        case models.JSONField() | ArrayField():
             return [*value, "more"] if isinstance(value, list) else {**(value or {}), "more": "1"}
         case models.DateTimeField():
             return timezone.now() + timedelta(days=9)

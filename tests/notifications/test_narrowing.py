@@ -53,3 +53,29 @@ def test_the_admin_narrows_a_webhook_and_its_group_cannot_then_be_deleted(make_u
 
     client.post(f"/admin/notifications/webhook/{Webhook.objects.get().pk}/delete/", {"post": "yes"})
     assert api_as(admin).delete(f"/api/group/{finance.pk}").status_code == 204
+
+
+def test_the_configuration_file_holds_webhooks_for_superusers_and_never_their_secrets(make_user, api_as):
+    def apply(api, hook, **sections):
+        body = {"version": 1, "webhooks": {"room": {"url": "${ROOM}"} | hook}} | sections
+        return api.post(
+            "/api/configuration/apply", {"configuration": body, "variables": {"ROOM": ADDRESS}, "prune": True}
+        )
+
+    root, operator = (api_as(make_user(**{role: True})) for role in ("is_superuser", "is_operator"))
+    narrowed = {"events": [DOWN, ASKED], "groups": ["finance"]}
+    assert ADDRESS not in apply(root, narrowed, groups=["finance"]).text
+    assert (told(ASKED), told(ASKED, Group.objects.get())) == ([], ["room"])
+    assert apply(root, narrowed).json()["changes"] == []
+    exported = root.get("/api/configuration").json()["webhooks"]
+    secrets = {"url": "${WEBHOOK_ROOM_URL}", "secret": "${WEBHOOK_ROOM_SECRET}"}
+    assert exported == {"room": narrowed | secrets | {"events": [ASKED, DOWN]}}
+    assert apply(root, exported["room"]).json()["changes"] == []
+
+    (problem,) = apply(root, {"events": ["approval.request"]}).json()["problems"]
+    assert (problem["place"], "approval.request" in problem["message"]) == (["webhooks", "room", "events"], True)
+    assert apply(root, narrowed, groups=[]).status_code == 400
+    assert apply(operator, narrowed | {"groups": []}).status_code == 403
+    assert "webhooks" not in operator.get("/api/configuration").json()
+    apply(root, {}, webhooks={}, groups=[])
+    assert (Webhook.objects.count(), Group.objects.count()) == (0, 0)
