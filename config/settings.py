@@ -48,6 +48,7 @@ ASGI_APPLICATION = "config.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 APPEND_SLASH = True
 
+EXTRA_APPS = env.list("INTERLOCK_EXTRA_APPS", default=[])
 INSTALLED_APPS = [
     # First, so that these can replace templates and commands of the libraries.
     "apps.core",
@@ -93,7 +94,7 @@ INSTALLED_APPS = [
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "rest_framework",
-    *env.list("INTERLOCK_EXTRA_APPS", default=[]),
+    *EXTRA_APPS,
 ]
 
 MIDDLEWARE = [

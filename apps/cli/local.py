@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import psycopg
@@ -63,3 +64,19 @@ def django_ready(*, may_be_new: bool = False) -> Iterator[str | None]:
             finally:
                 connections.close_all()
                 connection.close_pool()  # type: ignore[attr-defined]
+
+
+def models_only() -> None:
+    """Set Django up with no installation: models can be built, but nothing is read, reached or created."""
+    from django.apps import AppConfig, apps
+    from django.conf import settings
+
+    # The settings would create a home and a key, or check addresses that are never used.
+    os.environ.pop("INTERLOCK_URL", None)
+    os.environ.update(INTERLOCK_HOME=os.sep, INTERLOCK_SECRET_KEY="unused", DJANGO_SETTINGS_MODULE="config.settings")
+    os.environ.update(DATABASE_URL="postgres:///unused", REDIS_URL="redis:///0")
+    with collector_paused():
+        settings.DATABASES, settings.USE_I18N = {}, False
+        # Without their `ready`, and without the admin: those load the whole product, which takes twice as long.
+        ours = [AppConfig(name, import_module(name)) for name in settings.INSTALLED_APPS if name.startswith("apps.")]
+        apps.populate(["django.contrib.auth", "django.contrib.contenttypes", "auditlog", *ours, *settings.EXTRA_APPS])

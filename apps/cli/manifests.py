@@ -1,8 +1,9 @@
-"""`interlock import`, `export` and `apply`. Each loads Django only when it runs, and only if it needs the database."""
+"""`interlock import`, `export`, `apply` and `test`. Each loads only what it needs, and only when it runs."""
 
 import json
 import os
 import sys
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +13,14 @@ import httpx2
 import typer
 
 from apps.cli import remote
-from apps.cli.local import django_ready
+from apps.cli.local import django_ready, models_only
 from apps.cli.terminal import fail, printable
-from apps.manifests.errors import Invalid, Problem, UnreadableFile
+from apps.manifests.errors import Invalid, Problem, UnreadableFile, dotted
 
 if TYPE_CHECKING:
     from apps.manifests.differences import Outcome
     from apps.manifests.format import Manifest
+    from apps.manifests.yamltext import Document
 
 app = typer.Typer()
 
@@ -26,8 +28,9 @@ app = typer.Typer()
 MOST_BYTES_READ = 32 << 20
 MAX_PROBLEMS_SHOWN = 50
 APPLY_TIMEOUT = httpx2.Timeout(600, connect=10)
-# An exit code. 1 is for errors, and 2 for a wrong command line.
-DRIFT = 3
+# Exit codes. 1 is for an error of `apply` or a test that fails, and 2 is also for a wrong command line.
+CANNOT_TEST, DRIFT = 2, 3
+MAX_ARGUMENTS_SHOWN = 500
 COLOURS = {"+": "green", "-": "red", "~": "yellow"}
 
 File = Annotated[typer.FileBinaryRead, typer.Argument(metavar="FILE", help="Or - for standard input.")]
@@ -104,7 +107,7 @@ def apply(
     """
     if exit_code and not dry_run:
         raise typer.BadParameter("It needs --dry-run.", param_hint="--exit-code")
-    with _reading(file, "Nothing was changed.") as manifest:
+    with _reading(file, "Nothing was changed.") as (_document, manifest):
         if _over_http(local):
             outcome = _apply_over_http(manifest, prune=prune, dry_run=dry_run)
         else:
@@ -117,19 +120,46 @@ def apply(
         raise typer.Exit(DRIFT)
 
 
+@app.command("test")
+def run_tests(
+    file: File, verbose: Annotated[bool, typer.Option("--verbose", help="Also say why each test passes.")] = False
+) -> None:
+    """Check the decisions that a file's tests expect. It needs no installation, database or secret."""
+    with _reading(file, "Nothing was tested.", CANNOT_TEST) as (document, manifest):
+        models_only()
+        from apps.manifests import expectations
+
+        findings, doubts = expectations.check(manifest)
+    for doubt in doubts:
+        typer.echo(printable(f"Note: {doubt}"), err=True)
+    for finding in findings:
+        if verbose or not finding.passed:
+            test = finding.test
+            where = " ".join(filter(None, [dotted(finding.place), test.name and f"({test.name})"]))
+            heading = f"{'ok' if finding.passed else 'FAILED'}: line {document.line_of(finding.place)}, {where}"
+            typer.secho(printable(heading), fg="green" if finding.passed else "red", bold=True)
+            arguments = json.dumps(test.arguments, ensure_ascii=False)[:MAX_ARGUMENTS_SHOWN]
+            lines = [f"{test.agent} calls {test.tool} {arguments}", f"expected {test.expect}, got {finding.fate}"]
+            typer.echo(printable(textwrap.indent("\n".join([*lines, *finding.reasons]), "    ")))
+    failed = sum(not finding.passed for finding in findings)
+    typer.echo(f"{len(findings) - failed} passed, {failed} failed.")
+    if failed:
+        raise typer.Exit(1)
+
+
 def _over_http(local: bool) -> bool:
     """Not by INTERLOCK_URL, which a server has set for its own sake."""
     return not local and bool(os.environ.get("INTERLOCK_KEY", "").strip())
 
 
 @contextmanager
-def _reading(file: BinaryIO, consequence: str, code: int = 1) -> Iterator["Manifest"]:
+def _reading(file: BinaryIO, consequence: str, code: int = 1) -> Iterator[tuple["Document", "Manifest"]]:
     """Problems with the file, also those found inside the block, end the command with their lines."""
     from apps.manifests import format, yamltext
 
     try:
         document = yamltext.Document(file.read(MOST_BYTES_READ))
-        yield format.parse(document.data)
+        yield document, format.parse(document.data)
     except UnreadableFile as error:
         fail(f"{error}\n{consequence}", code)
     except Invalid as error:
@@ -143,7 +173,7 @@ def _apply_over_http(manifest: "Manifest", *, prune: bool, dry_run: bool) -> "Ou
 
     body = {
         "configuration": manifest.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude={"tests"}),
-        "variables": {name: os.environ[name] for name in manifest.variables() if name in os.environ},
+        "variables": {name: os.environ[name] for name in manifest.variables if name in os.environ},
         "prune": prune,
         "dryRun": dry_run,
     }

@@ -1,12 +1,13 @@
 """Version 1 of the configuration file. Its defaults belong to the format, so a file keeps its meaning over upgrades."""
 
 import difflib
+from datetime import UTC, datetime
 from decimal import Decimal
 from types import UnionType
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from apps.core import jsontext
@@ -17,9 +18,11 @@ VERSION = 1
 TRANSPORTS = {"sse": 1, "streamable-http": 2, "stdio": 3}
 AUTH_TYPES = {"none": 0, "header": 1, "bearer": 2, "client-credentials": 3, "per-user": 4}
 ALL_TOOLS = "all"
-# The fields in which ${NAME} is filled in. In all others, such as an instruction or a condition, it is plain text.
+# The fields besides secrets in which ${NAME} is filled in. In an instruction or a condition, say, it is plain text.
 ADDRESSES = {"base_url", "endpoint", "command", "args", "path"}
-SECRETS = {"api_key", "inline_secrets", "env_vars", "headers", "auth"}
+
+BUILT_IN_CODE = "This code belongs to built-in tools. Set those under skills."
+BUILT_IN_TOOLS = "These tools are built in. List them under skills."
 
 
 def _text(value: Any) -> Any:
@@ -30,10 +33,24 @@ def _text(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
 
 
+def _note_variables(text: str, info: pydantic.ValidationInfo) -> str:
+    if isinstance(info.context, set):
+        info.context.update(references.names_in(text))
+    return text
+
+
 def _amount(value: Any) -> Any:
     if type(value) not in (int, float) or not 0 <= value < float("inf"):
         raise ValueError("Give a number that is not negative, without commas or quotes, such as 5000.")
     return value
+
+
+def _moment(value: Any) -> datetime:
+    try:
+        moment = datetime.fromisoformat(value)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError("Give a time such as 2030-01-31T09:00Z.") from None
 
 
 def _tool_choice(value: Any, handler: pydantic.ValidatorFunctionWrapHandler) -> Any:
@@ -46,9 +63,14 @@ def _tool_choice(value: Any, handler: pydantic.ValidatorFunctionWrapHandler) -> 
 Text = Annotated[str, BeforeValidator(_text)]
 Name = Annotated[str, Field(min_length=1, max_length=255), BeforeValidator(_text)]
 Prose = Annotated[Text, Field(description="Free text.")]
-Fillable = Annotated[Text, Field(description="${NAME} stands for that environment variable, and $${ for a plain ${.")]
+Fillable = Annotated[
+    Text,
+    AfterValidator(_note_variables),
+    Field(description="${NAME} stands for that environment variable, and $${ for a plain ${."),
+]
 Price = Annotated[Decimal, WithJsonSchema({"type": "number", "minimum": 0, "description": "Per million tokens."})]
 Amount = Annotated[Any, pydantic.PlainValidator(_amount), WithJsonSchema({"type": "number", "minimum": 0})]
+Moment = Annotated[datetime, BeforeValidator(_moment), WithJsonSchema({"type": "string"})]
 Labels = Annotated[list[Text], Field(description="Words that conditions read as tool.labels.")]
 ToolChoice = Annotated[Literal["all"] | list[Name], pydantic.WrapValidator(_tool_choice)]
 
@@ -150,7 +172,7 @@ class TaskType(Entry):
 
 
 class Workspace(Entry):
-    path: Text = Field(description="A relative path lies in INTERLOCK_HOME/workspaces. It may hold ${NAME}.")
+    path: Fillable = Field(description="A relative path lies in INTERLOCK_HOME/workspaces. It may hold ${NAME}.")
     groups: list[Name] = []
     task_types: dict[Name, TaskType] = {}
 
@@ -220,6 +242,18 @@ class Webhook(Entry):
     enabled: bool = True
 
 
+class Expectation(Entry):
+    name: Prose = ""
+    agent: Name = Field(description="An agent's code.")
+    tool: Name = Field(description="The name that models see: CODE__TOOL, or a built-in tool's name.")
+    arguments: dict[str, JsonValue] = {}
+    user: Name = Field(default="test", description="The caller's name.")
+    groups: list[Name] = Field(default=[], description="The caller's groups.")
+    now: Moment | None = Field(default=None, description="Such as 2030-01-31T09:00Z. Without it, the present.")
+    spent: dict[Name, Amount] = Field(default={}, description="By rule: what other calls have used of its quota.")
+    expect: Literal["runs", "held", "denied"]
+
+
 class Manifest(Entry):
     """Interlock's configuration, as `interlock export` writes it and `interlock apply` reads it."""
 
@@ -237,11 +271,14 @@ class Manifest(Entry):
         default={}, description="By a name of your choice, which lets you edit a rule in place."
     )
     webhooks: dict[Name, Webhook] = Field(default={}, description="By name.")
+    tests: list[Expectation] = Field(default=[], description="For `interlock test`. Applying stores none of them.")
 
+    # The names of those that applying it would read.
+    _variables: set[str] = set()
+
+    @property
     def variables(self) -> set[str]:
-        """The names of those that applying it would read."""
-        entries: list[Entry] = [*self.models.values(), *self.servers.values(), *self.workspaces.values()]
-        return references.names_in(jsontext.dumps([entry.model_dump(include=ADDRESSES | SECRETS) for entry in entries]))
+        return self._variables
 
 
 def parse(data: Any) -> Manifest:
@@ -249,10 +286,13 @@ def parse(data: Any) -> Manifest:
         raise Invalid(Problem((), f"It must be a mapping that starts with version: {VERSION}."))
     if str(data.get("version")) != str(VERSION):
         raise Invalid(Problem(("version",), f"This Interlock reads version {VERSION} of the format, so give that."))
+    variables: set[str] = set()
     try:
-        return Manifest.model_validate(data | {"version": VERSION})
+        manifest = Manifest.model_validate(data | {"version": VERSION}, context=variables)
     except pydantic.ValidationError as error:
         raise Invalid(*(Problem(found["loc"], _explain(found)) for found in error.errors())) from None
+    manifest._variables = variables
+    return manifest
 
 
 def json_schema() -> dict[str, Any]:

@@ -35,7 +35,7 @@ def apply(
     prune: bool = False,
     dry_run: bool = False,
 ) -> Outcome:
-    """Raises Invalid with every problem. A dry run does all the same work and rolls it back, so it cannot differ."""
+    """Raises Invalid with every problem. A dry run does the same work and rolls it back, but contacts no server."""
     hold_lock("apply")
     run = Run(manifest, environment, prune, user, _stored_rows(user))
     before, rules_before = exporter.snapshot(), exporter.named_rules()
@@ -46,6 +46,8 @@ def apply(
     sections.apply_workspaces(run)
     sections.apply_knowledge_bases(run)
     sections.apply_agents(run)
+    if not dry_run:
+        sections.discover_tools(run)
     sections.apply_rules(run)
     sections.apply_webhooks(run)
     if not run.problems:
@@ -55,6 +57,8 @@ def apply(
         raise Invalid(*run.problems)
     if run.unset_variables:
         run.notes.append(f"Stored secrets were kept for variables that are not set: {_some(run.unset_variables)}.")
+    if run.unchecked_rules:
+        run.notes.append(f"No schema is known yet to check these rules' arguments by: {_some(run.unchecked_rules)}.")
     changes = differences.changes(before, exporter.snapshot())
     outcome = Outcome(rule_remarks.added_to(changes, rules_before, exporter.named_rules()), run.notes)
     transaction.set_rollback(dry_run)

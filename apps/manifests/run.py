@@ -15,6 +15,8 @@ from apps.core.errors import Conflict
 from apps.manifests import format, references
 from apps.manifests.errors import Invalid, Place, Problem, dotted
 from apps.manifests.exporter import comparable
+from apps.servers import tool_labels
+from apps.servers.models import McpServer
 
 KEYS_OF_COLUMNS = {"transport_type": "transport", "auth_type": "auth", "auth_config": "auth"}
 # These errors are about the entry as a whole, or about its key.
@@ -36,6 +38,8 @@ class Run:
     rows: dict[str, dict[str, Any]]
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    saved_servers: list[McpServer] = field(default_factory=list)
+    unchecked_rules: list[str] = field(default_factory=list)
     unset_variables: list[str] = field(default_factory=list)
 
     def prunes(self, section: str) -> bool:
@@ -52,9 +56,7 @@ class Run:
         except Invalid as error:
             self.problems += error.problems
         except ValidationError as error:
-            for column, messages in error.update_error_dict({}).items():
-                keys = () if column in ENTRY_COLUMNS else (KEYS_OF_COLUMNS.get(column, to_camel(column)),)
-                self.problems.append(Problem((*place, *keys), " ".join(ValidationError(messages).messages)))
+            self.problems += problems_of(error, place)
         except models.ProtectedError as error:
             users = ", ".join(sorted(f"{user._meta.verbose_name} “{user}”" for user in error.protected_objects))
             self.problems.append(Problem(place, f"It cannot be deleted, because it is in use by {users}."))
@@ -128,6 +130,19 @@ class Run:
             else:
                 self.notes.append(f"{dotted((*place, key))} is not in the file, and was kept. --prune deletes it.")
         return changes
+
+
+def problems_of(error: ValidationError, place: Place) -> Iterator[Problem]:
+    for column, messages in error.update_error_dict({}).items():
+        keys = () if column in ENTRY_COLUMNS else (KEYS_OF_COLUMNS.get(column, to_camel(column)),)
+        yield Problem((*place, *keys), " ".join(ValidationError(messages).messages))
+
+
+def checked_labels(given: list[str], place: Place) -> list[str]:
+    try:
+        return tool_labels.normalised(given)
+    except ValidationError as error:
+        raise Invalid(Problem(place, error.messages[0])) from None
 
 
 def plain_fields(entry: format.Entry, *, without: set[str] | None = None) -> dict[str, Any]:

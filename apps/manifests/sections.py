@@ -3,32 +3,33 @@
 from functools import partial
 from typing import Any
 
-from django.core.exceptions import ValidationError
-
 from apps.accounts.models import Group
 from apps.agents import actions as agent_actions
 from apps.agents.models import Agent, ServerBinding
+from apps.core import loop
 from apps.core.fields import merge_secrets
 from apps.knowledge.actions import save_base
 from apps.knowledge.models import KnowledgeBase
 from apps.manifests import addresses, exporter, format
 from apps.manifests.errors import Invalid, Place, Problem, dotted
 from apps.manifests.models import RuleName
-from apps.manifests.run import Run, plain_fields
+from apps.manifests.rule_checks import RuleChecks
+from apps.manifests.run import Run, checked_labels, plain_fields
 from apps.notifications.actions import save_webhook
 from apps.notifications.models import Webhook
 from apps.policies.actions import save_rule
 from apps.policies.guardrails import lock_for_change
 from apps.policies.models import Policy
-from apps.policies.rule_warnings import doubts_about
+from apps.policies.rules import Rule
 from apps.providers.models import ModelCard
-from apps.servers import tool_labels
 from apps.servers.actions import save_server
 from apps.servers.definitions import wire_name
 from apps.servers.inline_secrets import names_in
 from apps.servers.models import McpServer, Tool
 from apps.workspaces.files import managed_folder
 from apps.workspaces.models import TaskType, Workspace
+
+DISCOVERY_SECONDS = 10
 
 
 def apply_groups(run: Run) -> None:
@@ -58,16 +59,17 @@ def apply_servers(run: Run) -> None:
             entry = addresses.filled(written, run.environment, place)
             server = run.rows["servers"].get(code) or McpServer(code=code)
             if server.is_built_in:
-                raise Invalid(Problem(place, "This code belongs to built-in tools. Set those under skills."))
+                raise Invalid(Problem(place, format.BUILT_IN_CODE))
             values = plain_fields(entry, without={"transport", "auth", "tools"}) | _secrets(run, server, entry, place)
             values["isolation"] = entry.isolation or server.isolation
             values["transport_type"] = format.TRANSPORTS[entry.transport]
-            run.store(server, values, partial(save_server, user=run.user))
+            if run.store(server, values, partial(save_server, user=run.user)):
+                run.saved_servers.append(server)
             run.rows["servers"][code] = server
             wanted = {_tool(server, name, (*place, "tools", name)).pk: tool for name, tool in entry.tools.items()}
             for tool in server.tools.select_for_update(no_key=True).order_by("pk"):
                 settings = wanted.get(tool.pk, format.ToolSettings())
-                labels = _labels(settings.labels, (*place, "tools", tool.name, "labels"))
+                labels = checked_labels(settings.labels, (*place, "tools", tool.name, "labels"))
                 _configure(tool, enabled=settings.enabled, read_only=settings.read_only, labels=labels)
 
 
@@ -77,7 +79,7 @@ def apply_skills(run: Run) -> None:
         with run.entry("skills", name) as place:
             tool = _skill(run, name, place)
             read_only = exporter.declared_read_only(tool) if entry.read_only is None else entry.read_only
-            labels = _labels(entry.labels, (*place, "labels"))
+            labels = checked_labels(entry.labels, (*place, "labels"))
             _configure(tool, enabled=entry.enabled, read_only=read_only, labels=labels)
 
 
@@ -131,8 +133,31 @@ def apply_agents(run: Run) -> None:
             run.rows["agents"][code] = agent
 
 
+def discover_tools(run: Run) -> None:
+    """Asks new servers for the schemas that the file's rules are checked against. A worker would find them too late.
+
+    Never a command, which would run under the account of whoever applies the file.
+    """
+    wanted = {rule.server for rule in run.manifest.rules.values() if rule.condition or (rule.quota and rule.quota.sum)}
+    servers = [
+        server
+        for server in run.saved_servers
+        if server.enabled
+        and wanted & {None, server.code}
+        and not (server.first_discovered_at or server.is_stdio or server.is_per_user)
+    ]
+    if servers and not run.problems:
+        # Late, because these load the MCP SDK.
+        from apps.servers import discovery, findings
+
+        for found in loop.run(discovery.glance(servers, seconds=DISCOVERY_SECONDS)):
+            findings.record(found)
+
+
 def apply_rules(run: Run) -> None:
     rules = run.rows["rules"] = exporter.named_rules()
+    agents = {code: agent.name for code, agent in run.rows["agents"].items()}
+    checks = RuleChecks(list(Tool.objects.order_by("wire_name")), run.rows["groups"], agents)
     unlisted = {name: exporter.rule_entry(rule) for name, rule in rules.items() if name not in run.manifest.rules}
     for name, entry in run.manifest.rules.items():
         if is_new_name := name not in rules:
@@ -148,10 +173,13 @@ def apply_rules(run: Run) -> None:
                 "server": run.find("servers", entry.server, (*place, "server")),
                 "approver_group": run.find("groups", entry.approver_group, (*place, "approverGroup")),
             }
-            is_changed, tools = run.store(policy, values, partial(save_rule, user=run.user)), policy.covered_tools()
-            if is_changed and not tools:
+            saved, tools = run.store(policy, values, partial(save_rule, user=run.user)), checks.covered(policy)
+            # Saving has refused a new mistake, so a sure one was stored before it could be found.
+            run.notes += [str(problem) for problem, is_sure in checks.findings(policy, place) if is_sure or saved]
+            if saved and not tools:
                 run.notes.append(f"{dotted(place)} covers no tool that Interlock knows yet. Check its toolName.")
-            run.notes += [f"{dotted(place)}: {doubt}" for doubt in doubts_about(policy, tools)]
+            elif saved and Rule.of(policy).reads_arguments and not any(tool.input_schema for tool in tools):
+                run.unchecked_rules.append(name)
             if is_new_name:
                 # Under a new name, a guardrail could be overwritten by the next file that a superuser applies.
                 lock_for_change(policy, run.user)
@@ -212,13 +240,6 @@ def _skill(run: Run, name: str, place: Place) -> Tool:
     return run.rows["skills"][name]
 
 
-def _labels(given: list[str], place: Place) -> list[str]:
-    try:
-        return tool_labels.normalised(given)
-    except ValidationError as error:
-        raise Invalid(Problem(place, error.message)) from None
-
-
 def _configure(tool: Tool, *, enabled: bool, read_only: bool, labels: list[str]) -> None:
     if (tool.enabled, exporter.trusted(tool), tool.labels) == (enabled, read_only, labels):
         return
@@ -233,7 +254,7 @@ def _configure(tool: Tool, *, enabled: bool, read_only: bool, labels: list[str])
 def _bind_servers(run: Run, agent: Agent, choices: dict[str, Any], place: Place) -> None:
     servers = {code: run.find("servers", code, (*place, code)) for code in choices}
     if built_in := [code for code, server in servers.items() if server.is_built_in]:
-        raise Invalid(Problem((*place, built_in[0]), "These tools are built in. List them under skills."))
+        raise Invalid(Problem((*place, built_in[0]), format.BUILT_IN_TOOLS))
     selected = {code: choice for code, choice in choices.items() if choice != format.ALL_TOOLS}
     tools = [
         _tool(servers[code], name, (*place, code, index))

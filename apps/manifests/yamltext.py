@@ -41,6 +41,8 @@ class Document:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = " ".join(filter(None, [error.context, error.problem]))
             hint = " Put quotes around a value that starts with *." if "alias" in cause else ""
+            if b"\xc2\xa0" in content:
+                hint += " The file has no-break spaces, as text from a web page does. Replace them with spaces."
             raise UnreadableFile(f"Line {line} is not valid YAML: {cause}.{hint}") from None
         except yaml.reader.ReaderError as error:
             message = f"The file is not UTF-8 text: {error.reason}, at position {error.position}. Save it as UTF-8."
@@ -82,6 +84,9 @@ class Document:
                     if not isinstance(source, yaml.MappingNode):
                         raise UnreadableFile(f"Line {line} merges something that is not a mapping.")
                     inherited = self._value(source, (*place, "<<")) | inherited
+            elif node.flow_style and key.value[:1].isdigit() and value.value == "" and not value.style:
+                # {amount: 1,500} would be an amount of 1, and a key named 500.
+                raise UnreadableFile(f"Line {line} has a comma inside a value. Write numbers without one.")
             elif key.value in own:
                 raise UnreadableFile(f"Line {line} repeats {dotted((*place, key.value))}.")
             else:

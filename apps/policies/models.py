@@ -1,3 +1,5 @@
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -126,13 +128,21 @@ class Policy(Timestamped):
             Ledger.objects.filter(policy=self).exclude(basis=self.quota_basis).delete()
 
     def clean(self) -> None:
+        problems = self.own_problems()
+        problems["tool_name"] = self.wire_name_problem(Tool.objects.values_list("name", "wire_name", "server__name"))
+        if "quota" not in problems:
+            problems |= self._new_mistakes()
+        if any(problems.values()):
+            raise ValidationError({field: problem for field, problem in problems.items() if problem})
+
+    def own_problems(self) -> dict[str, Any]:
+        """Normalises it, and finds by field what is wrong whatever else is stored."""
         self.tool_name, self.condition = self.tool_name.strip(), self.condition.strip()
         problems = {
             "quota": self._clean_quota(),
             "approvals_needed": self.approvals_needed != 1
             and self.effect != self.Effect.APPROVAL
             and _("Only a rule that asks for approval can need several approvals."),
-            "tool_name": self._wire_name_problem(),
             "approver_group": self.approver_group_id
             and self.effect != self.Effect.APPROVAL
             and _("Only a rule that asks for approval can name an approver group."),
@@ -142,10 +152,7 @@ class Policy(Timestamped):
             and self.effect == self.Effect.ALLOW
             and _("Only a rule that denies or asks for approval can be a guardrail."),
         }
-        if not problems["quota"]:
-            problems |= self._new_mistakes()
-        if any(problems.values()):
-            raise ValidationError({field: problem for field, problem in problems.items() if problem})
+        return {field: problem for field, problem in problems.items() if problem}
 
     def _clean_quota(self) -> str:
         """A total that another rule could lift would limit nothing, so a quota makes its rule a guardrail."""
@@ -176,20 +183,23 @@ class Policy(Timestamped):
         sources = {"condition": self.condition, "quota": (self.quota or {}).get("sum")}
         return {name: source for name, source in sources.items() if source}
 
-    def verdicts(self, tools: list[Tool] | None = None) -> dict[str, Verdict]:
-        """On each of its expressions. `tools` are those that it covers."""
+    def verdicts(self, tools: list[Tool] | None = None, names: Surroundings | None = None) -> dict[str, Verdict]:
+        """On each of its expressions. Given the `tools` that it covers and the known `names`, it reads no table."""
         if not self.expressions:
             return {}
-        around = Surroundings(
+        names = names or Surroundings(
+            groups=set(Group.objects.values_list("name", flat=True)),
+            agents=dict(Agent.objects.values_list("code", "name")),
+            labels=Tool.objects.labels(),
+        )
+        around = replace(
+            names,
             tools=[
                 CoveredTool(tool.name, tool.wire_name, definition.input_schema)
                 for tool in (self.covered_tools() if tools is None else tools)
                 for definition in [Definition.accepted(tool), *([Definition.latest(tool)] if tool.proposed else [])]
             ],
             is_pattern="*" in self.tool_name,
-            groups=set(Group.objects.values_list("name", flat=True)),
-            agents=dict(Agent.objects.values_list("code", "name")),
-            labels=Tool.objects.labels(),
         )
         checks = {"condition": check_condition, "quota": check_sum}
         return {name: checks[name](source, around) for name, source in self.expressions.items()}
@@ -199,11 +209,10 @@ class Policy(Timestamped):
         names = {name for name in tools.values_list("name", flat=True) if name_matches(self.tool_name, name)}
         return list(tools.filter(name__in=names).order_by("wire_name"))
 
-    def _wire_name_problem(self) -> str:
-        """A rule written with the name that models see would silently cover nothing."""
+    def wire_name_problem(self, tools: Collection[tuple[str, str, str]]) -> str:
+        """A rule with the name that models see would cover nothing. `tools` are names, wire names and servers."""
         if "__" not in self.tool_name:
             return ""
-        tools = Tool.objects.values_list("name", "wire_name", "server__name")
         meant = [(name, server) for name, wire_name, server in tools if name_matches(self.tool_name, wire_name)]
         if not meant or any(name_matches(self.tool_name, name) for name, _wire_name, _server in tools):
             return ""

@@ -53,6 +53,22 @@ async def check(server: McpServer) -> None:
         await loop.in_thread(record, await _check_as(server, None))
 
 
+async def glance(servers: list[McpServer], *, seconds: float) -> list[Findings]:
+    """The lists of those that answer in time. Nothing is stored, so the servers need not be committed yet."""
+
+    async def look(findings: Findings) -> Findings | None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                connection = await _inspect_anew(findings)
+                connection.retire()
+                # A command's process may end next, and should not leave a session open.
+                await asyncio.wait([connection.owner], timeout=1)
+                return None if findings.error else findings
+        return None
+
+    return list(filter(None, await asyncio.gather(*(look(Findings(ServerTarget.of(server))) for server in servers))))
+
+
 async def _check_with_a_sign_in(server: McpServer) -> None:
     findings = None
     for user_id in await loop.in_thread(state.watchers, server):

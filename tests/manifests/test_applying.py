@@ -10,7 +10,7 @@ from django.conf import settings
 from apps.accounts.models import Group
 from apps.agents.models import Agent
 from apps.knowledge.models import KnowledgeBase
-from apps.manifests import format, reconciler, yamltext
+from apps.manifests import expectations, format, reconciler, yamltext
 from apps.manifests.errors import Invalid
 from apps.manifests.exporter import export
 from apps.policies.models import Policy
@@ -36,8 +36,12 @@ def built_in_tools(db):
     synchronise()
 
 
+def parsed(text):
+    return format.parse(yamltext.Document(text.encode()).data)
+
+
 def apply(text, environment=SECRETS, **options):
-    return reconciler.apply(format.parse(yamltext.Document(text.encode()).data), environment, **options)
+    return reconciler.apply(parsed(text), environment, **options)
 
 
 def edited(old, new):
@@ -247,7 +251,9 @@ def test_the_published_schema_is_current_and_tells_good_files_from_bad():
 def test_the_manuals_example_applies():
     manual = (settings.ASSETS_DIR / "docs/configuration-as-code.md").read_text()
     example = manual.split("```yaml\n")[1].split("```")[0]
-    assert "+ agents.clerk" in changed(apply(example, {"ANTHROPIC_API_KEY": "k", "LEDGER_TOKEN": "t"}))
+    variables = {"ANTHROPIC_API_KEY": "k", "LEDGER_TOKEN": "t", "LEDGER_URL": "http://127.0.0.1:1/mcp"}
+    assert "+ agents.clerk" in changed(apply(example, variables))
+    assert all(finding.passed for finding in expectations.check(parsed(example)).findings)
 
 
 def test_a_secret_in_an_address_or_argument_is_exported_as_a_reference():
@@ -344,3 +350,21 @@ def test_a_wrong_quota_is_named(old, new, complaint):
     with pytest.raises(Invalid) as refused:
         apply(QUOTAS.replace(old, new, 1))
     assert [str(problem)[: len(complaint)] for problem in refused.value.problems] == [complaint]
+
+
+def test_conditions_are_checked_against_the_tools_of_a_server_that_the_same_file_adds(tool_server):
+    text = f"""
+    version: 1
+    servers:
+      box: {{name: Box, transport: streamable-http, endpoint: "{tool_server.url}"}}
+    rules:
+      quiet: {{server: box, toolName: pay, effect: DENY, condition: has(args.amout)}}
+    """
+    assert "rules.quiet covers no tool" in apply(text, dry_run=True).notes[0]
+    with pytest.raises(Invalid, match=r"rules\.quiet\.condition: .*amout"):
+        apply(text)
+    assert not McpServer.objects.filter(code="box").exists()
+    apply(text.replace("amout", "amount"))
+    Policy.objects.update(condition="has(args.amout)")
+    [note] = apply(text).notes
+    assert note.startswith("rules.quiet.condition: ")

@@ -1,11 +1,10 @@
 import pytest
 
-from apps.manifests import format, yamltext
 from apps.manifests.errors import Invalid
 from apps.manifests.exporter import export
 from apps.providers.models import ModelCard
 from apps.servers.models import McpServer
-from tests.manifests.test_applying import apply, changed
+from tests.manifests.test_applying import apply, changed, parsed
 
 pytestmark = pytest.mark.django_db
 
@@ -36,7 +35,7 @@ def test_one_file_serves_two_installations_and_shows_no_secret():
     assert not [secret for secret in SECRETS.values() if secret in repr(outcome) + export()]
     assert apply(FILE, STAGING).changes == apply(FILE, STAGING | {"DB_PASSWORD": ""}).changes == []
     assert changed(apply(FILE, STAGING | {"HOST": "127.0.0.1:2"})) == ["~ models.Local", "~ servers.ledger"]
-    assert format.parse(yamltext.Document(FILE.encode()).data).variables() == set(STAGING)
+    assert parsed(FILE + "webhooks: {chat: {url: '${HOOK}'}}").variables == {*STAGING, "HOOK"}
 
 
 def test_an_export_of_what_looks_like_a_reference_applies_as_the_same_values():

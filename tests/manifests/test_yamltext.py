@@ -45,13 +45,15 @@ def test_anchors_and_merges_work_and_lines_are_known():
         ("condition: ! has(args.to)", "Line 1 has a tag. Put quotes around"),
         ("toolName: *", "Put quotes around"),
         ("# nothing", "empty"),
+        ("a: {amount: 1,500}", "Line 1 has a comma inside a value"),
+        ("a:\xa01\nb: 2", "no-break spaces"),
         ("a: Köln".encode("cp1252"), "not UTF-8"),
         ("a: &a [*a]", "levels"),
         ("a: &a {<<: *a}", "levels"),
         ("- " * 5000, "nested too deeply"),
         ("#" * (3 << 20), "larger than 2 MiB"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_an_unusable_file_says_why(text, complaint):
     with pytest.raises(UnreadableFile, match=complaint):
