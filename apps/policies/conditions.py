@@ -11,6 +11,7 @@ from typing import Any
 
 import cel
 
+from apps.core import bulk
 from apps.core.cpu_budget import TooSlow
 from apps.policies.language.functions import FUNCTIONS, MAX_LOOPED_VALUES, calculate
 from apps.policies.language.syntax import ARITHMETIC, Edit, Form, Node, edited, parse
@@ -35,7 +36,7 @@ class Facts:
     labels: Sequence[str] = ()
     # By rule id: what other calls have used of each quota, in this call's account. Conditions cannot read it.
     spent: Mapping[int, Decimal] = field(default_factory=dict)
-    # A condition that parses SQL then raises TooSlow, so that the event loop can hand the call to a thread.
+    # A condition that could be slow then raises TooSlow, so that the event loop can hand the call to a thread.
     is_hurried: bool = False
     # By the fields that are left out of `args`, with the names that have been added.
     _contexts: dict[frozenset[str], tuple[cel.Context, set[str]]] = field(
@@ -90,6 +91,8 @@ class Condition:
     fields: frozenset[str] | None = None
     # The same, with arithmetic that mixes whole numbers and decimals. It is slower, so it runs only if this one fails.
     lenient: "Condition | None" = None
+    # The least of its functions'.
+    inline_length: int | None = None
 
     def evaluate(self, facts: Facts) -> bool:
         if not isinstance(value := self.value(facts), bool):
@@ -101,7 +104,7 @@ class Condition:
             raise ConditionError("It is not valid CEL.")
         if self.loops and "args" in self.uses and _has_more_values(facts.args, MAX_LOOPED_VALUES):
             raise ConditionError(f"It has a loop, and the arguments hold more than {MAX_LOOPED_VALUES:,} values.")
-        if facts.is_hurried and "sqlReadOnly" in self.uses:
+        if self.inline_length is not None and facts.is_hurried and bulk.is_large(facts.args, self.inline_length):
             raise TooSlow
         try:
             return self.program.execute(facts.context_for(self))
@@ -126,12 +129,14 @@ def compile_condition(source: str) -> Condition:
     is_whole = sum(node.is_variable("args") for node in nodes) > len(fields)
     edits = [edit for node in nodes for edit in _as_calculation(node)]
     lenient = compile_condition(edited(source, edits)) if edits else None
+    lengths = {FUNCTIONS[name].inline_length for name in uses & FUNCTIONS.keys()}
     return Condition(
         program,
         uses,
         loops=any(node.form is Form.LOOP for node in nodes),
         fields=None if is_whole else frozenset(fields),
         lenient=lenient if lenient and lenient.program else None,
+        inline_length=min((length for length in lengths if length is not None), default=None),
     )
 
 
@@ -147,8 +152,8 @@ def _explained(error: Exception) -> str:
         return f"There is no field {error}."
     if isinstance(error, TypeError) or "failed: TypeError" in str(error):
         return "It compares or combines values of different types."
-    if "failed: ZeroDivisionError" in str(error):
-        return "It divides by zero."
+    if str(error).startswith("Function '_calculate'"):
+        return "It divides by zero, or a number is too large."
     return f"{wrapped[1]}() has no answer: {wrapped[2]}." if (wrapped := WRAPPED.match(str(error))) else str(error)
 
 

@@ -70,7 +70,7 @@ class Policy(Timestamped):
         blank=True,
         help_text=_(
             "Optional, in CEL, such as args.amount > 1000. It can read args, user.name, user.groups, agent.code, "
-            "tool.name, tool.readOnly and now."
+            "tool.name, tool.readOnly, tool.labels and now, and call under, emailDomains, urlHost and sqlReadOnly."
         ),
     )
     approver_group = models.ForeignKey(

@@ -48,6 +48,7 @@ REFUSED = {
     'agent.code in ["buyer", "Sales team"]': "cannot be an agent's code",
     'tool.name == "shop__order"': 'Write "order" instead.',
     "has(args.amout)": "Did you mean args.amount?",
+    "has(args.type) && has(args.amout)": "Did you mean args.amount?",
     "has(user.group)": "Use one of: user.name, user.groups.",
     "500 < args.amount < 1000": "Write 500 < args.amount && args.amount < 1000 instead.",
     'args.amount > "1000"': "Write args.amount > 1000 instead.",
@@ -84,17 +85,19 @@ REFUSED = {
     "Point{x: 1} == 1": "not valid CEL",
 }
 DOUBTED = {
+    '["Ann Lee"].exists(name, name == user.name || name == agent.code)': "cannot be an agent's code",
     '"Sales" in user.groups': "no group named “Sales”",
     'agent.code == "byer"': 'Did you mean "buyer"?',
     '"delet" in tool.labels': "No tool has the label",
     'tool.name == "other"': "covers no tool named",
     'args.note == ""': "Test has(args.note) first.",
     "has(args.bcc)": "No tool that this rule covers lists args.bcc.",
-    '"amounts" in args': "Did you mean args.amount?",
+    '"amounts" in args && args.amounts > 1': "Did you mean args.amount?",
     "args.amount / 100 > 5": "args.amount / 100.0",
     'args.id > "1000"': "letter by letter",
 }
 SOUND = [
+    '"Ann Lee" in [user.name, agent.code]',
     "args.amount * 1.13 > 1000 && args.amount % 2 == 0 && args.amount != null && -args.amount < -9223372036854775808",
     'has(args.note) && args.note != null && args.note.trim("/").split(",")[0] in ["a"]',
     '"note" in args && args["note"] == ""',

@@ -137,7 +137,9 @@ DOES_MORE = [
     *("SELECT pg_catalog.pg_sleep(9)", "SELECT (1).pg_terminate_backend", "SELECT s.NEXTVAL FROM dual"),
     *("SELECT NEXT VALUE FOR s", "SELECT archive_orders()", "SELECT * FROM t, LATERAL archive(t.id) a(b)"),
     "SELECT " + "(" * 31 + "1" + ")" * 31,
-    "SELECT 1" + " " * 50_000,
+    "SELECT " + "date(" * 30 + "1" + ")" * 30,
+    "SELECT [load_extension]('a')",
+    "SELECT 1" + " " * 20_000,
 ]
 
 

@@ -11,6 +11,7 @@ from apps.policies.language.shapes import Kind, Shape
 from apps.policies.language.surroundings import Finding, Surroundings, quoted, write
 from apps.policies.language.syntax import ORDERINGS, Form, Node
 
+NULL = frozenset([Kind.NULL])
 ORDERED = frozenset(Kind) - {Kind.LIST, Kind.OBJECT, Kind.TYPE, Kind.NULL}
 DIGITS = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 TYPE_NAMES = ("bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint")
@@ -34,12 +35,12 @@ class Operand(NamedTuple):
 
 
 def kinds_in_words(shape: Shape) -> str:
-    kinds = [str(kind.label) for kind in Kind if kind in (shape.kinds - {Kind.NULL} or shape.kinds)]
+    kinds = [str(kind.label) for kind in Kind if kind in (shape.kinds - NULL or shape.kinds)]
     return str(get_text_list(kinds, _("or")))
 
 
 def ordering(left: Operand, symbol: str, right: Operand) -> Iterator[Finding]:
-    if left.node.name in ORDERINGS:
+    if left.node.name in ORDERINGS and not right.shape.is_only(Kind.TRUTH):
         middle = left.node.parts[1].text
         better = f"{left.node.text} && {middle} {symbol} {right.text}"
         yield Finding(f"{_('Comparisons cannot be chained.')} {write(better)}")
@@ -56,25 +57,29 @@ def ordering(left: Operand, symbol: str, right: Operand) -> Iterator[Finding]:
 
 def equality(left: Operand, symbol: str, right: Operand, around: Surroundings) -> Iterator[Finding]:
     """With `in`, the right shape is that of the elements."""
-    for one, other in ((left, right), (right, left)):
-        # Testing an argument for null is caution, whatever its schema says today.
-        if one.shape.is_argument and other.shape.kinds == {Kind.NULL}:
-            return
-    if (left.shape.kinds - {Kind.NULL} or left.shape.kinds).isdisjoint(right.shape.kinds):
-        if right.shape.kinds != {Kind.NULL} or Kind.NULL not in left.shape.kinds:
-            yield _mismatch(left, symbol, right)
+    sides = (left, right), (right, left)
+    # Testing an argument for null is caution, whatever its schema says today.
+    if any(other.shape.kinds == NULL and (one.shape.is_argument or one.shape.kinds >= NULL) for one, other in sides):
         return
-    for one, other in ((left, right), (right, left)):
+    if not (left.shape.kinds & right.shape.kinds) - NULL:
+        yield _mismatch(left, symbol, right)
+        return
+    for one, other in sides:
         for literal in sorted(other.shape.literals, key=lambda node: node.start):
-            if isinstance(value := literal.value, str):
-                for meaning in one.shape.meanings:
-                    yield from around.findings(meaning, value)
-            if one.shape.values and value is not None and value not in one.shape.values:
-                allowed = ", ".join(list(dict.fromkeys(map(quoted, one.shape.values)))[:MAX_LISTED])
-                text = _("The schema does not allow %(literal)s in %(value)s. Use one of: %(known)s.")
-                yield Finding(
-                    text % {"literal": literal.text, "value": one.text, "known": allowed}, not around.is_pattern
-                )
+            # One that comes by a loop's variable may be there for another comparison.
+            is_here = other.node.start <= literal.start < other.node.end
+            for finding in _about_literal(literal, one, around):
+                yield Finding(finding.text, finding.refuses and is_here)
+
+
+def _about_literal(literal: Node, fact: Operand, around: Surroundings) -> Iterator[Finding]:
+    value, shape = literal.value, fact.shape
+    if shape.meaning and isinstance(value, str):
+        yield from around.findings(shape.meaning, value)
+    if shape.values and value is not None and value not in shape.values:
+        known = ", ".join(list(dict.fromkeys(map(quoted, shape.values)))[:MAX_LISTED])
+        text = _("The schema does not allow %(literal)s in %(value)s. Use one of: %(known)s.")
+        yield Finding(text % {"literal": literal.text, "value": fact.text, "known": known}, not around.is_pattern)
 
 
 def _is_quoted_number(node: Node) -> bool:

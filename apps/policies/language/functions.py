@@ -32,6 +32,8 @@ class Function:
     code: Callable[..., Any] | None = None
     # How many of the last may be left out.
     optional: int = 0
+    # On longer arguments than this, it could take too long for the event loop.
+    inline_length: int | None = None
 
 
 def _split(text: str, separator: str) -> list[str]:
@@ -50,10 +52,10 @@ def _sql_read_only(sql: Any) -> bool:
 DATE_PARTS = ("getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear", "getFullYear", "getMonth")
 CLOCK_PARTS = ("getHours", "getMilliseconds", "getMinutes", "getSeconds")
 FUNCTIONS = {
-    "under": Function('under(args.path, "/projects/x")', (TEXTS, TEXTS), TRUTH, under),
-    "emailDomains": Function("emailDomains(args.to)", (TEXTS,), Shape.list_of(HOST), email_domains),
-    "urlHost": Function("urlHost(args.url)", (TEXT,), HOST, url_host),
-    "sqlReadOnly": Function("sqlReadOnly(args.sql)", (TEXT,), TRUTH, _sql_read_only),
+    "under": Function('under(args.path, "/projects/x")', (TEXTS, TEXTS), TRUTH, under, inline_length=2000),
+    "emailDomains": Function("emailDomains(args.to)", (TEXTS,), Shape.list_of(HOST), email_domains, inline_length=2000),
+    "urlHost": Function("urlHost(args.url)", (TEXT,), HOST, url_host, inline_length=2000),
+    "sqlReadOnly": Function("sqlReadOnly(args.sql)", (TEXT,), TRUTH, _sql_read_only, inline_length=0),
     **{
         name: Function(f'args.name.{name}("x")', (TEXT, TEXT), TRUTH)
         for name in ("contains", "endsWith", "matches", "startsWith")

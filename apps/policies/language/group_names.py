@@ -54,10 +54,10 @@ def renamed(source: str, old: str, new: str, memberships: Collection[Collection[
         before, after = _parts(_replaced(source, plain, new, old)), _parts(rewritten)
     except RecursionError:
         raise WouldChange from None
-    # The copies fill the positions that a condition might read.
-    samples = [([old], [new]), ([old] * 4, [new] * 4), ([UNHEARD_OF + "."], [UNHEARD_OF + "."])]
+    samples = [([old], [new]), (["\0"], ["\0"])]
     if any(part.node.key == "groups" and not _is_only_searched(part) for part in before):
-        samples += [([*others, old], [*others, new]) for others in memberships]
+        # The copies fill the positions that it might read.
+        samples += [([old] * 4, [new] * 4), *(([*others, old], [*others, new]) for others in memberships)]
     is_singled_out = any(node.may_single_out(old, new) for node in tree.walk() if node not in plain)
     for was, now in zip(before, after, strict=True):
         if was.facts or _is_only_searched(was, by=(Form.LOOP,)) or was.node.form is Form.LITERAL:

@@ -44,10 +44,11 @@ class Inference:
         self.findings: list[Finding] = []
         # The literals that are compared, as they are, with the name of a group.
         self.group_names: set[Node] = set()
-        # What the condition itself asks about, by `has()`, `in` or `type()`.
-        self._tested = {_path(node.parts[0]) for node in tree.walk() if node.name == "has" and node.parts}
-        self._tested |= {f"{_path(node.parts[1])}.{node.parts[0].value}" for node in tree.walk() if _is_in(node)}
-        self._typed = {_path(node.parts[0]) for node in tree.walk() if node.name == "type" and node.parts}
+        # What the condition itself asks about, by `in`, `has()` or `type()`.
+        self._sought = {f"{_path(node.parts[1])}.{node.parts[0].value}" for node in tree.walk() if node.name == "in"}
+        calls = [(node.name, part) for node in tree.walk() if node.form is Form.CALL for part in node.parts]
+        self._tested = self._sought | {_path(part) for name, part in calls if name == "has"}
+        self._typed = {_path(part) for name, part in calls if name == "type"}
         arguments = shapes.of_arguments(tool.schema for tool in around.tools)
         types = dict.fromkeys(TYPE_NAMES, Shape.of(Kind.TYPE))
         self.result = self._operand(tree, {**types, **FACTS, "args": arguments})
@@ -101,7 +102,7 @@ class Inference:
                 advice = write(f"{owner.text}.exists(each, each.{name} …)") if shape.may_be(Kind.LIST) else ""
             return self._refuse(_("%(value)s is %(kind)s, which has no fields.") % owner.named, advice)
         if name not in shape.fields:
-            self.findings += filter(None, [self._unlisted(node, owner, name)])
+            self.findings += filter(None, [self._unlisted(owner, name)])
         elif shape.is_argument and name not in shape.required and _path(node) not in self._tested:
             text = _(
                 "A call may have no %(name)s. The condition then fails, and the stricter outcome stands. "
@@ -110,7 +111,7 @@ class Inference:
             self.findings.append(Finding(text % {"name": _path(node)}, refuses=False))
         return shape.field_named(name)
 
-    def _unlisted(self, node: Node, owner: Operand, name: str) -> Finding | None:
+    def _unlisted(self, owner: Operand, name: str) -> Finding | None:
         shape = owner.shape
         guess = closest(name, shape.fields, likeness=SLIP)
         known = ", ".join(f"{owner.text}.{each}" for each in list(shape.fields)[:MAX_LISTED])
@@ -124,9 +125,9 @@ class Inference:
             advice = _("Did you mean %s?") % f"{owner.text}.{guess}"
         else:
             advice = _("Use one of: %s.") % known if known and not self.around.is_pattern else ""
-        # A schema that does not forbid other fields lets one through, and brackets say that it is meant.
-        is_slip = shape.others is Others.UNMENTIONED and bool(guess) and node.form is Form.FIELD
-        refuses = (shape.others is Others.FORBIDDEN or is_slip) and not self.around.is_pattern
+        is_wrong = shape.others is Others.FORBIDDEN or (shape.others is Others.UNMENTIONED and bool(guess))
+        # A pattern, and `"name" in args`, may be meant for a field that is still to come.
+        refuses = is_wrong and not self.around.is_pattern and f"{_path(owner.node)}.{name}" not in self._sought
         return Finding(f"{_('No tool that this rule covers lists %(name)s.') % names} {advice}".strip(), refuses)
 
     def _index(self, node: Node, owner: Operand, index: Operand) -> Shape:
@@ -166,14 +167,14 @@ class Inference:
             case "==" | "!=", [left, right]:
                 self._equate(left, node.name, right)
             case "in", [left, right]:
-                self._membership(node, left, right)
+                self._membership(left, right)
             case symbol, [left, right] if symbol in ORDERINGS:
                 self.findings += comparisons.ordering(left, symbol, right)
             case symbol, [left, right]:
                 return self._arithmetic(left, symbol, right)
         return TRUTH
 
-    def _membership(self, node: Node, left: Operand, right: Operand) -> None:
+    def _membership(self, left: Operand, right: Operand) -> None:
         if not right.shape.may_be(Kind.LIST, Kind.OBJECT):
             better = f"{right.text} == {left.text}"
             if right.shape.may_be(Kind.TEXT):
@@ -183,13 +184,13 @@ class Inference:
         self._equate(left, "in", Operand(right.node, right.shape.element))
         name = left.node.value
         is_unlisted = right.shape.is_only(Kind.OBJECT) and isinstance(name, str) and name not in right.shape.fields
-        if is_unlisted and (finding := self._unlisted(node, right, name)):
+        if is_unlisted and (finding := self._unlisted(right, name)):
             self.findings.append(finding)
 
     def _equate(self, left: Operand, symbol: str, right: Operand) -> None:
         self.findings += comparisons.equality(left, symbol, right, self.around)
         for one, other in ((left.shape, right.shape), (right.shape, left.shape)):
-            if Meaning.GROUP in one.meanings:
+            if one.meaning is Meaning.GROUP:
                 self.group_names |= other.literals
         if left.shape.is_only(Kind.LIST) and right.shape.is_only(Kind.LIST) and left.shape.items and right.shape.items:
             self._equate(Operand(left.node, left.shape.element), symbol, Operand(right.node, right.shape.element))
@@ -274,10 +275,6 @@ def _is_well_formed(function: Function, node: Node) -> bool:
     is_free = function.code is not None or node.name == "size"
     is_in_form = is_free or function.example.startswith(node.name) == (node.form is Form.CALL)
     return is_in_form and 0 <= len(function.takes) - len(node.parts) <= function.optional
-
-
-def _is_in(node: Node) -> bool:
-    return node.form is Form.OPERATOR and node.name == "in"
 
 
 def _path(node: Node) -> str:

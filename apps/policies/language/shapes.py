@@ -87,15 +87,16 @@ class Shape:
     keys: Parts = ()
     required: frozenset[str] = frozenset()
     others: Others = Others.WELCOME
-    meanings: frozenset[Meaning] = frozenset()
+    meaning: Meaning | None = None
     # The places in the condition from which it can come unchanged.
     literals: frozenset[Node] = frozenset()
     # It comes from the arguments, so only the tools that are known today vouch for all this.
     is_argument: bool = False
+    _read_fields: dict[str, "Shape"] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, *kinds: Kind, meaning: Meaning | None = None) -> "Shape":
-        return cls(frozenset(kinds), meanings=frozenset([meaning] if meaning else []))
+        return cls(frozenset(kinds), meaning=meaning)
 
     @classmethod
     def list_of(cls, *items: "Shape") -> "Shape":
@@ -113,7 +114,9 @@ class Shape:
         return self.kinds - {Kind.NULL} == {kind}
 
     def field_named(self, name: str) -> "Shape":
-        return self._within(self.fields.get(name, ()))
+        if name not in self._read_fields:
+            self._read_fields[name] = self._within(self.fields.get(name, ()))
+        return self._read_fields[name]
 
     @cached_property
     def element(self) -> "Shape":
@@ -149,7 +152,7 @@ def either(choices: Iterable[Shape]) -> Shape:
         keys=tuple(key for shape in objects for key in shape.keys or (ANY,)),
         required=frozenset.intersection(*(shape.required for shape in objects)) if objects else frozenset(),
         others=max((shape.others for shape in objects), default=Others.WELCOME),
-        meanings=frozenset().union(*(shape.meanings for shape in shapes)),
+        meaning=shapes[0].meaning if len({shape.meaning for shape in shapes}) == 1 else None,
         literals=frozenset().union(*(shape.literals for shape in shapes)),
         is_argument=any(shape.is_argument for shape in shapes),
     )

@@ -7,19 +7,20 @@ A parser alone would not do. It reads quotes and comments as one dialect does, a
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
+from typing import Any
 
-import sqlglot
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
+from apps.core.cpu_budget import CpuBudget, TooSlow
 from apps.policies.language.sql_words import BEFORE_BRACKETS, WRITING
 
-MAX_LENGTH = 50_000
+MAX_LENGTH = 20_000
 MAX_DEPTH = 30
-# The parser tries some brackets in several ways, so its time is bounded by what it builds, kept or not.
-MAX_NODES = 20_000
-MAX_STATEMENTS = 20
+MAX_SECONDS = 1.0
+# The parser reads some brackets twice, so 200 characters could keep it busy for hours. This stops it much sooner.
+MAX_NODES_PER_TOKEN = 20
 CATALOG = "pg_catalog"
 DIALECTS = ("postgres", "mysql", "sqlite", "tsql")
 
@@ -37,7 +38,7 @@ TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 EXPLAIN = re.compile(r"(?i)\Aexplain\b(?:\s*\((?!\s*select\b)[\w\s,]*\)|\s+(?:analy[sz]e|verbose|query\s+plan)\b)*")
-READING = re.compile(r"(?i)[\s(]*(?:select|with|values|show|describe|desc)\b")
+READING = re.compile(r"(?i)[\s(]*(?:select|with|values|show|describe|desc)\b.", re.DOTALL)
 # Oracle's `sequence.nextval`, and PostgreSQL's `(123).pg_terminate_backend`, are calls without brackets.
 CALLED_AS_FIELD = re.compile(r"(?i)nextval|setseed|ts_stat|lo_(?:import|unlink|create?)|(?:pg_|dblink).*")
 
@@ -50,13 +51,11 @@ class Unsure(Exception):
 def is_read_only(sql: str) -> bool:
     if len(sql) > MAX_LENGTH or "\0" in sql:
         return False
+    budget = CpuBudget(MAX_SECONDS)
     try:
         statements = [text for text in map(str.strip, _statements(sql.strip(" \t\r\n"))) if text]
-        if not 0 < len(statements) <= MAX_STATEMENTS:
-            return False
-        nodes_for_a_character = MAX_NODES / sum(map(len, statements))
-        return all(_reads(EXPLAIN.sub("", text), int(len(text) * nodes_for_a_character) + 50) for text in statements)
-    except Unsure:
+        return bool(statements) and all(_reads(EXPLAIN.sub("", text), budget) for text in statements)
+    except (Unsure, TooSlow):
         return False
 
 
@@ -88,11 +87,11 @@ def _statements(sql: str) -> Iterator[str]:
     yield "".join(pieces)
 
 
-def _reads(statement: str, max_nodes: int) -> bool:
+def _reads(statement: str, budget: CpuBudget) -> bool:
     tokens = [token for token in _tokens(statement) if token.lastgroup != "space"]
     if not READING.match(statement) or any(token[0].lower() in WRITING for token in tokens):
         return False
-    tree = _parsed(statement, max_nodes)
+    tree = _parsed(statement, MAX_NODES_PER_TOKEN * len(tokens), budget)
     # The t of `WITH t(a, b) AS` and `AS t(a, b)` is no function.
     aliases = {alias.this.meta.get("start") for alias in tree.find_all(exp.TableAlias) if alias.this and alias.columns}
     words = [token[0].lower() for token in tokens]
@@ -100,7 +99,7 @@ def _reads(statement: str, max_nodes: int) -> bool:
     is_shadowed = any(word.strip('"') == CATALOG and after != "." for word, after in pairwise([*words, ""]))
     for index, (word, after) in enumerate(pairwise([*words, ""])):
         is_member = index > 1 and words[index - 1] == "." and (is_shadowed or words[index - 2] != CATALOG)
-        is_call = after == "(" and tokens[index].lastgroup and tokens[index].start() not in aliases
+        is_call = after == "(" and (tokens[index].lastgroup or word == "]") and tokens[index].start() not in aliases
         if is_call and (is_member or word not in BEFORE_BRACKETS):
             return False
         if is_member and CALLED_AS_FIELD.fullmatch(word.strip('"')):
@@ -108,11 +107,25 @@ def _reads(statement: str, max_nodes: int) -> bool:
     return not tree.find(exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
 
 
-def _parsed(statement: str, max_nodes: int) -> exp.Expr:
-    for dialect in DIALECTS:
+def _parsed(statement: str, max_nodes: int, budget: CpuBudget) -> exp.Expr:
+    for dialect in map(Dialect.get_or_raise, DIALECTS):
+        budget.check()
+        parser = _timed(dialect.parser_class)(dialect=dialect, max_nodes=max_nodes)
+        parser.budget = budget
         # On malformed text the parser raises errors of many kinds.
         with suppress(Exception):
-            tree = sqlglot.parse_one(statement, read=dialect, max_nodes=max_nodes)
+            (tree,) = parser.parse(dialect.tokenize(statement), statement)
             if isinstance(tree, exp.Query | exp.Values | exp.Show | exp.Describe):
                 return tree
     raise Unsure
+
+
+@cache
+def _timed(parser_class: Any) -> Any:
+    class TimedParser(parser_class):
+        def validate_expression(self, *args: Any, **kwargs: Any) -> Any:
+            """The parser calls this for each node that it builds."""
+            self.budget.check()
+            return super().validate_expression(*args, **kwargs)
+
+    return TimedParser

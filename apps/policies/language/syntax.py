@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 
 import cel
@@ -67,11 +68,7 @@ class Node:
     @property
     def value(self) -> Any:
         """A literal's value. None for anything else."""
-        if self.form is Form.LITERAL:
-            # Digits alone may be out of range where they are not after their minus sign.
-            with suppress(ValueError):
-                return cel.evaluate(self.name)
-        return None
+        return _value(self.name) if self.form is Form.LITERAL else None
 
     @property
     def key(self) -> str | None:
@@ -112,6 +109,14 @@ def edited(source: str, edits: Iterable[Edit]) -> str:
         pieces += [source[done:start], text]
         done = end
     return "".join(pieces) + source[done:]
+
+
+@lru_cache(maxsize=1024)
+def _value(literal: str) -> Any:
+    # Digits alone may be out of range where they are not after their minus sign.
+    with suppress(ValueError):
+        return cel.evaluate(literal)
+    return None
 
 
 class _Parser:
