@@ -7,7 +7,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import ChoicesDropdownFilter
 
-from apps.approvals.cards import TONES, cards
+from apps.approvals.cards import TONES, short_cards
 from apps.approvals.models import Approval, Grant
 from apps.core.admin import ModelAdmin, ReadOnlyAdmin, badge
 from apps.core.admin_lists import WholeDaysFilter
@@ -39,7 +39,7 @@ class ApprovalAdmin(ReadOnlyAdmin):
         return lookup.partition("__")[0] in FILTERED and "\0" not in value
 
     def render_change_form(self, request: Any, context: dict[str, Any], *args: Any, **kwargs: Any) -> HttpResponse:
-        context["cards"] = cards([kwargs["obj"]], request.user)
+        context["cards"] = short_cards(self.get_queryset(request).filter(pk=kwargs["obj"].pk), request.user)
         context["show_history"] = False
         return super().render_change_form(request, context, *args, **kwargs)
 

@@ -1,7 +1,7 @@
-"""The inbox: every user's page for approvals, with no admin access needed."""
+"""The inbox, which needs no admin access, and the cards that it, the chat and the admin fetch."""
 
 import re
-from typing import Any
+from typing import Any, cast
 
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
@@ -12,9 +12,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import User
-from apps.approvals.cards import Card, cards
-from apps.approvals.models import LONG_COLUMNS, Approval
-from apps.core.db.excerpts import fill_in, short_only
+from apps.approvals.cards import cards, short_cards, state_of
+from apps.approvals.models import Approval
 from apps.core.rest.queries import BadQuery, takes
 
 PAGE_SIZE = 20
@@ -31,9 +30,9 @@ def inbox(request: Any) -> HttpResponse:
     views, view = _views(request.user), request.GET.get("view") or "decide"
     if view not in views:
         raise BadQuery.for_value("view", view)
-    page = Paginator(short_only(views[view], LONG_COLUMNS), PAGE_SIZE).get_page(request.GET.get("page"))
-    fill_in(page, LONG_COLUMNS)
-    context = {"view": view, "page": page, "cards": cards(page, request.user), "waiting": views["waiting"].count()}
+    page = Paginator(views[view], PAGE_SIZE).get_page(request.GET.get("page"))
+    drawn = short_cards(cast(QuerySet[Approval], page.object_list), request.user)
+    context = {"view": view, "page": page, "cards": drawn, "waiting": views["waiting"].count()}
     return render(request, "approvals/inbox.html", context)
 
 
@@ -52,13 +51,12 @@ def changes(request: Any) -> HttpResponse:
     wanted = [
         approval.pk
         for approval in visible.filter(pk__in=shown).defer("record__arguments")
-        if Card(approval, can_always_allow=False).state != shown[approval.pk]
+        if state_of(approval) != shown[approval.pk]
     ]
     if (view := request.GET.get("view")) in ("decide", "waiting"):
         wanted += [pk for pk in _views(request.user)[view].values_list("pk", flat=True)[:PAGE_SIZE] if pk not in shown]
-    drawn = list(short_only(visible.filter(pk__in=wanted).order_by("pk"), LONG_COLUMNS))
-    fill_in(drawn, LONG_COLUMNS)
-    return render(request, "approvals/cards.html", {"cards": cards(drawn, request.user)})
+    drawn = short_cards(visible.filter(pk__in=wanted).order_by("pk"), request.user)
+    return render(request, "approvals/cards.html", {"cards": drawn})
 
 
 def _views(user: User) -> dict[str, QuerySet[Approval]]:

@@ -5,14 +5,18 @@ from uuid import UUID
 
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
+from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.agents.seed import translate_seeded
+from apps.approvals.argument_view import argument_view, note
+from apps.core.invisibles import INVISIBLE
 from apps.providers.models import ModelCard
+from apps.turns.models import Event, Session
 from apps.workspaces.models import Workspace
 
 
@@ -32,8 +36,21 @@ def chat_page(request: HttpRequest, session_id: UUID | None = None) -> HttpRespo
         "agents": [_describe(agent) for agent in agents],
         "workspaces": list(Workspace.objects.usable_by(user).order_by("name").values("id", "name")),
         "anyModel": ModelCard.objects.exists(),
+        "invisible": INVISIBLE.pattern,
     }
     return render(request, "chat/chat.html", {"setup": setup})
+
+
+@require_safe
+@never_cache
+@login_required
+def tool_arguments(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
+    """For a tool card that is unfolded: the arguments in that event, as an approver would see them."""
+    sessions = Session.objects.readable_by(cast(User, request.user))
+    block = get_object_or_404(Event, session__in=sessions, session=session_id, seq=seq).body.get("block", {})
+    if block.get("payloadsDropped"):
+        return HttpResponse(note(_("The arguments and result of this call are no longer kept.")))
+    return HttpResponse(argument_view(block.get("input", {})))
 
 
 def _describe(agent: Agent) -> dict[str, Any]:

@@ -2,7 +2,7 @@ from django.urls import path
 
 from apps.chat.api import SessionViewSet
 from apps.chat.one_shot import ChatEventsView, ChatView
-from apps.chat.pages import chat_page
+from apps.chat.pages import chat_page, tool_arguments
 from apps.core.rest.viewsets import Router
 
 router = Router()
@@ -14,4 +14,5 @@ urlpatterns = [
     path("api/chat/events", ChatEventsView.as_view(), name="api-chat-events"),
     path("chat", chat_page, name="chat"),
     path("chat/<uuid:session_id>", chat_page, name="chat-session"),
+    path("chat/<uuid:session_id>/arguments/<int:seq>", tool_arguments, name="chat-arguments"),
 ]

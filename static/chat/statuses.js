@@ -15,6 +15,7 @@ const STATUSES = {
   rejected: ["do_not_disturb_on", "danger", gettext("Rejected")],
   invalid: ["error", "danger", gettext("Invalid")],
   cancelled: ["cancel", "neutral", gettext("Cancelled")],
+  expired: ["timer_off", "neutral", gettext("Approval expired")],
   forked: ["call_split", "neutral", gettext("Left to the original")],
   unknown: ["help", "warning", gettext("Outcome unknown")],
 };

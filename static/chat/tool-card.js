@@ -1,17 +1,23 @@
 // One tool call: a line that unfolds into input, output and decision, and below it whatever needs to be seen at once.
+import { Deck } from "../approvals/deck.js";
 import { api } from "../interlock/api.js";
 import { el, icon } from "../interlock/dom.js";
 import { gettext, shown } from "../interlock/i18n.js";
-import { approvalCard, verdict } from "./approval-card.js";
-import { user } from "./setup.js";
+import { byId, user } from "./setup.js";
 import { statusBadge, statusIcon } from "./statuses.js";
 import { argumentList, duration, outputBox, preview, toolName } from "./values.js";
-import { arrange, copyButton, fill, report } from "./widgets.js";
+import { announce, arrange, copyButton, fill, report, toast } from "./widgets.js";
 
 const DECISIONS = { ALLOW: gettext("Allowed"), APPROVAL: gettext("Held for approval"), DENY: gettext("Denied") };
-const SETBACKS = ["denied", "invalid", "rejected", "failed"];
+const SETBACKS = ["denied", "invalid", "rejected", "failed", "cancelled"];
 const CAUSE_LENGTH = 300;
 const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
+
+// A card goes as soon as its approval closes, so a toast tells what went wrong with a decision.
+const deck = new Deck(byId("stage"), {
+  failed: toast,
+  decidedSeveral: (sentence, failures) => (failures.length ? toast : announce)(sentence),
+});
 
 // With `unfold`, the card opens by itself once it has a result.
 export function toolCard({ unfold }) {
@@ -21,6 +27,7 @@ export function toolCard({ unfold }) {
   const element = el("div", { class: "tool-card" }, details);
   let block;
   let drawn;
+  let input;
   let approval;
 
   // Most cards are never opened, and an output may be long.
@@ -34,9 +41,8 @@ export function toolCard({ unfold }) {
         outputBox(block.output),
         copyButton(gettext("Copy output"), () => block.output),
       );
-    const input = block.payloadsDropped
-      ? el("p", { class: "muted" }, gettext("The arguments and result of this call are no longer kept."))
-      : section(gettext("Input"), argumentList(block.input));
+    // The arguments are settled once the model has written them.
+    if (block.status !== "preparing") input ??= section(gettext("Input"), argumentList(block.source));
     arrange(body, input, output, decision(block));
   }
 
@@ -45,10 +51,13 @@ export function toolCard({ unfold }) {
     block = next;
     const held = block.open && block.status === "pending_approval";
     const undecided = held && (block.approvalStatus ?? "pending") === "pending";
-    const status = held && !undecided ? "queued" : block.status;
+    const expired = block.status === "cancelled" && block.approvalStatus === "expired";
+    const status = expired ? "expired" : held && !undecided ? "queued" : block.status;
     element.dataset.status = status;
     if (undecided && approval?.id !== block.approvalId)
-      approval = { id: block.approvalId, element: approvalCard(block) };
+      approval = { id: block.approvalId, element: approvalCard(block.approvalId) };
+    // The card is about to go, and would take the focus with it.
+    if (!undecided && approval?.element.contains(document.activeElement)) summary.focus({ preventScroll: true });
     arrange(
       summary,
       statusIcon(status),
@@ -60,10 +69,14 @@ export function toolCard({ unfold }) {
       statusBadge(status),
       el("span", { class: "chevron" }, icon("expand_more")),
     );
-    arrange(element, details, undecided && approval.element, note(block), images(block), sources(block));
+    arrange(element, details, undecided && approval.element, !expired && note(block), images(block), sources(block));
     drawBody();
   }
   return { element, update };
+}
+
+function approvalCard(id) {
+  return el("div", { class: "tool-approval", role: "group", "aria-label": gettext("Approval needed") }, deck.cardFor(id));
 }
 
 function section(title, content, action) {
@@ -82,6 +95,17 @@ function decision({ effect, reason, reasonParts, approvalId, approvalStatus, cal
   const why = reason && !["failed", "rejected"].includes(status) ? el("span", {}, shown(reason, reasonParts)) : null;
   const label = el("strong", {}, DECISIONS[effect] ?? gettext("Refused"));
   return el("p", { class: "tool-decision" }, icon("policy"), label, why, outcome, record);
+}
+
+// One sentence on how an approval ended.
+function verdict({ status, deciderName: name, comment }) {
+  const sentence = {
+    approved: fill(gettext("Approved by %(name)s."), { name }),
+    rejected: fill(gettext("Rejected by %(name)s."), { name }),
+    expired: gettext("Nobody decided in time."),
+    cancelled: gettext("The approval was cancelled."),
+  }[status];
+  return [sentence, comment && `“${comment}”`].filter(Boolean).join(" ");
 }
 
 function note({ status, open, connectUrl, reason, reasonParts, output }) {
@@ -113,6 +137,7 @@ function note({ status, open, connectUrl, reason, reasonParts, output }) {
 
 // A denial is explained by its rule. The others also get the details that the model was told after the reason.
 function cause(status, reason, parts, output) {
+  if (status === "cancelled") return shown(reason, parts);
   if (!output || (reason && status === "denied")) return shown(reason, parts);
   const at = reason ? output.indexOf(reason) : -1;
   return at < 0 ? output : shown(reason, parts) + output.slice(at + reason.length);

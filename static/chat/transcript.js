@@ -29,6 +29,7 @@ export class Transcript {
     const turn = this.#turnOf(event);
     if (event.seq <= turn.lastSeq) return null;
     turn.lastSeq = event.seq;
+    const block = event.block && { ...event.block, source: { sessionId: event.sessionId, seq: event.seq } };
     switch (event.type) {
       case "turn.status":
         Object.assign(turn, { status: event.status, waitingFor: event.waitingFor });
@@ -36,15 +37,15 @@ export class Transcript {
         break;
       case "block.start":
         // The blocks of one reply end together, but each is written before the next begins.
-        for (const block of turn.blocks.values()) if (block.writing) this.#store(turn, { ...block, writing: false });
-        this.#store(turn, { ...event.block, open: true, writing: STREAMED_KINDS.includes(event.block.kind) });
+        for (const other of turn.blocks.values()) if (other.writing) this.#store(turn, { ...other, writing: false });
+        this.#store(turn, { ...block, open: true, writing: STREAMED_KINDS.includes(block.kind) });
         break;
       case "block.update":
-        this.#store(turn, { ...event.block, open: true });
+        this.#store(turn, { ...block, open: true });
         break;
       case "block.end":
-        if (event.block.discarded) turn.blocks.delete(event.block.id);
-        else this.#store(turn, event.block);
+        if (block.discarded) turn.blocks.delete(block.id);
+        else this.#store(turn, block);
         break;
       case "approval":
         turn.approvals.set(event.approvalId, event.status);

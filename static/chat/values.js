@@ -1,36 +1,46 @@
 // A tool's name, arguments and output, laid out for people. All of it is untrusted and stays text.
+import { fetchHtml } from "../interlock/api.js";
 import { el } from "../interlock/dom.js";
 import { gettext } from "../interlock/i18n.js";
 import { isPlainObject, parseJson } from "../interlock/json.js";
+import { invisible } from "./setup.js";
 
-// Characters that are invisible, or that reorder their neighbours, could make a call read as another.
-const DECEPTIVE = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]/g;
+const INVISIBLE = new RegExp(`(${invisible})`, "u");
 const JSON_TOKEN = /("(?:[^"\\]|\\.)*":?|[\w.+-]+)/;
 const PREVIEW_LENGTH = 160;
 
-const plain = (text) => text.replace(DECEPTIVE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
-const written = (value, indent) =>
-  plain(typeof value === "string" && value ? value : JSON.stringify(value, null, indent));
+// As the server writes it.
+function escaped(character) {
+  const code = character.codePointAt(0);
+  const [letter, digits] = code > 0xffff ? ["U", 8] : code > 0xff ? ["u", 4] : ["x", 2];
+  return character === "\r" ? "\\r" : `\\${letter}${code.toString(16).padStart(digits, "0")}`;
+}
+
+const revealed = (text) =>
+  text.split(INVISIBLE).map((part, index) => (index % 2 ? el("mark", {}, Array.from(part, escaped).join("")) : part));
 
 export function toolName(wireName = "") {
   const [, server, name] = wireName.match(/^(?:(.+?)__)?(.*)$/s);
-  return el("span", { class: "tool-name clip" }, server && el("span", { class: "muted" }, `${server} / `), name);
+  const prefix = server && el("span", { class: "muted" }, revealed(`${server} / `));
+  return el("span", { class: "tool-name clip" }, prefix, revealed(name));
 }
 
 export function preview(input) {
-  if (!isPlainObject(input)) return input ? written(input).slice(0, PREVIEW_LENGTH) : "";
-  const pairs = Object.entries(input).map(
-    ([name, value]) => `${plain(name)}: ${written(value).slice(0, PREVIEW_LENGTH)}`,
-  );
-  return pairs.join(", ").slice(0, PREVIEW_LENGTH);
+  if (!input) return "";
+  const start = (value) => (typeof value === "string" && value ? value : JSON.stringify(value)).slice(0, PREVIEW_LENGTH);
+  const parts = isPlainObject(input) ? Object.entries(input).map(([name, value]) => `${name}: ${start(value)}`) : [start(input)];
+  // Half a surrogate pair that the cut has left would be marked.
+  return revealed(parts.join(", ").slice(0, PREVIEW_LENGTH).replace(/\p{Cs}$/u, ""));
 }
 
-export function argumentList(input) {
-  if (input && !isPlainObject(input)) return codeBox(written(input, 2));
-  const entries = Object.entries(input || {});
-  if (!entries.length) return el("p", { class: "muted" }, gettext("No arguments"));
-  const pairs = entries.flatMap(([name, value]) => [el("dt", {}, plain(name)), el("dd", {}, written(value, 2))]);
-  return el("dl", { class: "arguments" }, pairs);
+// The server draws them, with the code that draws an approver's.
+export function argumentList({ sessionId, seq }) {
+  const element = el("div", { class: "tool-input" });
+  fetchHtml(`/chat/${sessionId}/arguments/${seq}`).then(
+    (page) => element.append(...page.children),
+    () => element.append(el("p", { class: "muted" }, gettext("The arguments could not be loaded. Reload the page."))),
+  );
+  return element;
 }
 
 const codeBox = (content) => el("pre", { class: "code highlight", tabindex: 0 }, content);
@@ -38,17 +48,19 @@ const codeBox = (content) => el("pre", { class: "code highlight", tabindex: 0 },
 // Indented JSON, in the classes that the server gives to highlighted code.
 function coloured(json) {
   const kind = (token) => (token.endsWith(":") ? "nt" : token.startsWith('"') ? "s" : "m");
-  return json.split(JSON_TOKEN).map((part, index) => (index % 2 ? el("span", { class: kind(part) }, part) : part));
+  return json
+    .split(JSON_TOKEN)
+    .map((part, index) => (index % 2 ? el("span", { class: kind(part) }, revealed(part)) : part));
 }
 
 export function outputBox(text) {
   try {
     const value = parseJson(text);
-    if (Array.isArray(value) || isPlainObject(value)) return codeBox(coloured(written(value, 2)));
+    if (Array.isArray(value) || isPlainObject(value)) return codeBox(coloured(JSON.stringify(value, null, 2)));
   } catch {
     // It is not JSON.
   }
-  return codeBox(plain(text));
+  return codeBox(revealed(text));
 }
 
 export function duration(ms) {

@@ -35,6 +35,13 @@ export function api(method, path, body) {
   return latestWrite.answer;
 }
 
+// A part of a page that the server draws. A login that has ended is an error too, and not the form to sign in.
+export async function fetchHtml(path) {
+  const response = await fetch(path, { redirect: "error" });
+  if (!response.ok) throw new ApiError(response.status);
+  return new DOMParser().parseFromString(await response.text(), "text/html").body;
+}
+
 async function send(method, path, body, headers) {
   const response = await fetch(`/api/${path}`, { method, body, headers: { ...headers, "X-CSRFToken": csrfToken() } });
   const reply = await response.text().then(parseJson).catch(() => null);

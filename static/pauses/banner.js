@@ -1,4 +1,6 @@
 // Keeps the banner true on a page that stays open. The server draws it.
+import { fetchHtml } from "../interlock/api.js";
+
 const POLL_MS = 5000;
 
 const banner = document.querySelector("[data-pause-banner]");
@@ -6,9 +8,8 @@ const banner = document.querySelector("[data-pause-banner]");
 async function refresh() {
   if (document.hidden) return;
   // While the server is away, or the login has ended, the banner stands as it is.
-  const response = await fetch("/pauses/banner", { redirect: "error" }).catch(() => null);
-  if (!response?.ok) return;
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const page = await fetchHtml("/pauses/banner").catch(() => null);
+  if (!page) return;
   const fresh = page.querySelector("[data-pause-banner]");
   if (fresh.innerHTML !== banner.innerHTML) banner.replaceChildren(...fresh.childNodes);
 }

@@ -1,6 +1,7 @@
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils.html import strip_tags
 
 from apps.accounts.models import Group
 from apps.approvals.models import Approval
@@ -115,7 +116,7 @@ def test_lists_of_approvals_leave_long_arguments_out_and_offer_no_blind_approval
 
     whole = client.get(f"/approvals/changes?whole={held.approval_id}")
     assert ['data-decision="approve"' in page.text for page in (*lists[1:], whole)] == [False, False, True]
-    assert "m" * 1_000_000 in whole.text
+    assert "m" * 1_000_000 in strip_tags(whole.text)
     assert len(client.get(f"/api/approval/{held.approval_id}").json()["arguments"]["memo"]) == 1_000_000
 
 

@@ -214,3 +214,13 @@ def test_retention_takes_the_comments(world, two_groups):
     chain.seal_batch()
     drop_payloads(timezone.now())
     assert "90,000" not in str([*Approval.objects.values(), *SignOff.objects.values()])
+
+
+def test_a_card_shows_how_many_have_approved_and_who(world, client, make_user):
+    finance = Group.objects.create(name="finance")
+    world.rule("APPROVAL", approver_group=finance, approvals_needed=2)
+    world.approve(world.call(), make_user("fay", groups=[finance]))
+    client.force_login(make_user("finn", groups=[finance]))
+    page = client.get("/approvals").text
+    assert [page.count(text) for text in ("1 of 2 approved", "Approved by fay", "A member of finance")] == [1, 1, 1]
+    assert ('data-decision="approve"' in page, "data-for" in page) == (True, False)

@@ -18,12 +18,13 @@ def test_a_rejection_carries_its_comment_to_the_model_and_frees_the_queue(open_c
     expect(chat.last).to_contain_text("Queued until the approval above is decided")
     assert_accessible(chat.page)
 
-    chat.button("Reject…").click()
-    chat.page.keyboard.type("Wrong supplier")
+    card.get_by_label("Comment").fill("Wrong supplier")
+    chat.page.keyboard.press("Tab")
     chat.page.keyboard.press("Enter")
     chat.wait_for("succeeded", turn=1)
     expect(card).to_have_count(0)
     expect(chat.page.locator(".tool-card > details")).to_have_js_property("open", False)
+    expect(chat.page.locator(".tool-card summary")).to_be_focused()
     assert "Wrong supplier" in model.requests[1].results[0].text
     assert call_statuses(site, clerk) == ["rejected"]
 
@@ -36,7 +37,7 @@ def test_a_requester_who_may_not_decide_waits_and_sees_the_decision_arrive(open_
     model.reply("Paid.")
     chat = open_chat()
     chat.say("Pay it")
-    expect(chat.last).to_contain_text(f"Someone else, in the group {finance['name']}, has to decide")
+    expect(chat.last).to_contain_text(f"A member of {finance['name']} other than the requester")
     expect(chat.button("Approve")).to_have_count(0)
 
     (approval,) = approver.get("/api/approval?status=pending").json()["items"]
@@ -58,6 +59,31 @@ def test_always_allow_runs_the_call_and_the_next_one_does_not_ask(page, login, m
     chat.button("Always allow").click()
     chat.wait_for("succeeded")
     assert call_statuses(site, clerk) == ["succeeded", "succeeded"]
+
+
+def test_calls_that_wait_together_are_decided_together_or_closed_by_one_grant(open_chat, model, site, clerk):
+    unseen = "PO\u2060\U000e0041\xad 订单 👩‍💻"
+    model.reply(
+        *(call("pay_supplier", {"order_id": unseen, "amount": amount}) for amount in (2000.0, 3000, 4000, 5000))
+    )
+    model.reply("Done.")
+    chat = open_chat()
+    chat.say("Pay them")
+    cards = chat.page.get_by_role("group", name="Approval needed")
+    shown = "PO\\u2060\\U000e0041\\xad 订单 👩‍💻"
+    expect(cards.first.locator(".arguments dd")).to_have_text([shown, "2000.0"])
+    for card in (cards.nth(0), cards.nth(1)):
+        card.get_by_label("Select").check()
+    expect(chat.page.get_by_text("2 of 4 selected")).to_be_visible()
+    assert_accessible(chat.page)
+    chat.button("Reject selected").dblclick()
+    expect(cards).to_have_count(2)
+
+    chat.button("For this conversation").first.click()
+    chat.wait_for("succeeded")
+    assert sorted(status == "rejected" for status in call_statuses(site, clerk)) == [False, False, True, True]
+    expect(chat.last.locator(".tool-preview").first).to_contain_text(shown)
+    expect(chat.page.get_by_label("Select all")).to_be_hidden()
 
 
 def test_a_plan_is_a_checklist_that_pauses_at_the_step_which_needs_approval(open_chat, model, site, clerk):

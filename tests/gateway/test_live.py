@@ -82,6 +82,37 @@ def test_one_groups_yes_leaves_the_comment_that_another_is_typing(site, page):
     expect(page.locator(".approval-facts")).to_contain_text("Too much.")
 
 
+def test_the_inbox_decides_only_the_ticked_cards_and_tells_which_failed(site, page):
+    agent = build_agent(site)
+    group = site.create("group", name=f"tess {agent['id']}")
+    site.create("policy", agentId=agent["id"], toolName="*", effect="APPROVAL", approverGroupId=group["id"])
+    tess = site.make_user(f"tess{agent['id']}", groups=[group["id"]])
+    api = site.client_for(tess.key)
+
+    def hold(order):
+        call = {"tool": "pay_supplier", "arguments": {"order_id": order, "amount": 1}}
+        return site.api.post(f"/api/agent/{agent['id']}/call", json=call).json()["approvalId"]
+
+    def reject_first(route):
+        api.post(f"/api/approval/{overtaken}/reject", json={}).raise_for_status()
+        route.continue_()
+
+    chosen, overtaken, long = hold("chosen"), hold("overtaken"), hold("long" * 5000)
+    login(page, site, f"tess{agent['id']}", tess.password, then="/approvals")
+    page.get_by_label("Select all").check()
+    late = hold("late")
+    expect(page.get_by_text("2 of 3 selected")).to_be_visible()
+    page.route("**/api/approval/decide", reject_first)
+    page.get_by_role("button", name="Approve selected").dblclick()
+    told = f"You approved 1 of 2 calls. #{overtaken}: This approval is no longer pending."
+    expect(page.locator("[data-outcome]")).to_have_text(told)
+    statuses = [api.get(f"/api/approval/{pk}").json()["status"] for pk in (chosen, overtaken, long, late)]
+    assert statuses == ["approved", "rejected", "pending", "pending"]
+
+    page.get_by_role("button", name="Show the arguments").click()
+    expect(page.get_by_text("0 of 2 selected")).to_be_visible()
+
+
 def test_crashes_repeat_no_call_and_lose_no_approval_or_result(crash_site, bank):
     site = crash_site
     rpc, pay, agent = outside_agent(site, bank)

@@ -2,13 +2,13 @@
 
 import json
 import re
-import unicodedata
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
+from apps.core.invisibles import INVISIBLE
 from apps.servers.definitions import Definition
 
 PARTS = {
@@ -48,14 +48,12 @@ def _lines(value: Any) -> list[str]:
     if value is None or value == "":
         return []
     text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False, sort_keys=True)
-    return [f"{line}\n" for line in "".join(map(_visible, text)).split("\n")]
+    return [f"{line}\n" for line in _visible(text).split("\n")]
 
 
-def _visible(character: str) -> str:
+def _visible(text: str) -> str:
     """A model reads characters that a reviewer cannot see, and instructions have been hidden in them."""
-    selector = "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
-    hidden = selector or (unicodedata.category(character).startswith("C") and character not in "\n\t")
-    return f"⟨U+{ord(character):04X}⟩" if hidden else character
+    return INVISIBLE.sub(lambda found: "".join(f"⟨U+{ord(character):04X}⟩" for character in found[0]), text)
 
 
 def _row(before: str, after: str, differs: bool) -> Row:
