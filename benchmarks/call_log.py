@@ -10,6 +10,7 @@ import time
 
 import psutil
 
+from apps.audit.statistics import UNSEALED
 from benchmarks.parts.logged_calls import dumps, payloads
 from benchmarks.parts.meters import cpu_seconds, report
 from tests.harness.site import Site
@@ -28,6 +29,7 @@ LISTS = [
     "/api/call-log?agentId=3&status=succeeded",
     "/api/call-log?keyword=content",
     "/api/call-log?keyword=order_id",
+    "/api/call-log/feed?after=500",
     "/admin/audit/callrecord/",
     "/admin/audit/callrecord/?status=succeeded",
     "/admin/audit/callrecord/?agent_id=3&period=month",
@@ -39,7 +41,10 @@ RARE = {
     random.choice(["Rotterdam", "penicillin", "marmalade", "Kowalski", "saxophone", "hurricane"]): "an English word",
     "".join(random.sample("赵钱孙李周吴郑王冯陈伟芳娜敏静强磊洋艳勇", 3)): "a Chinese name",
 }
-PROGRESS = "SELECT (SELECT max(sequence) FROM audit_entry), (SELECT coalesce(max(stop), 0) FROM audit_segment)"
+PROGRESS = f"""
+    SELECT EXISTS (SELECT FROM audit_callrecord WHERE {UNSEALED}),
+        (SELECT coalesce(max(sequence), 0) FROM audit_entry) - (SELECT coalesce(max(stop), 0) FROM audit_segment)
+"""
 FILL = """
     INSERT INTO audit_callrecord (
         call_id, created_at, finished_at, status, caller_id, caller_name, caller_groups, agent_id, agent_code, trace_id,
@@ -73,8 +78,8 @@ def fill_and_seal(site: Site, records: int) -> float:
 
         def is_done() -> bool:
             time.sleep(1)
-            sealed, indexed = connection.execute(PROGRESS).fetchone()
-            return sealed == records and records - indexed < SMALL
+            is_sealing, not_indexed = connection.execute(PROGRESS).fetchone()
+            return not is_sealing and not_indexed < SMALL
 
         wait_for(is_done, timeout=3600, what="the sealer")
         spent = cpu_seconds(pids) - before
@@ -140,7 +145,7 @@ def main(records: int) -> None:
         measure_export(large, records)
         start = time.perf_counter()
         verified = large.run("audit", "verify", timeout=3600)
-        assert verified.stdout.startswith(f"{records}:"), verified.stderr
+        assert int(verified.stdout.partition(":")[0] or 0) >= records, verified.stderr
         print(f"Verifying: {time.perf_counter() - start:.0f} s")
 
 

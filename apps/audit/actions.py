@@ -2,12 +2,12 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.audit import chain
-from apps.audit.models import UNSETTLED, CallRecord, Entry, Receipt
+from apps.audit.evidence import payload_lines
+from apps.audit.models import PAYLOADS, UNSETTLED, CallRecord, CallRecordQuerySet, Entry, Receipt
 from apps.audit.search import index
 from apps.audit.signals import payloads_dropped
 from apps.core.errors import Conflict
@@ -15,6 +15,7 @@ from apps.core.jsontext import storable
 from apps.core.models import Seeded, once
 
 DROP_BATCH = 2000
+DROP_BYTES = 16 << 20
 COPIES_DROPPED = "retention of copies"
 
 
@@ -63,9 +64,9 @@ def drop_earlier_copies() -> None:
     once(COPIES_DROPPED)
 
 
-def _batches(records: QuerySet[CallRecord]) -> Iterator[list[int]]:
+def _batches(records: CallRecordQuerySet) -> Iterator[list[int]]:
     last = 0
-    while batch := list(records.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True)[:DROP_BATCH]):
+    while batch := records.filter(pk__gt=last).order_by("pk").first_ids(rows=DROP_BATCH, size=DROP_BYTES):
         yield batch
         last = batch[-1]
 
@@ -73,9 +74,9 @@ def _batches(records: QuerySet[CallRecord]) -> Iterator[list[int]]:
 @transaction.atomic
 def _drop_batch(record_ids: list[int]) -> int:
     """A record is marked as dropped together with its copies, so that a run that is cut off misses none."""
-    emptied = {"arguments": "", "result": "", "user_message": "", "fingerprint": "", "payloads_dropped": True}
+    payload_lines.keep_hashes(record_ids)
     records = CallRecord.objects.filter(pk__in=record_ids)
-    dropped = records.update(**emptied)
+    dropped = records.update(**dict.fromkeys(PAYLOADS, ""), fingerprint="", payloads_dropped=True)
     # A receipt's name can hold the fingerprint, from which short arguments could be guessed.
     Receipt.objects.filter(call_id__in=records.values("call_id")).delete()
     payloads_dropped.send(None, record_ids=record_ids)

@@ -13,12 +13,25 @@ from rest_framework.exceptions import PermissionDenied, ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.audit import actions, export, statistics
-from apps.audit.models import NEWEST_FIRST, UNSETTLED, CallRecord
+from apps.audit import actions, changes, export, feed, statistics
+from apps.audit.evidence import issuing
+from apps.audit.export import CONTENT_TYPES
+from apps.audit.heads import Broken
+from apps.audit.models import NEWEST_FIRST, PAYLOADS, UNSETTLED, CallRecord, Change
 from apps.audit.search.keywords import MAX_KEYWORD, search
-from apps.audit.serializers import CallNoteSerializer, CallRecordSerializer, SettlementSerializer
+from apps.audit.serializers import (
+    CallNoteSerializer,
+    CallRecordSerializer,
+    ChangeSerializer,
+    FeedQuerySerializer,
+    FeedSerializer,
+    PublicKeySerializer,
+    SettlementSerializer,
+)
+from apps.core.errors import Conflict
 from apps.core.rest.filters import FilterBackend, IdFilter
 from apps.core.rest.json_formats import AnyAccept, Pagination
+from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import ReadOnlyViewSet
 
 
@@ -100,8 +113,8 @@ class CallLogViewSet(ReadOnlyViewSet):
     pagination_class = CallPagination
     filter_backends = [FilterBackend]
     filterset_class = CallRecordFilter
-    long_columns = ("arguments", "result", "user_message")
-    open_actions = frozenset({"list", "retrieve", "export", "notes", "add_note", "settle"})
+    long_columns = PAYLOADS
+    open_actions = frozenset({"list", "retrieve", "export", "feed", "public_key", "notes", "add_note", "settle"})
 
     def get_queryset(self) -> QuerySet[CallRecord]:
         records: Any = super().get_queryset()
@@ -113,22 +126,47 @@ class CallLogViewSet(ReadOnlyViewSet):
         super().check_permissions(request)
         if self.action in ("add_note", "settle") and not actions.may_annotate(self.user):
             raise PermissionDenied("Only operators and superusers settle calls and add notes.")
+        if self.action == "evidence" and not self.user.sees_all_payloads:
+            raise PermissionDenied("Evidence holds everyone's payloads, so only auditors and superusers export it.")
 
     @extend_schema(
         filters=True,
         parameters=[
-            OpenApiParameter("as", enum=list(export.CONTENT_TYPES), default="csv"),
-            OpenApiParameter("format", enum=list(export.CONTENT_TYPES), description="The same as `as`."),
+            OpenApiParameter("as", enum=list(CONTENT_TYPES), default="csv"),
+            OpenApiParameter("format", enum=list(CONTENT_TYPES), description="The same as `as`."),
         ],
-        responses={(200, content_type): OpenApiTypes.BINARY for content_type in export.CONTENT_TYPES.values()},
+        responses={(200, content_type): OpenApiTypes.BINARY for content_type in CONTENT_TYPES.values()},
     )
     @action(detail=False, content_negotiation_class=AnyAccept)
     def export(self, request: Request) -> StreamingHttpResponse:
         """Every record that the filters match, newest first."""
         form = request.query_params.get("as") or request.query_params.get("format") or "csv"
-        if form not in export.CONTENT_TYPES:
+        if form not in CONTENT_TYPES:
             raise ValidationError({"as": ["Choose csv or jsonl."]})
-        return export.response(self.filter_queryset(self.get_queryset()), user=self.user, form=form)
+        records: Any = self.filter_queryset(self.get_queryset())
+        return export.response(records, user=self.user, form=form)
+
+    @extend_schema(parameters=[FeedQuerySerializer], responses=FeedSerializer, filters=False)
+    @action(detail=False, pagination_class=None)
+    def feed(self, request: Request) -> Response:
+        """The sealed entries that you may see, in the chain's order. Follow `next` to get each exactly once."""
+        page = feed.page(self.user, **valid(FeedQuerySerializer, request.query_params.dict()))
+        return Response(FeedSerializer(page, context=self.get_serializer_context()).data)
+
+    @extend_schema(responses={(200, CONTENT_TYPES["jsonl"]): OpenApiTypes.BINARY}, filters=False)
+    @action(detail=False, pagination_class=None, content_negotiation_class=AnyAccept)
+    def evidence(self, request: Request) -> StreamingHttpResponse:
+        """The whole chain, signed, for `interlock audit verify --file`. One that does not verify ends unsigned."""
+        return issuing.response()
+
+    @extend_schema(responses=PublicKeySerializer, filters=False)
+    @action(detail=False, pagination_class=None, url_path="public-key")
+    def public_key(self, request: Request) -> Response:
+        """The key with which this installation's evidence is checked."""
+        return Response(PublicKeySerializer({"public_key": issuing.public_key()}).data)
+
+    def handle_exception(self, exc: Exception) -> Response:
+        return super().handle_exception(Conflict(str(exc)) if isinstance(exc, Broken) else exc)
 
     @extend_schema(responses=CallNoteSerializer(many=True), filters=False)
     @action(detail=True, pagination_class=None)
@@ -151,3 +189,31 @@ class CallLogViewSet(ReadOnlyViewSet):
         settlement.is_valid(raise_exception=True)
         actions.settle(record, user=self.user, **settlement.validated_data)
         return Response(self.get_serializer(record).data)
+
+
+class ChangeFilter(filters.FilterSet):
+    objectType = filters.ChoiceFilter("content_type__model", choices=changes.object_types)
+    objectId = IdFilter("object_id")
+    actorId = IdFilter("actor_id")
+    actorName = filters.CharFilter("additional_data__actor", label="Also finds the changes of a deleted user.")
+    action = filters.ChoiceFilter(choices=[(name, name) for name in Change.ACTIONS.values()], method="filter_action")
+    since = MomentFilter("timestamp", "gte")
+    until = MomentFilter("timestamp", "lt")
+
+    def filter_action(self, rows: QuerySet[Any], name: str, wanted: str) -> QuerySet[Any]:
+        return rows.filter(action__in=[action for action, word in Change.ACTIONS.items() if word == wanted])
+
+
+class ChangeViewSet(ReadOnlyViewSet):
+    """Changes of configuration, pauses and grants, newest first. Staff see the history of what they may see."""
+
+    queryset = Change.objects.all()
+    serializer_class = ChangeSerializer
+    filter_backends = [FilterBackend]
+    filterset_class = ChangeFilter
+    long_columns = ("changes",)
+
+    def get_queryset(self) -> QuerySet[Change]:
+        if getattr(self, "swagger_fake_view", False):
+            return super().get_queryset()
+        return changes.with_sequences(changes.visible_to(self.user)).order_by("-pk")

@@ -3,18 +3,16 @@
 import csv
 import io
 from collections.abc import AsyncIterator, Iterable
-from itertools import accumulate
 from typing import Any
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q
 from django.http import StreamingHttpResponse
 from django.utils import timezone
 
 from apps.accounts.models import User
-from apps.audit.models import NEWEST_FIRST, CallRecord, Payloads
-from apps.audit.serializers import CallRecordSerializer
+from apps.audit.models import NEWEST_FIRST, CallRecord, CallRecordQuerySet, Entry, Payloads
+from apps.audit.serializers import ExportedCallSerializer
 from apps.core import jsontext, loop
-from apps.core.db.excerpts import stored_bytes
 
 CONTENT_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 BATCH_ROWS = 500
@@ -22,33 +20,35 @@ BATCH_BYTES = 4 << 20
 FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
-def response(records: QuerySet[CallRecord], *, user: User, form: str) -> StreamingHttpResponse:
+def response(records: CallRecordQuerySet, *, user: User, form: str) -> StreamingHttpResponse:
+    return download(_chunks(records.order_by(*NEWEST_FIRST), user, form), name="calls", form=form)
+
+
+def download(chunks: AsyncIterator[bytes], *, name: str, form: str) -> StreamingHttpResponse:
     # Under ASGI Django reads a synchronous iterator to its end before it sends anything.
     return StreamingHttpResponse(
-        _chunks(records.order_by(*NEWEST_FIRST), user, form),
+        chunks,
         content_type=f"{CONTENT_TYPES[form]}; charset=utf-8",
         headers={
-            "Content-Disposition": f'attachment; filename="calls-{timezone.now():%Y%m%d-%H%M%S}.{form}"',
+            "Content-Disposition": f'attachment; filename="{name}-{timezone.now():%Y%m%d-%H%M%S}.{form}"',
             "X-Accel-Buffering": "no",
         },
     )
 
 
-async def _chunks(records: QuerySet[CallRecord], user: User, form: str) -> AsyncIterator[bytes]:
-    serializer = CallRecordSerializer(context={"user": user})
-    # An export has every payload whole.
-    del serializer.fields["cut"]
+async def _chunks(records: CallRecordQuerySet, user: User, form: str) -> AsyncIterator[bytes]:
+    serializer = ExportedCallSerializer(context={"user": user})
     if form == "csv":
         # Without the mark, Excel reads UTF-8 as the machine's legacy encoding.
         yield "\ufeff".encode() + _csv([serializer.fields])
-    rest: QuerySet[CallRecord] | None = records
+    rest: CallRecordQuerySet | None = records
     while rest is not None:
         chunk, after = await loop.in_thread(_next_chunk, rest, serializer, form)
         yield chunk
         rest = records.filter(after) if after else None
 
 
-def _next_chunk(records: QuerySet[CallRecord], serializer: Any, form: str) -> tuple[bytes, Q | None]:
+def _next_chunk(records: CallRecordQuerySet, serializer: Any, form: str) -> tuple[bytes, Q | None]:
     batch = _next_batch(records)
     if not batch:
         return b"", None
@@ -64,12 +64,17 @@ def _next_chunk(records: QuerySet[CallRecord], serializer: Any, form: str) -> tu
     return _csv(row.values() for row in rows), after
 
 
-def _next_batch(records: QuerySet[CallRecord]) -> list[CallRecord]:
-    """As many records as fit in BATCH_BYTES, and at least one."""
-    found = list(records.values_list("pk", stored_bytes(F("arguments")) + stored_bytes(F("result")))[:BATCH_ROWS])
-    sizes_before = accumulate((size for _, size in found), initial=0)
-    ids = [pk for (pk, _), before in zip(found, sizes_before, strict=False) if before < BATCH_BYTES]
-    return list(CallRecord.objects.filter(pk__in=ids).order_by(*NEWEST_FIRST))
+def _next_batch(records: CallRecordQuerySet) -> list[Any]:
+    """Each record comes with its `settlement`."""
+    ids = records.first_ids(rows=BATCH_ROWS, size=BATCH_BYTES)
+    batch: list[Any] = list(CallRecord.objects.filter(pk__in=ids).order_by(*NEWEST_FIRST))
+    settled = [record.pk for record in batch if record.settled_at]
+    settlements = {
+        each.record_id: each for each in Entry.objects.filter(kind=Entry.Kind.SETTLEMENT, record_id__in=settled)
+    }
+    for record in batch:
+        record.settlement = settlements.get(record.pk)
+    return batch
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> bytes:

@@ -1,4 +1,6 @@
 import uuid
+from functools import reduce
+from operator import add
 
 from auditlog.models import LogEntry
 from django.db import models
@@ -7,11 +9,13 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
+from apps.core.db.excerpts import fitting, stored_bytes
 from apps.core.fields import EncryptedTextField
 
 UNFINISHED = ("pending_approval", "started")
 UNSETTLED = Q(status="unknown", settled_at=None)
 NEWEST_FIRST = ("-created_at", "-id")
+PAYLOADS = ("arguments", "result", "user_message")
 
 
 class CallRecordQuerySet(models.QuerySet["CallRecord"]):
@@ -20,6 +24,12 @@ class CallRecordQuerySet(models.QuerySet["CallRecord"]):
 
     def unsettled(self) -> "CallRecordQuerySet":
         return self.filter(UNSETTLED)
+
+    def first_ids(self, *, rows: int, size: int) -> list[int]:
+        """Of as many records as have payloads of that size together, and of at least one."""
+        payload_bytes = reduce(add, (stored_bytes(column) for column in PAYLOADS))
+        found = dict(self.values_list("pk", payload_bytes)[:rows])
+        return list(found)[: fitting(found.values(), size)]
 
 
 class CallRecord(models.Model):
@@ -114,6 +124,7 @@ class CallRecord(models.Model):
             models.Index(fields=["turn_id"], name="call_by_turn", condition=Q(turn_id__isnull=False)),
             models.Index(fields=["fingerprint"], name="call_in_doubt", condition=Q(status="started") | UNSETTLED),
             models.Index(fields=["id"], name="call_unsealed", condition=Q(sequence=None) & ~Q(status__in=UNFINISHED)),
+            models.Index(fields=["caller_id", "sequence"], name="call_in_feed", condition=Q(sequence__isnull=False)),
         ]
 
     def __str__(self) -> str:
@@ -164,13 +175,14 @@ class ChainKey(models.Model):
 
 
 class Entry(models.Model):
-    """One link of the hash chain: the seal of a finished call, or something said later."""
+    """One link of the hash chain: the seal of a finished call or of a change, or something said later."""
 
     class Kind(models.TextChoices):
         CALL = "call"
         NOTE = "note"
         SETTLEMENT = "settlement"
         RETENTION = "retention"
+        CHANGE = "change"
 
     class Outcome(models.TextChoices):
         TOOK_EFFECT = "took_effect", _("It took effect")
@@ -180,6 +192,8 @@ class Entry(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     created_at = models.DateTimeField(default=timezone.now)
     record_id = models.BigIntegerField(null=True)
+    # No version of the seal names it, because the change's digest covers its id.
+    change_id = models.BigIntegerField(null=True)
     author_id = models.BigIntegerField(null=True)
     author_name = models.TextField(blank=True)
     outcome = models.CharField(max_length=12, choices=Outcome, blank=True)
@@ -188,12 +202,17 @@ class Entry(models.Model):
     # The payloads have a digest of their own, so that they can go while the rest still verifies.
     record_digest = models.CharField(max_length=64, blank=True)
     payload_digest = models.CharField(max_length=64, blank=True)
+    # Once the payloads are dropped: the hash that their line had in an export of evidence.
+    dropped_hash = models.CharField(max_length=64, blank=True, default="", db_default="")
     # Which of `formats.FORMATS` it was sealed in.
     version = models.SmallIntegerField()
     hash = models.CharField(max_length=64)
 
     class Meta:
-        indexes = [models.Index(fields=["record_id"], name="entry_notes", condition=~Q(kind="call"))]
+        indexes = [
+            models.Index(fields=["record_id"], name="entry_notes", condition=~Q(kind="call")),
+            models.Index(fields=["change_id"], name="entry_of_change", condition=Q(change_id__isnull=False)),
+        ]
 
     def __str__(self) -> str:
         return f"{self.sequence}:{self.hash}"
@@ -243,7 +262,9 @@ class ToolTally(models.Model):
 
 
 class Change(LogEntry):
-    """One change to the configuration."""
+    """One change to the configuration, a pause or a grant."""
+
+    ACTIONS = {LogEntry.Action.CREATE: "created", LogEntry.Action.UPDATE: "changed", LogEntry.Action.DELETE: "deleted"}
 
     class Meta:
         proxy = True
@@ -256,3 +277,12 @@ class Change(LogEntry):
     @property
     def actor_name(self) -> str:
         return (self.additional_data or {}).get("actor", "")
+
+
+class UnsealedChange(models.Model):
+    """A trigger notes each new change here, so that the sealer need not search the history, nor a change wait."""
+
+    change_id = models.BigIntegerField(primary_key=True)
+
+    def __str__(self) -> str:
+        return f"change {self.change_id}"

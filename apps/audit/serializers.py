@@ -1,12 +1,15 @@
 from typing import Any
 
+from django.db.models import BigIntegerField
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.audit.models import CallRecord, Entry, Payloads
+from apps.audit import changes, feed
+from apps.audit.models import CallRecord, Change, Entry, Payloads
 from apps.core import jsontext
 from apps.core.db.excerpts import cuts_of
+from apps.core.rest.json_formats import MAX_PAGE_SIZE
 from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
 
 MAX_NOTE = 4000
@@ -71,6 +74,23 @@ class CallRecordSerializer(ModelSerializer):
         return record.payloads_for(self.context.get("user") or self.context["request"].user)
 
 
+class ExportedCallSerializer(CallRecordSerializer):
+    """An export has every payload whole, and says how an `unknown` call was settled."""
+
+    cut = None  # type: ignore[assignment]
+    settlement_outcome = serializers.CharField(source="settlement.outcome", allow_null=True)
+    settled_by_id = serializers.IntegerField(source="settlement.author_id", allow_null=True)
+    settled_by = serializers.CharField(source="settlement.author_name", allow_null=True)
+    settlement_note = serializers.CharField(source="settlement.text", allow_null=True)
+
+    class Meta:
+        model = CallRecord
+        fields = [
+            *(name for name in CallRecordSerializer.Meta.fields if name != "cut"),
+            *("settlement_outcome", "settled_by_id", "settled_by", "settlement_note"),
+        ]
+
+
 class CallNoteSerializer(ModelSerializer):
     kind = serializers.CharField(read_only=True, help_text="`note` or `settlement`.")
     outcome = serializers.CharField(read_only=True, help_text="Empty but for a settlement.")
@@ -85,3 +105,81 @@ class CallNoteSerializer(ModelSerializer):
 class SettlementSerializer(Serializer):
     outcome = serializers.ChoiceField(Entry.Outcome.choices)
     note = serializers.CharField(max_length=MAX_NOTE, allow_blank=True, default="")
+
+
+class ChangeSerializer(Serializer):
+    """Needs a change from `changes.with_sequences`."""
+
+    id = serializers.IntegerField()
+    created_at = serializers.DateTimeField(source="timestamp")
+    actor_id = serializers.IntegerField(allow_null=True, help_text="Null for the system, and once the user is deleted.")
+    actor_name = serializers.CharField(help_text="Empty for the system.")
+    action = serializers.SerializerMethodField(help_text="`created`, `changed` or `deleted`.")
+    object_type = serializers.SerializerMethodField(help_text="Such as `policy`, `pause`, `grant` or `mcpserver`.")
+    object_id = serializers.IntegerField()
+    object_name = serializers.CharField(source="object_repr")
+    changes = serializers.SerializerMethodField(
+        help_text="By field: `before` and `after`; `added` or `removed` for a set; only `changed` for a secret."
+    )
+    sequence = serializers.IntegerField(allow_null=True, help_text="Its place in the chain, once sealed.")
+    cut = CutField()
+
+    def get_action(self, change: Change) -> str:
+        return Change.ACTIONS[change.action]
+
+    def get_object_type(self, change: Change) -> str:
+        return str(changes.model_of(change)._meta.model_name)
+
+    def get_changes(self, change: Change) -> dict[str, Any] | None:
+        return None if cuts_of(change) else changes.as_json(change)
+
+
+class FeedEntrySerializer(Serializer):
+    """A `call` adds the call's own fields, and a `change` adds `change`. The others add `callLogId`,
+    `authorId`, `authorName`, `outcome` and `text`.
+    """
+
+    sequence = serializers.IntegerField()
+    type = serializers.CharField(source="kind", help_text="`call`, `note`, `settlement`, `retention` or `change`.")
+    sealed_at = serializers.DateTimeField(source="created_at")
+    hash = serializers.CharField(help_text="`SEQUENCE:HASH` is a head for `interlock audit verify`.")
+
+
+class FeedRemarkSerializer(FeedEntrySerializer):
+    """A note, a settlement, or retention's cut-off."""
+
+    call_log_id = serializers.IntegerField(source="record_id", allow_null=True)
+    author_id = serializers.IntegerField(allow_null=True)
+    author_name = serializers.CharField()
+    outcome = serializers.CharField()
+    text = serializers.CharField()
+
+
+class FeedQuerySerializer(Serializer):
+    after = serializers.IntegerField(
+        min_value=0, max_value=BigIntegerField.MAX_BIGINT, default=0, help_text="The `next` of the page before."
+    )
+    size = serializers.IntegerField(min_value=1, max_value=MAX_PAGE_SIZE, default=MAX_PAGE_SIZE)
+
+
+class FeedSerializer(Serializer):
+    items = serializers.SerializerMethodField()
+    next = serializers.IntegerField(help_text="The `after` of the next request.")
+    last = serializers.IntegerField(help_text="Where the chain ends. More follows at once while `next` is less.")
+
+    @extend_schema_field(FeedEntrySerializer(many=True))
+    def get_items(self, page: feed.Page) -> list[dict[str, Any]]:
+        kinds: tuple[Any, ...] = (FeedEntrySerializer, FeedRemarkSerializer, CallRecordSerializer, ChangeSerializer)
+        entry, remark, call, change = (kind(context=self.context).to_representation for kind in kinds)
+
+        def fields(item: feed.Item) -> dict[str, Any]:
+            if item.record:
+                return call(item.record) | entry(item.entry)
+            return entry(item.entry) | {"change": change(item.change)} if item.change else remark(item.entry)
+
+        return [fields(item) for item in page.items]
+
+
+class PublicKeySerializer(Serializer):
+    algorithm = serializers.CharField(default="Ed25519")
+    public_key = serializers.CharField(help_text="Its 32 bytes, in hexadecimal.")

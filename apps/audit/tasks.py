@@ -1,14 +1,11 @@
 import time
 from datetime import timedelta
-from functools import partial
 
 from celery import shared_task
 from django.conf import settings
-from django.db.models import Max
 from django.utils import timezone
 
 from apps.audit import actions, chain
-from apps.audit.models import CallRecord
 from apps.audit.search import indexing
 from apps.core.tasks import send_after_commit, worker_stopping
 
@@ -20,10 +17,8 @@ SEAL_SECONDS = 4
 def seal() -> None:
     """Sealing comes first, and the search index gets what time is left."""
     deadline = time.monotonic() + SEAL_SECONDS
-    # Under load there is always one more record, and a batch of one costs as much as a hundred records.
-    last_id = CallRecord.objects.aggregate(last=Max("pk"))["last"] or 0
-    for step in (partial(chain.seal_batch, last_id), indexing.index_batch):
-        while time.monotonic() < deadline and not worker_stopping.is_set() and step():
+    for steps in (chain.sealing(), iter(indexing.index_batch, False)):
+        while time.monotonic() < deadline and not worker_stopping.is_set() and next(steps, None):
             pass
 
 

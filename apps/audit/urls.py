@@ -3,5 +3,6 @@ from apps.core.rest.viewsets import Router
 
 router = Router()
 router.register("call-log", api.CallLogViewSet)
+router.register("change", api.ChangeViewSet)
 
 urlpatterns = router.urls

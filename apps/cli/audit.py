@@ -1,14 +1,21 @@
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from apps.cli.local import django_ready
-from apps.cli.terminal import fail
+from apps.audit.heads import Broken, Head
+from apps.cli.local import django_ready, plain_errors
+from apps.cli.terminal import fail, printable
+from apps.launcher.private_files import written_whole
 
-app = typer.Typer(help="The call log's hash chain.", no_args_is_help=True)
+app = typer.Typer(help="The record's hash chain, and evidence of it.", no_args_is_help=True)
 
 HEAD = re.compile(r"[1-9][0-9]{0,17}:[0-9a-f]{64}|0:")
+PUBLIC_KEY = re.compile(r"[0-9a-f]{64}")
 
 
 @app.command()
@@ -17,20 +24,100 @@ def verify(
         str | None,
         typer.Option(metavar="SEQUENCE:HASH", help="A head that an earlier run printed, to detect a cut tail."),
     ] = None,
+    file: Annotated[
+        Path | None, typer.Option(help="Check what `audit export` wrote instead, with no installation.")
+    ] = None,
+    public_key: Annotated[
+        str | None, typer.Option(metavar="KEY", help="With --file: the key that `audit public-key` printed.")
+    ] = None,
+    checkpoint: Annotated[
+        list[Path] | None,
+        typer.Option(help="With --file: saved checkpoints or an earlier export, which it must not contradict."),
+    ] = None,
 ) -> None:
-    """Check every sealed call against the chain, and print the chain's head."""
+    """Check the chain and print its head, or check an export and print its checkpoint."""
     if head is not None and not HEAD.fullmatch(head.strip()):
         fail("That is not a head. Give the SEQUENCE:HASH that an earlier `interlock audit verify` printed.")
-    with django_ready():
+    sequence, _, digest = (head or "0:").strip().partition(":")
+    saved_head = Head(int(sequence), digest)
+    if file is not None:
+        _verify_file(file, public_key, checkpoint or [], saved_head)
+    elif public_key is not None or checkpoint:
+        fail("--public-key and --checkpoint are for an export. Name it with --file.")
+    else:
+        _verify_database(saved_head)
+
+
+@app.command()
+def export(file: Annotated[Path, typer.Argument(resolve_path=True, help="The JSON Lines file to write.")]) -> None:
+    """Write the whole chain, with its payloads, as signed evidence, and print its checkpoint."""
+    if not os.access(file.parent, os.W_OK):
+        fail(f"Cannot write {file}: its folder does not exist, or this account may not write to it.")
+    if file.exists() and not file.is_file():
+        fail(f"Cannot write {file}: it is not an ordinary file.")
+    with django_ready(), _failing_if_broken(" Nothing was signed or written."), written_whole(file) as draft:
+        from apps.audit.evidence import issuing
+
+        evidence = issuing.Evidence()
+        draft.writelines(evidence.chunks())
+        key = issuing.public_key()
+    _say(f"Wrote {file}. Entries: {evidence.checkpoint.sequence:,}. It holds everyone's payloads: keep it private.")
+    _say(f"It is signed with the public key {key}.")
+    typer.echo(evidence.checkpoint.line)
+
+
+@app.command("public-key")
+def print_public_key() -> None:
+    """Print the key with which an auditor checks this installation's exports."""
+    with django_ready(), _failing_if_broken():
+        from apps.audit.evidence import issuing
+
+        typer.echo(issuing.public_key())
+
+
+def _verify_database(saved_head: Head) -> None:
+    with django_ready(), _failing_if_broken():
         from apps.audit import verification
         from apps.audit.models import UNFINISHED, CallRecord
 
-        sequence, _, digest = (head or "0:").strip().partition(":")
-        try:
-            found = verification.verify(verification.Head(int(sequence), digest))
-        except verification.Broken as error:
-            fail(str(error))
+        found = verification.verify(saved_head)
         waiting = CallRecord.objects.filter(sequence=None).exclude(status__in=UNFINISHED).count()
-        # Only the head goes to stdout, so that a script can save it.
-        typer.echo(f"The chain is intact. Entries: {found.sequence:,}. Calls not sealed yet: {waiting:,}.", err=True)
+        _say(f"The chain is intact. Entries: {found.sequence:,}. Calls not sealed yet: {waiting:,}.")
         typer.echo(found)
+
+
+def _verify_file(file: Path, public_key: str | None, checkpoint_files: list[Path], saved_head: Head) -> None:
+    from apps.audit.evidence import inspection
+
+    if public_key is not None and not PUBLIC_KEY.fullmatch(public_key := public_key.strip().lower()):
+        fail("That is not a public key. Give the 64 hexadecimal digits that `interlock audit public-key` printed.")
+    with plain_errors(), _failing_if_broken():
+        saved = [each for path in checkpoint_files for each in inspection.checkpoints_in(path)]
+        verdict = inspection.inspect(file, public_key=public_key, saved=saved, saved_head=saved_head)
+    found = verdict.checkpoint
+    if public_key:
+        _say("The export is intact, and signed with the key that you gave.")
+    else:
+        _say(
+            "The export agrees with its own key. That proves only that it is consistent, not who made it. "
+            f"Get the installation's key by another way, and give it with --public-key. This file's is:\n"
+            f"{verdict.public_key}"
+        )
+    _say(
+        f"Entries: {found.sequence:,}. Calls whose payloads retention dropped: {verdict.dropped:,}. "
+        f"Signed: {found.signed_at[:19].replace('T', ' ')} UTC. Saved checkpoints that it agrees with: {len(saved):,}."
+    )
+    typer.echo(found.line)
+
+
+def _say(text: str) -> None:
+    """Only a head, a checkpoint or a key goes to stdout, so that a script can save it."""
+    typer.echo(printable(text), err=True)
+
+
+@contextmanager
+def _failing_if_broken(consequence: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Broken as fault:
+        fail(f"{fault}{consequence}")

@@ -11,10 +11,10 @@ from copy import copy
 from datetime import UTC, datetime
 from fnmatch import fnmatch
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import IO
 
 from apps.launcher.errors import LaunchError
+from apps.launcher.private_files import written_whole
 
 FORMAT = 1
 MANIFEST, DUMP, KEY, FILES = "manifest.json", "database.dump", "secret-key", "files/"
@@ -41,21 +41,14 @@ def fingerprint(secret_key: str) -> str:
 def writing(file: Path, home: Path, secret_key: str, *, with_key: bool) -> Iterator[IO[bytes]]:
     """Yields the stream for the dump. `file` appears, readable by its owner only, once all has been written."""
     manifest = {"format": FORMAT, "created": datetime.now(UTC).isoformat(), "home": str(home)}
-    with NamedTemporaryFile(dir=file.parent, prefix=".interlock-", suffix=".partial", delete=False) as draft:
-        try:
-            with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
-                archive.writestr(MANIFEST, json.dumps(manifest | {"keyFingerprint": fingerprint(secret_key)}))
-                if with_key:
-                    archive.writestr(KEY, secret_key)
-                with archive.open(DUMP, "w", force_zip64=True) as dump:
-                    yield dump
-                # After the dump, so that every file that its rows name is there.
-                _add_files(archive, home, except_for={Path(draft.name), file})
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.replace(draft.name, file)
-        finally:
-            Path(draft.name).unlink(missing_ok=True)
+    with written_whole(file) as draft, zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
+        archive.writestr(MANIFEST, json.dumps(manifest | {"keyFingerprint": fingerprint(secret_key)}))
+        if with_key:
+            archive.writestr(KEY, secret_key)
+        with archive.open(DUMP, "w", force_zip64=True) as dump:
+            yield dump
+        # After the dump, so that every file that its rows name is there.
+        _add_files(archive, home, except_for={Path(draft.name), file})
 
 
 def _add_files(archive: zipfile.ZipFile, home: Path, except_for: set[Path]) -> None:

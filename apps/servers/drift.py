@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
 
+from apps.core.db import change_tracking
 from apps.servers.definitions import Definition, wire_name
 from apps.servers.models import McpServer, Sighting, Tool
 from apps.servers.oauth import state
@@ -119,4 +120,5 @@ def _add(server: McpServer, definitions: Mapping[str, Definition]) -> list[Tool]
         taken.add(tool.wire_name)
         definition.apply_to(tool)
         tools.append(tool)
-    return Tool.objects.bulk_create(tools, batch_size=200)
+    change_tracking.note_created(Tool.objects.bulk_create(tools, batch_size=200))
+    return tools

@@ -4,6 +4,7 @@ import uuid
 
 from apps.audit import chain
 from apps.audit.models import CallRecord
+from apps.core import loop
 
 
 def record(caller=None, **fields):
@@ -27,3 +28,17 @@ def record(caller=None, **fields):
 def seal_all():
     while chain.seal_batch():
         pass
+
+
+def seal_everything():
+    """Changes too."""
+    return sum(chain.sealing())
+
+
+def chunks(response):
+    async def read():
+        return [chunk async for chunk in response.streaming_content]
+
+    assert response.status_code == 200
+    assert response.is_async
+    return loop.run(read())

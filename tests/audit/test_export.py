@@ -5,20 +5,11 @@ import json
 import pytest
 from django.utils import timezone
 
-from apps.audit import export
-from apps.core import loop
-from tests.audit.records import record
+from apps.audit import actions, export
+from apps.audit.models import CallRecord
+from tests.audit.records import chunks, record
 
 pytestmark = pytest.mark.django_db(transaction=True)
-
-
-def chunks(response):
-    async def read():
-        return [chunk async for chunk in response.streaming_content]
-
-    assert response.status_code == 200
-    assert response.is_async
-    return loop.run(read())
 
 
 def table(response):
@@ -72,3 +63,19 @@ def test_the_message_goes_wherever_the_arguments_go_and_nowhere_else(make_user, 
     for query in ("client=<B>DESK", "client_address=192.0.2.7"):
         assert list(client.get(f"/admin/audit/callrecord/?{query}").context["cl"].result_list) == [call]
     assert api.get("/api/call-log?clientAddress=192.0.2").status_code == 400
+
+
+def test_exports_carry_settlements_and_read_them_a_batch_at_a_time(make_user, api_as, django_assert_num_queries):
+    operator = make_user(is_operator=True)
+    record()
+    for note in ("Refunded", "=Found"):
+        settlement = actions.settle(record(status="unknown"), user=operator, outcome="took_effect", note=note)
+    names = ("settlementOutcome", "settledById", "settledBy", "settledAt", "settlementNote")
+    newest, _, plain = table(api_as(operator).get("/api/call-log/export"))
+    when = settlement.created_at.isoformat().replace("+00:00", "Z")
+    assert [newest[name] for name in names] == ["took_effect", str(operator.pk), operator.username, when, "'=Found"]
+    assert {plain[name] for name in names} == {""}
+    rows = b"".join(chunks(api_as(operator).get("/api/call-log/export?as=jsonl"))).splitlines()
+    assert [json.loads(row)["settlementNote"] for row in rows] == ["=Found", "Refunded", None]
+    with django_assert_num_queries(3):
+        export._next_batch(CallRecord.objects.all())

@@ -19,7 +19,7 @@ def call(site, tool, **arguments):
     return site.api.post(f"/api/agent/{sample_agent(site)}/call", json=body).json()
 
 
-def test_a_call_is_sealed_exported_and_verified_until_someone_changes_it(site):
+def test_a_call_is_sealed_exported_and_verified_until_someone_changes_it(site, tmp_path):
     record = call(site, "math_add", a=2, b=3)
     wait_for(lambda: site.api.get(f"/api/call-log/{record['id']}").json()["sequence"])
     exported = site.api.get(f"/api/call-log/export?as=jsonl&traceId={record['traceId']}")
@@ -28,13 +28,23 @@ def test_a_call_is_sealed_exported_and_verified_until_someone_changes_it(site):
 
     intact = site.run("audit", "verify")
     assert intact.returncode == 0, intact.stderr
+    evidence = tmp_path / "evidence.jsonl"
+    signed = site.run("audit", "export", evidence)
+    assert (signed.returncode, evidence.stat().st_mode & 0o777) == (0, 0o600), signed.stderr
     site.sql("UPDATE audit_callrecord SET read_only = NOT read_only WHERE id = %s", [record["id"]])
     try:
         changed = site.run("audit", "verify", "--head", intact.stdout)
+        unsigned = site.run("audit", "export", evidence)
     finally:
         site.sql("UPDATE audit_callrecord SET read_only = NOT read_only WHERE id = %s", [record["id"]])
-    assert (changed.returncode, changed.stdout) == (1, "")
-    assert changed.stderr.startswith(f"Record {record['id']} ")
+    for refused in (changed, unsigned):
+        assert (refused.returncode, refused.stdout) == (1, "")
+        assert refused.stderr.startswith(f"Record {record['id']} ")
+
+    key = site.api.get("/api/call-log/public-key").json()["publicKey"]
+    nowhere = {name: str(tmp_path / "nowhere") for name in ("HOME", "INTERLOCK_HOME")}
+    laptop = site.run("audit", "verify", "--file", evidence, "--public-key", key, env=nowhere)
+    assert (laptop.stdout, list(tmp_path.iterdir())) == (signed.stdout, [evidence]), laptop.stderr
 
 
 def test_a_worker_posts_a_request_for_approval_to_the_webhook(site):

@@ -36,7 +36,7 @@ def saved(tmp_path_factory):
             (site.home / "workspaces" / "sample" / "note.txt").write_text(NOTE)
             base = site.create("knowledge-base", name="Notes", embeddingModel="Xenova/all-MiniLM-L6-v2")["id"]
             site.api.post(f"/api/knowledge-base/{base}/documents", files={"file": ("note.txt", NOTE.encode())})
-            wait_for(lambda: site.sql("SELECT FROM audit_entry"), what="a sealed record")
+            wait_for(lambda: site.sql("SELECT FROM audit_entry WHERE kind = 'call'"), what="a sealed record")
             assert site.run("backup", file).returncode == 0
             secret_key = (site.home / "secret-key").read_text().strip()
             assert site.run("backup", file.with_name("keyless.zip"), "--without-key").returncode == 0

@@ -1,11 +1,13 @@
 """What each release stored opens whole on today's code."""
 
+import json
 import re
 
 import pytest
 import yaml
 from django.apps import apps
 
+from apps.audit.evidence import inspection
 from apps.core import crypto
 from apps.core.signals import starting
 from apps.launcher.encrypted import encrypted_columns
@@ -164,6 +166,16 @@ def test_the_chain_grows_and_verifies_against_its_saved_head(upgraded, facts, ca
     record = call("echo", {"text": "After the upgrade"})["id"]
     wait_for(lambda: upgraded.sql("SELECT FROM audit_callrecord WHERE id = %s AND sequence > 0", [record]))
     assert output_of(upgraded, "audit", "verify", "--head", facts["head"]).strip() != facts["head"]
+
+
+def test_its_calls_and_its_history_become_evidence(upgraded, facts, tmp_path):
+    file = tmp_path / "evidence.jsonl"
+    output_of(upgraded, "audit", "export", file)
+    key = send(upgraded.api, "GET", "call-log/public-key")["publicKey"]
+    inspection.inspect(file, public_key=key)
+    rows = [json.loads(line) for line in file.read_text().splitlines()]
+    assert set(facts["history"]) <= {row["change"]["id"] for row in rows if row["type"] == "change"}
+    assert facts["head"] in {f"{row['sequence']}:{row['hash']}" for row in rows if "hash" in row}
 
 
 def test_the_releases_configuration_file_changes_nothing_in_its_upgraded_installation(upgraded, release, facts):

@@ -179,13 +179,7 @@ class GroupAdmin(ModelAdmin):
         return deleted, counts, permissions, protected
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        # From each user's side, so that the change is in that user's history.
-        group, chosen = form.instance, set(form.cleaned_data["people"])
-        present = set(group.members.all())
-        for user in chosen - present:
-            user.groups.add(group)
-        for user in present - chosen:
-            user.groups.remove(group)
+        form.instance.members.set(form.cleaned_data["people"])
 
     @admin.display(description=_("members"), ordering="member_count")
     def member_count(self, group: Any) -> int:

@@ -15,9 +15,9 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from apps.audit import actions, export, statistics, verification
-from apps.audit.admin import filters
+from apps.audit.admin import evidence_page, filters
 from apps.audit.admin.list_columns import moment
-from apps.audit.models import NEWEST_FIRST, CallRecord, Entry, Payloads
+from apps.audit.models import NEWEST_FIRST, PAYLOADS, CallRecord, Entry, Payloads
 from apps.audit.search.keywords import search
 from apps.audit.serializers import MAX_NOTE
 from apps.core import jsontext
@@ -27,7 +27,7 @@ from apps.core.errors import Conflict
 from apps.core.wordings import shown
 
 # A filter on one of these would let an operator read a payload letter by letter.
-PAYLOAD_COLUMNS = ("arguments", "result", "user_message", "fingerprint")
+PAYLOAD_COLUMNS = (*PAYLOADS, "fingerprint")
 SHOWN_CHARACTERS = 100_000
 # In the session: what was typed by someone whose settlement came second.
 UNSAVED_NOTE = "unsaved note on call %d"
@@ -131,6 +131,8 @@ class CallRecordAdmin(ReadOnlyAdmin):
         guarded = self.admin_site.admin_view
         return [
             re_path(r"^export\.(?P<form>csv|jsonl)$", guarded(self.export), name="audit_callrecord_export"),
+            path("evidence/", guarded(evidence_page.page), name="audit_evidence"),
+            path("evidence.jsonl", guarded(evidence_page.download), name="audit_evidence_download"),
             path("<int:pk>/annotate/", guarded(require_POST(self.annotate)), name="audit_callrecord_annotate"),
             *super().get_urls(),
         ]

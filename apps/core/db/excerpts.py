@@ -29,6 +29,17 @@ def stored_bytes(column: Any) -> Func:
     return Func(column, function="octet_length", output_field=IntegerField())
 
 
+def fitting(sizes: Iterable[int], limit: int) -> int:
+    """How many of the first fit within the limit together. One always does."""
+    count = total = 0
+    for size in sizes:
+        total += size
+        if count and total > limit:
+            break
+        count += 1
+    return count
+
+
 def short_only(rows: QuerySet[Any], columns: Sequence[str]) -> QuerySet[Any]:
     model: Any = rows.model
     for column in columns:
