@@ -87,7 +87,8 @@ def open_ledger(policy_id: int) -> None:
     policy = Policy.objects.select_for_update(no_key=True).filter(pk=policy_id, enabled=True).first()
     if policy is None or not policy.quota or _is_open(policy_id):
         return
-    charges, running_calls = Charge.objects.filter(policy_id=policy_id), []
+    charges = Charge.objects.filter(policy_id=policy_id)
+    running_calls: list[UUID] = []
     earlier = dict(charges.values_list("call_id", "amount")) if Rule.of(policy).reads_arguments else {}
     charges.delete()
     rows = _charges_in_log(policy, earlier, running_calls)
@@ -108,8 +109,8 @@ def forget_old_charges() -> None:
     for pk in limited.values_list("pk", flat=True):
         with transaction.atomic():
             # Locked, or a window that grew meanwhile would lose its older charges.
-            for quota in limited.filter(pk=pk).select_for_update(no_key=True).values_list("quota", flat=True):
-                since = timezone.now() - Quota.of(quota).window - timedelta(hours=1)
+            if (policy := limited.filter(pk=pk).select_for_update(no_key=True).first()) and policy.quota:
+                since = timezone.now() - Quota.of(policy.quota).window - timedelta(hours=1)
                 Charge.objects.filter(policy_id=pk, at__lt=since).delete()
 
 
@@ -145,7 +146,7 @@ def _charges_in_log(
 
 def _may_read_earlier_arguments(policy: Policy, rule: Rule) -> bool:
     """A total of `args.token.startsWith("a") ? 1 : 0`, then of "b", would spell out a payload to an operator."""
-    is_plain_sum = not (rule.condition and "args" in rule.condition.uses) and ONE_ARGUMENT.fullmatch(
-        policy.quota["sum"]
-    )
-    return bool(is_plain_sum) or policy.author is None or policy.author.sees_all_payloads
+    if policy.author is None or policy.author.sees_all_payloads:
+        return True
+    picks_by_arguments = rule.condition is not None and "args" in rule.condition.uses
+    return not picks_by_arguments and ONE_ARGUMENT.fullmatch(policy.expressions["quota"]) is not None

@@ -60,7 +60,7 @@ def normalised(given: Any) -> dict[str, Any]:
     """The form that is stored. A ValueError has a sentence for the author."""
     if not isinstance(given, dict) or not given.keys() <= {"max", "window", "sum", "per"}:
         raise ValueError(gettext('A quota has max, window, sum and per, as in {"max": 100, "window": "24h"}.'))
-    maximum, source, per = given.get("max"), given.get("sum") or "", given.get("per") or Per.ALL.value
+    maximum, source, per = given.get("max", -1), given.get("sum") or "", given.get("per") or Per.ALL.value
     if not _is_amount(maximum) or maximum > LARGEST_MAXIMUM:
         raise ValueError(gettext("A quota's max must be a number from 0 to %s.") % f"{LARGEST_MAXIMUM:,}")
     _window(given.get("window"))
