@@ -28,7 +28,7 @@ HELP_TEXTS = {
 
 class ToolAdmin(ModelAdmin):
     change_form_template = "agents/tool_form.html"
-    list_display = ["title", "server", "status", "access", "labelled", "calls", "failures", "average", "last_call"]
+    list_display = ["title", "server", "status", "access", "calls", "failures", "average", "last_call"]
     list_filter = ["server", label_forms.LabelFilter, "state", "read_only", "enabled"]
     list_select_related = ["server"]
     search_fields = ["name", "wire_name", "description", "server__name"]
@@ -132,13 +132,9 @@ class ToolAdmin(ModelAdmin):
     def status(self, tool: Tool) -> str:
         return badges.tool_state(tool)
 
-    @admin.display(description=_("access"), ordering="read_only")
+    @admin.display(description=_("access and labels"), ordering="read_only")
     def access(self, tool: Tool) -> str:
-        return badges.tool_access(tool)
-
-    @admin.display(description=_("labels"))
-    def labelled(self, tool: Tool) -> str | None:
-        return format_html('<span class="badges">{}</span>', badges.labels(tool.labels)) if tool.labels else None
+        return format_html('<span class="badges">{} {}</span>', badges.tool_access(tool), badges.labels(tool.labels))
 
     @admin.display(description=_("calls"))
     def calls(self, tool: Any) -> str:

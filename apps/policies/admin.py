@@ -10,9 +10,9 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
 from apps.core.admin import ModelAdmin, badge
-from apps.policies import actions, guardrails, rule_warnings
-from apps.policies.forms import PolicyForm
-from apps.policies.labels import RANKS, effect_badge
+from apps.policies import actions, guardrails, quota_ledger, rule_warnings, template_card
+from apps.policies.forms import QUOTA_FIELDS, PolicyForm
+from apps.policies.labels import RANKS, effect_badge, figure, quota_badge
 from apps.policies.models import Policy
 from apps.policies.rules import Rule
 from apps.servers.models import Tool
@@ -22,6 +22,7 @@ WIDGETS = {
     "condition": UnfoldAdminTextareaWidget({"rows": 3, "spellcheck": "false"}),
     "reason": UnfoldAdminTextareaWidget({"rows": 2}),
 }
+FORM_ONLY = {"allow_exceptions", *QUOTA_FIELDS}
 EMPTY_LABELS = {"agent": _("Every agent"), "server": _("Any server"), "approver_group": _("No group")}
 # A page that can only be read gives its script no values, and shows every field.
 READ_ONLY = "typeof effect == 'undefined'"
@@ -39,13 +40,16 @@ class PolicyAdmin(ModelAdmin):
     ordering = ["-pk"]
     actions = ["enable", "disable"]
     fields = [
-        *("agent", "server", "tool_name", "condition", "effect", "allow_exceptions", "guardrail", "approver_group"),
-        *("reason", "enabled"),
+        *("agent", "server", "tool_name", "condition", "effect", "allow_exceptions", "guardrail"),
+        *("approver_group", "approvals_needed", *QUOTA_FIELDS, "reason", "enabled"),
     ]
     conditional_fields = {
-        "allow_exceptions": "effect == 'DENY'",
-        "guardrail": f"{READ_ONLY} || effect == 'APPROVAL'",
+        "allow_exceptions": "effect == 'DENY' && !quota_max",
+        "guardrail": f"{READ_ONLY} || effect == 'APPROVAL' && !quota_max",
         "approver_group": f"{READ_ONLY} || effect == 'APPROVAL' || approver_group",
+        "approvals_needed": f"{READ_ONLY} || effect == 'APPROVAL'",
+        **dict.fromkeys(QUOTA_FIELDS, "quota_max"),
+        "quota_max": "effect != 'ALLOW' || quota_max",
     }
     empty_icon = "gavel"
     empty_text = _(
@@ -71,7 +75,7 @@ class PolicyAdmin(ModelAdmin):
 
     def get_fields(self, request: HttpRequest, obj: Policy | None = None) -> list[Any]:
         editable = obj is None or self.has_change_permission(request, obj)
-        return [name for name in super().get_fields(request, obj) if editable or name != "allow_exceptions"]
+        return [name for name in super().get_fields(request, obj) if editable or name not in FORM_ONLY]
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name in WIDGETS:
@@ -83,8 +87,14 @@ class PolicyAdmin(ModelAdmin):
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         context["tool_names"] = Tool.objects.order_by("name").values_list("name", flat=True).distinct()
-        if (policy := context["original"]) and policy.guardrail:
+        # As it is stored: a form that comes back has written into the original.
+        policy = context["stored"] = context["original"] and self.get_object(request, context["original"].pk)
+        if policy is None:
+            context |= template_card.context(request)
+        elif policy.guardrail:
             context["guarded_by"] = guardrails.refusal(policy)
+            totals = quota_ledger.totals(policy)
+            context["quota_totals"] = [(each.name, figure(each.spent), figure(each.left)) for each in totals]
         return super().render_change_form(request, context, *args, **kwargs)
 
     def save_model(self, request: Any, obj: Policy, form: Any, change: bool) -> None:
@@ -114,13 +124,13 @@ class PolicyAdmin(ModelAdmin):
 
     @admin.display(description=_("effect"), ordering="effect")
     def decision(self, policy: Policy) -> str:
-        return format_html("{} {}", effect_badge(policy.effect), policy.approver_group or "")
+        count = f"× {policy.approvals_needed}" if policy.approvals_needed > 1 else ""
+        return format_html("{} {} {}", effect_badge(policy.effect), policy.approver_group or "", count)
 
     @admin.display(description=_("condition"))
     def when(self, policy: Policy) -> Any:
-        return (
-            format_html("<code>{}</code>", Truncator(policy.condition).chars(60)) if policy.condition else _("Always")
-        )
+        condition = policy.condition and format_html("<code>{}</code>", Truncator(policy.condition).chars(60))
+        return format_html("{} {}", condition, quota_badge(policy)) if policy.quota else condition or _("Always")
 
     @admin.display(description=_("agent"), ordering="agent__name")
     def for_agent(self, policy: Policy) -> Any:

@@ -1,9 +1,13 @@
-"""How pages name ranks and effects."""
+"""How pages name ranks, effects and quotas."""
+
+from decimal import Decimal
 
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from apps.core.admin import badge
+from apps.policies import quota_ledger, quotas
 from apps.policies.models import Policy
 from apps.policies.rules import ALLOW, APPROVAL, DENY, Rank
 
@@ -14,8 +18,24 @@ RANKS = {
     Rank.GLOBAL_EXACT: _("Global, exact"),
     Rank.GLOBAL_WILDCARD: _("Global, pattern"),
 }
+ALLOWANCES: dict[str, StrOrPromise] = {
+    quotas.Per.ALL: _("%(maximum)s in %(window)s"),
+    quotas.Per.USER: _("%(maximum)s in %(window)s for each user"),
+    quotas.Per.AGENT: _("%(maximum)s in %(window)s for each agent"),
+}
 TONES = {ALLOW: "success", APPROVAL: "warning", DENY: "danger"}
 
 
 def effect_badge(effect: str) -> SafeString:
     return badge(Policy.Effect(effect).label, TONES[effect])
+
+
+def quota_badge(policy: Policy) -> SafeString:
+    quota, left = quotas.Quota.of(policy.quota), quota_ledger.left(policy)
+    values = {"maximum": figure(quota.maximum), "window": quota.window_text, "left": figure(left or Decimal(0))}
+    text = ALLOWANCES[quota.per] if left is None else _("%(left)s left of %(maximum)s in %(window)s")
+    return badge(text % values, "danger" if left == 0 else "neutral")
+
+
+def figure(amount: Decimal) -> str:
+    return f"{quotas.plain(amount):,}"

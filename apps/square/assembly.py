@@ -136,10 +136,13 @@ class Assembly:
 
     def _other_problems(self) -> Iterator[Finding]:
         asking = [(rule, rule.approver_group_id) for rule in self.inventory.rules if rule.approver_group_id]
-        unstaffed = Group.objects.exclude(members__is_active=True).in_bulk({group_id for _rule, group_id in asking})
+        staffed = Group.objects.annotate(active=Count("members", filter=Q(members__is_active=True)))
+        groups = staffed.in_bulk({group_id for _rule, group_id in asking})
         for rule, group_id in asking:
-            if group := unstaffed.get(group_id):
+            if (group := groups.get(group_id)) and group.active < rule.approvals_needed:
                 message = _("Nobody can approve for rule %(id)d: the group %(group)s has no active member.")
+                if group.active:
+                    message = _("Rule %(id)d needs more approvals than the group %(group)s has active members.")
                 link = reverse("admin:policies_policy_change", args=[rule.id])
                 yield Finding("no_approver", message % {"id": rule.id, "group": group}, link)
         for base in self.knowledge_bases:

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_GET
 
 from apps.agents.models import Agent
-from apps.policies.labels import effect_badge
+from apps.policies.labels import effect_badge, quota_badge
 from apps.policies.models import Policy
 from apps.square.api import snapshot_with
 from apps.square.assembly import Assembly, sources_of
@@ -79,4 +79,7 @@ def _page(request: HttpRequest, rows: list[Any], size: int) -> "Page[Any]":
 
 def _render(request: HttpRequest, template: str, agent: Agent, **context: Any) -> HttpResponse:
     effect_badges = {effect: effect_badge(effect) for effect in Policy.Effect.values}
-    return render(request, f"square/{template}.html", context | {"agent": agent, "effect_badges": effect_badges})
+    limited = Policy.objects.filter(pk__in=[rule.id for rule in context.get("rules", ()) if rule.quota])
+    quota_badges = {policy.pk: quota_badge(policy) for policy in limited if policy.quota}
+    shared = {"agent": agent, "effect_badges": effect_badges, "quota_badges": quota_badges}
+    return render(request, f"square/{template}.html", context | shared)

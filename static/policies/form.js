@@ -2,6 +2,7 @@
 import { api } from "../interlock/api.js";
 import { el } from "../interlock/dom.js";
 import { gettext, interpolate, ngettext } from "../interlock/i18n.js";
+import { approversNeeded } from "./approvers.js";
 import { badge, count, effectBadge, link, newestOnly, notice, table } from "./parts.js";
 
 const TYPING_PAUSE_MS = 350;
@@ -23,6 +24,8 @@ function rule() {
     effect: value("effect"),
     condition: value("condition"),
     approverGroupId: id("approver_group"),
+    approvalsNeeded: (value("effect") === "APPROVAL" && id("approvals_needed")) || 1,
+    quota: value("quota_max") ? { max: Number(value("quota_max")), window: value("quota_window").trim(), sum: value("quota_sum"), per: value("quota_per") } : null,
     guardrail: value("effect") === "DENY" ? !ticked("allow_exceptions") : value("effect") === "APPROVAL" && ticked("guardrail"),
     enabled: ticked("enabled"),
   };
@@ -49,6 +52,10 @@ const showReview = newestOnly(review, ({ valid, nodes }) => {
   part("replay").disabled = !valid;
 });
 
+function verdict({ effect, approvers, granted }) {
+  return [effectBadge(effect), ...(granted ? [badge(gettext("By a grant"), "info")] : approvers.map(approversNeeded))];
+}
+
 function sampleRow(sample) {
   const when = new Date(sample.createdAt).toLocaleString(document.documentElement.lang);
   return [
@@ -57,12 +64,12 @@ function sampleRow(sample) {
     sample.agentCode,
     sample.toolName,
     el("code", { class: "mono two-lines" }, sample.arguments ? JSON.stringify(sample.arguments) : "–"),
-    el("span", { class: "badges" }, effectBadge(sample.before.effect), "→", effectBadge(sample.after.effect)),
+    el("span", { class: "badges" }, verdict(sample.before), "→", verdict(sample.after)),
   ];
 }
 
-function report({ examined, changed, withheld, complete, transitions, samples }) {
-  const figures = { examined: count(examined), changed: count(changed), withheld: count(withheld) };
+function report({ examined, changed, failed, withheld, complete, transitions, samples }) {
+  const figures = { examined: count(examined), changed: count(changed), failed: count(failed), withheld: count(withheld) };
   const say = (text) => interpolate(text, figures, true);
   const hidden = gettext(
     "Calls left out: %(withheld)s. A condition reads their arguments, which only their caller, an auditor or a superuser may read, or which retention has dropped.",
@@ -70,7 +77,8 @@ function report({ examined, changed, withheld, complete, transitions, samples })
   const headings = [gettext("Time"), gettext("Caller"), gettext("Agent"), gettext("Tool"), gettext("Arguments"), gettext("Change")];
   return [
     el("h2", {}, say(gettext("Decisions that would change: %(changed)s of %(examined)s"))),
-    !complete && notice("warning", gettext("Time ran out, so only the newest calls were replayed.")),
+    !complete && notice("warning", gettext("Time ran out, so only some of the calls were replayed.")),
+    failed > 0 && notice("warning", say(gettext("Calls on which a condition failed: %(failed)s. The stricter outcome stands for those."))),
     withheld > 0 && notice("info", say(hidden)),
     ...transitions.map((step) => el("p", { class: "badges" }, effectBadge(step.before), "→", effectBadge(step.after), count(step.count))),
     samples.length > 0 && table(headings, samples.map(sampleRow)),

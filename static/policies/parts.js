@@ -12,7 +12,7 @@ export const badge = (text, tone = "neutral") => el("span", { class: `badge badg
 export const effectBadge = (effect) => badge(...EFFECTS[effect]);
 export const notice = (tone, ...content) => el("p", { class: `notice notice-${tone}` }, ...content);
 export const link = (href, text) => el("a", { class: "text-link", href }, text);
-export const count = (number) => number.toLocaleString(document.documentElement.lang);
+export const count = (number) => number.toLocaleString(document.documentElement.lang, { maximumFractionDigits: 6 });
 
 export function table(headings, rows) {
   const head = el("thead", {}, el("tr", {}, headings.map((heading) => el("th", {}, heading))));

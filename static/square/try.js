@@ -1,8 +1,9 @@
 // "Try it": a form built from the tool's schema, which explains a call or makes it through the gateway.
 import { api } from "../interlock/api.js";
 import { el } from "../interlock/dom.js";
-import { gettext, shown } from "../interlock/i18n.js";
+import { gettext, interpolate, shown } from "../interlock/i18n.js";
 import { schemaForm } from "../interlock/schema-form.js";
+import { approversNeeded } from "../policies/approvers.js";
 import { badge, count, link, notice, table } from "../policies/parts.js";
 import { openDialog } from "./dialog.js";
 
@@ -17,7 +18,7 @@ const FATES = {
 const PARTS = {
   won: [gettext("Decides"), "info"],
   beaten: [gettext("Beaten")],
-  unmatched: [gettext("Condition is false")],
+  unmatched: [gettext("Does not apply")],
 };
 const STATUSES = {
   succeeded: [gettext("Succeeded"), "success"],
@@ -31,15 +32,20 @@ const STATUSES = {
   unknown: [gettext("Outcome unknown"), "warning"],
 };
 
-function explanation({ fate, reason, reasonParts, detail, rules }) {
+function explanation({ fate, reason, reasonParts, detail, approvers, grant, rules, quotas }) {
   const [sentence, tone] = FATES[fate];
+  const use = gettext("Left of %(max)s in %(window)s: %(left)s. This call would add %(amount)s.");
+  const useOf = ({ max, window, left, amount }) => interpolate(use, { max: count(max), window, left: count(left), amount: count(amount) }, true);
+  const notes = (rule) => [rule.error, ...quotas.filter(({ policyId }) => policyId === rule.policyId).map(useOf)].filter(Boolean);
   const row = (rule) => [
     link(`/admin/policies/policy/${rule.policyId}/change/`, `#${rule.policyId}`),
-    [el("span", { class: "mono" }, rule.text), rule.error && el("p", { class: "muted" }, rule.error)],
+    [el("span", { class: "mono" }, rule.text), ...notes(rule).map((note) => el("p", { class: "muted" }, note))],
     badge(...PARTS[rule.part]),
   ];
   return [
     notice(tone, el("strong", {}, sentence), ` ${shown(reason, reasonParts)}\n${detail}`.trimEnd()),
+    fate === "held" && approvers.length > 0 && el("p", { class: "badges" }, gettext("It needs:"), approvers.map(approversNeeded)),
+    grant && el("p", { class: "badges" }, badge(gettext("By a grant"), "info"), el("span", { class: "mono" }, grant)),
     rules.length > 0 && table([gettext("Rule"), gettext("Highest rank first"), gettext("Outcome")], rules.map(row)),
   ];
 }

@@ -4,6 +4,7 @@ from django.db import IntegrityError
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
 from apps.policies.models import Policy
+from apps.servers.models import Tool
 from tests.agents.support import make_agent, make_server, tool
 from tests.served import served
 
@@ -181,6 +182,14 @@ def test_labelling_is_no_way_round_a_guardrail(api, api_as, other, theirs, condi
     assert api.patch(url, {"enabled": False}).status_code == 200
     assert api.patch(url, {"labels": labels}).status_code == status
     assert api_as(other).patch(url, {"labels": labels}).status_code == 200
+
+
+def test_a_file_that_an_operator_applies_takes_no_tool_out_of_a_guardrail(api, sample, theirs):
+    Tool.objects.filter(name="pay_supplier").update(labels=["money"])
+    theirs(condition="'money' in tool.labels")
+    refused = api.post("/api/configuration/apply", {"configuration": {"version": 1, "skills": {"pay_supplier": {}}}})
+    assert (refused.status_code, "only by otto or a superuser" in refused.text) == (403, True)
+    assert tool("pay_supplier").labels == ["money"]
 
 
 def test_the_admin_takes_no_tool_out_of_a_guardrail_alone_or_in_bulk(admin, theirs):

@@ -103,3 +103,29 @@ def test_another_operator_reads_a_guardrail_whole_and_cannot_save_it(site, page,
     login(page, site, name, otto.password, then=f"/admin/policies/policy/{guardrail['id']}/change/")
     expect(page.get_by_text("Approver group", exact=True)).to_be_visible()
     expect(page.locator("[name=_save]")).to_have_count(0)
+
+
+def test_a_template_fills_in_a_quota_by_keyboard_and_pages_show_what_is_left(site, page, login, agent):
+    call = {"tool": "pay_supplier", "arguments": {"order_id": "PO-1002", "amount": 700}}
+    for _ in range(2):
+        site.api.post(f"/api/agent/{agent['id']}/call", json=call)
+    login(page, site, then=f"/admin/policies/policy/add/?agent={agent['id']}")
+    page.get_by_label("Start from a template").select_option(label="At most so much in total")
+    page.locator("#template-card").get_by_label("Tool", exact=True).fill("pay_supplier")
+    expect(page.get_by_role("radio", name="amount")).to_be_checked()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Tab")
+    page.keyboard.type("1000\n")
+    expect(page.locator("#id_quota_sum")).to_have_value("args.amount")
+    page.get_by_role("button", name="Replay logged calls").click()
+    expect(page.locator("[data-report]")).to_contain_text("would change: 1 of")
+    page.fill("#id_quota_max", "2000")
+    page.click("[name=_continue]")
+    expect(page.locator("#quota-totals td")).to_have_text(["Everyone's", "1,400", "600"])
+
+    assert "600 left of 2,000 in 24h" in page.request.get(f"{site.url}/admin/assembly/{agent['id']}").text()
+    page.goto(f"{site.url}/admin/square?agent={agent['id']}&q=pay_supplier")
+    page.get_by_role("button", name="Try it: pay_supplier").click()
+    page.get_by_label("amount").fill("601")
+    page.get_by_role("button", name="Explain").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Left of 2,000 in 24h: 600. This call would add 601.")
