@@ -143,7 +143,9 @@ class _Search:
 
 
 def _subschemas(declarations: Iterable[Parts]) -> list[Subschema]:
-    return [part for parts in declarations for part in parts if isinstance(part, Subschema)]
+    """Each once, because many tools declare an argument alike. A reference means something else in each tool."""
+    found = (part for parts in declarations for part in parts if isinstance(part, Subschema))
+    return list({id(each) if "$" in (text := repr(each.schema)) else text: each for each in found}.values())
 
 
 def _description(declared: list[Subschema]) -> str:
