@@ -27,22 +27,23 @@ def plain_errors() -> Iterator[None]:
         fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}.")
 
 
-def existing_home() -> Home:
+def existing_home(advice: str = "") -> Home:
     home = Home.current()
     if not (os.environ.get("DATABASE_URL") or (home.path / "postgres").exists()):
-        fail(f"{home.path} holds no installation: run `interlock up` first, or set INTERLOCK_HOME or DATABASE_URL.")
+        remedy = "run `interlock up` first, or set INTERLOCK_HOME or DATABASE_URL"
+        fail(f"{home.path} holds no installation: {remedy}.{advice}")
     return home
 
 
 @contextmanager
-def django_ready(*, may_be_new: bool = False) -> Iterator[str | None]:
+def django_ready(*, may_be_new: bool = False, advice: str = "") -> Iterator[str | None]:
     """Set Django up on this installation's database. Yields the address of its `interlock up`, if that is running."""
     import django
     from django.db import ProgrammingError, connection, connections
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     with plain_errors():
-        home = Home.current() if may_be_new else existing_home()
+        home = Home.current() if may_be_new else existing_home(advice)
         with servers_running(home) as serving:
             with collector_paused():
                 django.setup()

@@ -31,6 +31,7 @@ APPLY_TIMEOUT = httpx2.Timeout(600, connect=10)
 # Exit codes. 1 is for an error of `apply` or a test that fails, and 2 is also for a wrong command line.
 CANNOT_TEST, DRIFT = 2, 3
 MAX_ARGUMENTS_SHOWN = 500
+OR_OVER_HTTP = " To work over HTTP instead, set INTERLOCK_KEY."
 COLOURS = {"+": "green", "-": "red", "~": "yellow"}
 
 File = Annotated[typer.FileBinaryRead, typer.Argument(metavar="FILE", help="Or - for standard input.")]
@@ -84,7 +85,7 @@ def export(
         with remote.connect() as interlock:
             text = yamltext.dump_sections(interlock.get("configuration"))
     else:
-        with django_ready():
+        with django_ready(advice=OR_OVER_HTTP):
             from apps.manifests import exporter
 
             text = exporter.export()
@@ -111,7 +112,7 @@ def apply(
         if _over_http(local):
             outcome = _apply_over_http(manifest, prune=prune, dry_run=dry_run)
         else:
-            with django_ready():
+            with django_ready(advice=OR_OVER_HTTP):
                 from apps.manifests import reconciler
 
                 outcome = reconciler.apply(manifest, os.environ, prune=prune, dry_run=dry_run)
@@ -183,6 +184,8 @@ def _apply_over_http(manifest: "Manifest", *, prune: bool, dry_run: bool) -> "Ou
         except remote.RemoteError as error:
             if isinstance(error.reply, dict) and (problems := error.reply.get("problems")):
                 raise Invalid(*(Problem(tuple(each["place"]), each["message"]) for each in problems)) from None
+            if error.status == 403:
+                fail("Applying a file needs the key of an operator or a superuser. Nothing was changed.")
             if not dry_run and (error.status or 500) >= 500:
                 fail(f"{error}\nThe file was applied wholly or not at all; --dry-run tells which.")
             raise

@@ -33,7 +33,9 @@ def changes(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
     for section in [name for name in after if name != "version"]:
         old, new = _entries(before[section]), _entries(after[section])
         for key in sorted(old.keys() | new.keys()):
-            # As text, because to Python 1 is true and the order of keys is nothing.
+            # As text, because to Python 1 is true and the order of keys is nothing. Writing YAML is slow.
+            if key in old and key in new and repr(old[key]) == repr(new[key]):
+                continue
             was, now = _lines(old.get(key)), _lines(new.get(key))
             # A skill exists whether or not the file has settings for it.
             sign = "~" if (key in old and key in new) or section == "skills" else "+" if key in new else "-"

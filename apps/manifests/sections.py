@@ -66,9 +66,9 @@ def apply_servers(run: Run) -> None:
             if run.store(server, values, partial(save_server, user=run.user)):
                 run.saved_servers.append(server)
             run.rows["servers"][code] = server
-            wanted = {_tool(server, name, (*place, "tools", name)).pk: tool for name, tool in entry.tools.items()}
-            for tool in server.tools.select_for_update(no_key=True).order_by("pk"):
-                settings = wanted.get(tool.pk, format.ToolSettings())
+            _tools(server, {name: (*place, "tools", name) for name in entry.tools})
+            for tool in Tool.objects.filter(server=server).select_for_update(no_key=True).order_by("pk"):
+                settings = entry.tools.get(tool.name) or format.ToolSettings()
                 labels = checked_labels(settings.labels, (*place, "tools", tool.name, "labels"))
                 _configure(tool, enabled=settings.enabled, read_only=settings.read_only, labels=labels)
 
@@ -156,6 +156,7 @@ def discover_tools(run: Run) -> None:
 
 def apply_rules(run: Run) -> None:
     rules = run.rows["rules"] = exporter.named_rules()
+    stored_names = dict(RuleName.objects.values_list("policy", "name"))
     agents = {code: agent.name for code, agent in run.rows["agents"].items()}
     checks = RuleChecks(list(Tool.objects.order_by("wire_name")), run.rows["groups"], agents)
     unlisted = {name: exporter.rule_entry(rule) for name, rule in rules.items() if name not in run.manifest.rules}
@@ -183,7 +184,8 @@ def apply_rules(run: Run) -> None:
             if is_new_name:
                 # Under a new name, a guardrail could be overwritten by the next file that a superuser applies.
                 lock_for_change(policy, run.user)
-            RuleName.objects.update_or_create(policy=policy, defaults={"name": name})
+            if stored_names.get(policy.pk) != name:
+                RuleName.objects.update_or_create(policy=policy, defaults={"name": name})
 
 
 def apply_webhooks(run: Run) -> None:
@@ -221,16 +223,19 @@ def _secrets(run: Run, server: McpServer, entry: format.Server, place: Place) ->
     return merged | {"auth_type": auth_type}
 
 
-def _tool(server: McpServer, name: str, place: Place) -> Tool:
+def _tools(server: McpServer, places: dict[str, Place]) -> list[Tool]:
     """Until a server has been reached, its tools are taken on the file's word. The first discovery fills them in."""
-    if tool := server.tools.filter(name=name).first():
-        return tool
-    if server.first_discovered_at:
-        hint = format.suggestion(name, list(server.tools.values_list("name", flat=True)))
-        raise Invalid(Problem(place, f"The server {server.code} has no tool “{name}”.{hint}"))
-    taken = set(Tool.objects.filter(wire_name__startswith=server.code).values_list("wire_name", flat=True))
-    wired = wire_name(server.code, name, taken)
-    return server.tools.create(name=name, wire_name=wired, state=Tool.State.REMOVED, ever_accepted=False)
+    known = {tool.name: tool for tool in Tool.objects.filter(server=server, name__in=places)}
+    missing = [name for name in places if name not in known]
+    if missing and server.first_discovered_at:
+        hint = format.suggestion(missing[0], list(server.tools.values_list("name", flat=True)))
+        raise Invalid(Problem(places[missing[0]], f"The server {server.code} has no tool “{missing[0]}”.{hint}"))
+    if missing:
+        taken = set(Tool.objects.filter(wire_name__startswith=server.code).values_list("wire_name", flat=True))
+        for name in missing:
+            taken.add(wired := wire_name(server.code, name, taken))
+            known[name] = server.tools.create(name=name, wire_name=wired, state=Tool.State.REMOVED, ever_accepted=False)
+    return [known[name] for name in places]
 
 
 def _skill(run: Run, name: str, place: Place) -> Tool:
@@ -257,9 +262,9 @@ def _bind_servers(run: Run, agent: Agent, choices: dict[str, Any], place: Place)
         raise Invalid(Problem((*place, built_in[0]), format.BUILT_IN_TOOLS))
     selected = {code: choice for code, choice in choices.items() if choice != format.ALL_TOOLS}
     tools = [
-        _tool(servers[code], name, (*place, code, index))
+        tool
         for code, names in selected.items()
-        for index, name in enumerate(names)
+        for tool in _tools(servers[code], {name: (*place, code, index) for index, name in enumerate(names)})
     ]
     agent_actions.set_tools(agent, tools)
     for code, server in servers.items():
