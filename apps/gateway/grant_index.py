@@ -1,14 +1,22 @@
 """The grants of a snapshot, by the calls that they cover."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple, Self
+from decimal import Decimal
+from typing import NamedTuple
 from uuid import UUID
+
+from django.db.models import DecimalField, Sum
+from django.db.models.expressions import RawSQL
+from django.db.models.functions import Coalesce
 
 from apps.approvals.models import Grant
 from apps.gateway.context import CallContext
 from apps.policies.grant_kinds import GrantKind
 from apps.policies.rules import Decision
+
+# Moves when a row comes, goes or is written: `xmin` is the transaction that wrote it last.
+STAMP = Sum(RawSQL("hashtextextended(id || ' ' || xmin, 0)", [], output_field=DecimalField()))
 
 
 class GrantEntry(NamedTuple):
@@ -22,9 +30,13 @@ class GrantEntry(NamedTuple):
     approval_id: int
 
     @property
+    def kind(self) -> GrantKind:
+        return GrantKind.PERSONAL if self.user_id else GrantKind.LASTING
+
+    @property
     def text(self) -> str:
         """For the record. `GrantKind.of_record` reads it."""
-        if self.user_id is None:
+        if self.kind is GrantKind.LASTING:
             allowed = "always allowed"
         elif self.session_id:
             allowed = "allowed for this conversation"
@@ -35,23 +47,30 @@ class GrantEntry(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class GrantIndex:
-    # By agent and tool, and then also by user and session.
-    lasting: dict[tuple[int, int], GrantEntry]
-    personal: dict[tuple[int, int, int | None, UUID | None], GrantEntry]
+    # By user, with None for "Always allow", and then by agent, tool and session.
+    _grants: dict[int | None, dict[tuple[int, int, UUID | None], GrantEntry]] = field(default_factory=dict)
+    _stamps: dict[int | None, Decimal] = field(default_factory=dict)
 
-    @classmethod
-    def read(cls) -> Self:
-        grants = list(map(GrantEntry._make, Grant.objects.values_list(*GrantEntry._fields)))
-        return cls(
-            {grant[:2]: grant for grant in grants if grant.user_id is None},
-            {grant[:4]: grant for grant in grants if grant.user_id is not None},
-        )
+    def renewed(self) -> "GrantIndex":
+        """Reads only the grants of users whose stamp has moved, so one user's changes cost little among thousands."""
+        stamps = dict(Grant.objects.values_list("user_id").annotate(stamp=STAMP))
+        moved = {user_id for user_id, stamp in stamps.items() if stamp != self._stamps.get(user_id)}
+        grants = {user_id: {} if user_id in moved else self._grants[user_id] for user_id in stamps}
+        rows = Grant.objects.alias(holder=Coalesce("user_id", 0)).filter(holder__in=[pk or 0 for pk in moved])
+        for grant in map(GrantEntry._make, rows.values_list(*GrantEntry._fields)):
+            grants[grant.user_id][grant.agent_id, grant.tool_id, grant.session_id] = grant
+        return GrantIndex(grants, stamps)
+
+    @property
+    def lasting(self) -> dict[tuple[int, int, UUID | None], GrantEntry]:
+        return self._grants.get(None, {})
+
+    def always_allows(self, agent_id: int, tool_id: int) -> bool:
+        return (agent_id, tool_id, None) in self.lasting
 
     def answering(self, decision: Decision, context: CallContext, tool_id: int, now: datetime) -> GrantEntry | None:
-        if (grant := self.lasting.get((context.agent_id, tool_id))) and GrantKind.LASTING.answers(decision):
-            return grant
-        for session_id in (context.session_id, None):
-            grant = self.personal.get((context.agent_id, tool_id, context.user_id, session_id))
-            if grant and grant.expires_at and now < grant.expires_at and GrantKind.PERSONAL.answers(decision):
+        for user_id, session_id in [(None, None), (context.user_id, context.session_id), (context.user_id, None)]:
+            grant = self._grants.get(user_id, {}).get((context.agent_id, tool_id, session_id))
+            if grant and (grant.expires_at is None or now < grant.expires_at) and grant.kind.answers(decision):
                 return grant
         return None

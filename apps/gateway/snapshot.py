@@ -187,7 +187,7 @@ def _read(previous: Snapshot | None = None) -> Snapshot:
     rows: Iterable[Any] = Key.objects.with_lapse().values("digest", *columns)
     keys = {row["digest"]: KeyEntry(*(row[column] for column in columns)) for row in rows}
     keys_by_id = {key.id: key for key in keys.values()}
-    grants = GrantIndex.read()
+    grants = (previous.grants if previous else GrantIndex()).renewed()
     if previous and previous.version_without_keys == version_without_keys:
         if grants.lasting != previous.grants.lasting:
             previous = replace(previous, inventories={})

@@ -50,7 +50,7 @@ def outlook(config: Snapshot, agent: AgentEntry, tool: ToolEntry) -> Outlook:
     facts = Facts({}, "", (), agent.code, tool.name, tool.read_only, timezone.now(), tool.labels)
     rules = possible_rules(config.rules_for(agent, tool), facts, unknown=UNKNOWN)
     changed = tool.state == Tool.State.CHANGED
-    granted = None in rules and not (tool.read_only or changed) and (agent.id, tool.id) in config.grants.lasting
+    granted = None in rules and not (tool.read_only or changed) and config.grants.always_allows(agent.id, tool.id)
     effects = {rule.effect if rule else ALLOW if tool.read_only or granted else APPROVAL for rule in rules}
     if changed:
         effects = {APPROVAL if effect == ALLOW else effect for effect in effects}
