@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
+from apps.accounts.models import User
 from apps.policies.models import Policy
 from apps.policies.outranked_denials import exceptions_to, outranked_denials
-from apps.policies.rules import DENY, Rule
+from apps.policies.rules import APPROVAL, DENY, Rule
 from apps.servers.models import Tool
 
 
@@ -42,10 +43,24 @@ class Standing:
             yield message % {"id": rule.id, "text": rule.text}
 
 
+def _too_few_approvers(policy: Policy) -> Iterator[str]:
+    active, group, needed = User.objects.filter(is_active=True), policy.approver_group, policy.approvals_needed
+    if policy.effect == APPROVAL and group:
+        members = active.filter(groups=group).count()
+        if members < needed:
+            message = _("“%(group)s” has too few active members to approve a call: %(count)d of the %(needed)d needed.")
+            yield message % {"group": group, "count": members, "needed": needed}
+        elif members == needed > 1:
+            yield _("This rule needs all of “%s”, so a member's own call could never be approved.") % group
+    # The requester is one of them.
+    elif needed > 1 and active.filter(Q(is_approver=True) | Q(is_superuser=True)).count() + 1 < needed:
+        yield _("There are too few Approvers and superusers for a call to be approved.")
+
+
 def warnings_for(policy: Policy, tools: list[Tool]) -> list[str]:
     """`tools` are those that the rule covers."""
     uncovered = [] if tools else [_("No known tool has this name. The rule will apply if one appears.")]
-    return [*Standing.of(policy).warnings(), *uncovered, *doubts_about(policy, tools)]
+    return [*Standing.of(policy).warnings(), *_too_few_approvers(policy), *uncovered, *doubts_about(policy, tools)]
 
 
 def doubts_about(policy: Policy, tools: list[Tool]) -> list[str]:

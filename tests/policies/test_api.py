@@ -124,3 +124,16 @@ def test_a_review_points_out_names_that_match_nothing(api, sample):
     assert "Did you mean args.amount?" in review(toolName="pay_*", condition="args.amuont > 5")["warnings"][-1]
     assert "no group named “finance”" in review(condition="'finance' in user.groups")["warnings"][0]
     assert "No known tool" in review(toolName="pay_suplier")["warnings"][0]
+
+
+def test_review_warns_when_too_few_people_could_approve(api, make_user):
+    def warnings(**rule):
+        return " ".join(api.post("/api/policy/review", RULE | {"effect": "APPROVAL"} | rule).json()["warnings"])
+
+    group = Group.objects.create(name="finance")
+    for active in (True, True, False):
+        make_user(groups=[group], is_active=active)
+    assert "2 of the 3" in warnings(approverGroupId=group.pk, approvalsNeeded=3)
+    assert "own call" in warnings(approverGroupId=group.pk, approvalsNeeded=2)
+    assert "too few Approvers" in warnings(approvalsNeeded=5)
+    assert "approved" not in warnings(approverGroupId=group.pk)
