@@ -1,14 +1,19 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils.formats import date_format
 from django.utils.safestring import SafeString
+from django.utils.timezone import localtime
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import ChoicesDropdownFilter
 
 from apps.approvals.cards import TONES, short_cards
-from apps.approvals.models import Approval, Grant
+from apps.approvals.models import Approval, ApprovalQuerySet, Grant
+from apps.approvals.pages import MAX_WATCHED
 from apps.core.admin import ModelAdmin, ReadOnlyAdmin, badge
 from apps.core.admin_lists import WholeDaysFilter
 from apps.core.wordings import shown
@@ -24,6 +29,7 @@ class ApprovalAdmin(ReadOnlyAdmin):
     search_help_text = _("Tool, person, agent or reason")
     ordering = ["-pk"]
     fields = ["status"]
+    actions = ["decide"]
     change_form_template = "approvals/admin_approval.html"
     empty_icon = "approval"
     empty_text = _(
@@ -42,6 +48,20 @@ class ApprovalAdmin(ReadOnlyAdmin):
         context["cards"] = short_cards(self.get_queryset(request).filter(pk=kwargs["obj"].pk), request.user)
         context["show_history"] = False
         return super().render_change_form(request, context, *args, **kwargs)
+
+    @admin.action(description=_("Review and decide the selected approvals"), permissions=["view"])
+    def decide(self, request: Any, approvals: ApprovalQuerySet) -> HttpResponse | None:
+        """The list shows no arguments, so the decision is made on their cards."""
+        ids = list(approvals.decidable_by(request.user).values_list("pk", flat=True)[: MAX_WATCHED + 1])
+        if not ids:
+            messages.warning(request, _("None of these waits for your decision."))
+            return None
+        if len(ids) > MAX_WATCHED:
+            messages.warning(request, _("Select at most %(count)d approvals at once.") % {"count": MAX_WATCHED})
+            return None
+        chosen = short_cards(self.get_queryset(request).filter(pk__in=ids).order_by("pk"), request.user)
+        context = {**self.admin_site.each_context(request), "title": _("Approvals"), "opts": self.opts, "cards": chosen}
+        return TemplateResponse(request, "approvals/admin_selection.html", context)
 
     @admin.display(description=_("tool"))
     def tool(self, approval: Approval) -> str:
@@ -62,17 +82,31 @@ class ApprovalAdmin(ReadOnlyAdmin):
 
 @admin.register(Grant)
 class GrantAdmin(ModelAdmin):
-    list_display = ["tool", "agent", "granted_by", "created_at"]
-    list_select_related = ["tool", "agent"]
+    list_display = ["tool", "agent", "whom", "until", "granted_by", "created_at"]
+    list_select_related = ["tool", "agent", "user"]
     list_filter = ["agent"]
-    search_fields = ["tool__name", "agent__name", "granted_by"]
+    search_fields = ["tool__name", "agent__name", "user__username", "granted_by"]
     ordering = ["-pk"]
-    fields = ["agent", "tool", "granted_by", "approval_id", "created_at"]
+    fields = ["agent", "tool", "whom", "until", "granted_by", "approval_id", "created_at"]
     empty_icon = "done_all"
     empty_text = _(
-        "“Always allow” on an approval makes a grant. It lets an agent use one tool unasked wherever no rule applies. "
-        "Delete it here to be asked again."
+        "A grant lets an agent use one tool unasked. People make one when they approve a call for a while, and "
+        "operators with “Always allow”. Deleting it here revokes it."
     )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Grant]:
+        return Grant.objects.in_force()
+
+    @admin.display(description=_("user"), ordering="user__username")
+    def whom(self, grant: Grant) -> str:
+        return grant.user.username if grant.user else gettext("All of the agent's users")
+
+    @admin.display(description=_("lasts"), ordering="expires_at")
+    def until(self, grant: Grant) -> str:
+        if grant.expires_at is None:
+            return gettext("Until it is revoked")
+        words = gettext("In one conversation, until %(time)s") if grant.session_id else gettext("Until %(time)s")
+        return words % {"time": date_format(localtime(grant.expires_at), "DATETIME_FORMAT")}
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

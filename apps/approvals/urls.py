@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.approvals import pages
+from apps.approvals import grant_pages, pages
 from apps.approvals.api import ApprovalViewSet, GrantViewSet
 from apps.core.rest.viewsets import Router
 
@@ -11,5 +11,6 @@ router.register("grant", GrantViewSet)
 urlpatterns = [
     path("approvals", pages.inbox, name="approvals"),
     path("approvals/changes", pages.changes, name="approval-changes"),
+    path("me/grants/<int:pk>/revoke", grant_pages.revoke, name="revoke-grant"),
     *router.urls,
 ]

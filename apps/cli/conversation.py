@@ -9,6 +9,7 @@ from uuid import uuid4
 
 import typer
 
+from apps.cli.approval_text import description
 from apps.cli.remote import Remote, RemoteError
 from apps.cli.terminal import printable
 from apps.cli.turn_printer import JsonPrinter, TurnPrinter, note
@@ -20,6 +21,12 @@ Event = dict[str, Any]
 RECONNECT_SECONDS = 60
 RECONNECT_PAUSE = 0.5
 DIRECT_CALL = re.compile(r"/([\w-]+)(\s.*)?", re.DOTALL)
+# The word that chooses each grant, and how it is offered.
+GRANTS = {
+    "conversation": ("conversation", "for this [c]onversation"),
+    "1h": ("hour", "for an [h]our"),
+    "8h": ("day", "for the [d]ay (8 hours)"),
+}
 
 
 class Conversation:
@@ -31,8 +38,8 @@ class Conversation:
     def say(self, text: str, printer: JsonPrinter | TurnPrinter) -> bool:
         """Whether the turn succeeded. Ctrl-C stops the turn before it is raised again."""
         if text.strip() == "/":
-            for name, description in self._tools().items():
-                typer.echo(printable(f"/{name}  {' '.join(description.split())[:100]}"))
+            for name, about in self._tools().items():
+                typer.echo(printable(f"/{name}  {' '.join(about.split())[:100]}"))
             return True
         body = self._request(text) | {"idempotencyKey": str(uuid4())}
         after = self._prepare()
@@ -102,15 +109,13 @@ class Conversation:
         approval = self._remote.get(path)
         if approval["status"] != "pending":
             return
-        note(f"Approval needed: {approval['toolName']}", "yellow")
-        note(jsontext.pretty(approval["arguments"]), "reset")
-        for line in filter(None, [approval["reason"], approval["rule"]]):
-            note(line)
+        note("Approval needed.", "yellow")
+        note(description(approval), "reset")
         waiting = f"Waiting for a decision at {self._remote.url}/approvals#{approval_id}"
         if not (approval["canDecide"] and sys.stdin.isatty() and sys.stderr.isatty()):
             note(waiting, "yellow")
             return
-        verb, body = _ask(may_always_allow=approval["canAlwaysAllow"])
+        verb, body = _ask(approval)
         try:
             if self._remote.post(f"{path}/{verb}", body)["status"] == "pending":
                 note(waiting, "yellow")
@@ -120,14 +125,21 @@ class Conversation:
             note(str(error))  # Someone else decided meanwhile, and the stream tells how.
 
 
-def _ask(*, may_always_allow: bool) -> tuple[str, dict[str, Any]]:
-    question = "Run it? [y]es, [n]o" + (", [a]lways allow" if may_always_allow else "")
+def _ask(approval: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    offers = ["[y]es", "[n]o"]
+    yeses: dict[str, dict[str, Any]] = {"yes": {}}
+    for term in approval["grantableFor"]:
+        word, offer = GRANTS[term]
+        offers.append(offer)
+        yeses[word] = {"for": term}
+    if approval["canAlwaysAllow"]:
+        offers.append("[a]lways allow")
+        yeses["always"] = {"alwaysAllow": True}
     while True:
-        answer = typer.prompt(question, err=True).strip().lower()
-        if answer in ("y", "yes"):
-            return "approve", {}
-        if answer in ("a", "always") and may_always_allow:
-            return "approve", {"alwaysAllow": True}
+        answer = typer.prompt(f"Run it? {', '.join(offers)}", err=True).strip().lower()
+        for word, body in yeses.items():
+            if answer in (word, word[0]):
+                return "approve", body
         if answer in ("n", "no"):
             comment = typer.prompt("Tell the agent why (optional)", default="", show_default=False, err=True)
             return "reject", {"comment": comment}

@@ -2,7 +2,7 @@
 
 import typer
 
-from apps.cli import audit, chat, keys, manifests, pauses, roles, sessions, tasks, upkeep
+from apps.cli import approvals, audit, chat, keys, manifests, pauses, roles, sessions, tasks, upkeep
 
 app = typer.Typer(
     help="Give AI agents real tools without losing control of them.",
@@ -16,6 +16,7 @@ app.add_typer(manifests.app)
 app.add_typer(pauses.app)
 app.add_typer(chat.app)
 app.add_typer(sessions.app, name="session")
+app.add_typer(approvals.app, name="approval")
 app.add_typer(tasks.app, name="task")
 app.add_typer(audit.app, name="audit")
 app.add_typer(keys.app, name="key")

@@ -1,8 +1,6 @@
 """Characters that take no room, pass for a space or reorder their neighbours, so that one text looks like another."""
 
 import regex
-from django.utils.html import escape
-from django.utils.safestring import SafeString, mark_safe
 
 
 def _arabic(joining: str) -> str:
@@ -23,18 +21,9 @@ _ORDINARY = (
 )
 # The chat compiles this pattern too, so it keeps to what JavaScript reads alike.
 INVISIBLE = regex.compile(rf"(?:(?={_UNSEEN})(?!{_ORDINARY}){_UNSEEN}){{1,32}}")
-_OUT_OF_LINE = regex.compile(rf"{INVISIBLE.pattern}|[\n\t]{{1,32}}")
+OUT_OF_LINE = regex.compile(rf"{INVISIBLE.pattern}|[\n\t]{{1,32}}")
 
 
 def marked(characters: str) -> str:
     """No text can bring its own mark, so an escape that was typed looks different."""
     return f"<mark>{ascii(characters)[1:-1]}</mark>"
-
-
-def revealed(name: object) -> SafeString:
-    """For what should be one line, where a tab or a line break is marked too."""
-    return mark_safe(_OUT_OF_LINE.sub(lambda found: marked(found[0]), escape(name)))
-
-
-def revealed_lines(text: str) -> SafeString:
-    return mark_safe("<br>".join(map(revealed, text.replace("\r\n", "\n").split("\n"))))

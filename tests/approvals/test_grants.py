@@ -188,3 +188,15 @@ def test_a_grant_approves_the_turns_other_calls_for_as_long_as_it_answers_them(w
     ]
     assert world.call(session_id=turn["session_id"]).status == "succeeded"
     assert world.call(session_id=uuid4()).status == "pending_approval"
+
+
+def test_people_revoke_their_grants_on_their_page_and_operators_see_them_in_the_admin(world, client, make_user):
+    world.approve(world.call(), term="8h")
+    revoke = f"/me/grants/{Grant.objects.get().pk}/revoke"
+    client.force_login(make_user(is_operator=True))
+    assert revoke not in client.post(revoke, follow=True).text
+    assert "pay" in client.get("/admin/approvals/grant/?q=ada").text
+    client.force_login(world.user)
+    assert revoke in client.get("/me").text
+    assert "The grant is revoked" in client.post(revoke, follow=True).text
+    assert world.call("pay", {"amount": 6}).status == "pending_approval"

@@ -135,6 +135,20 @@ def test_several_are_decided_each_alone(world, two_groups, make_user, api_as):
     assert "Too much." in str(world.call("pay", {"amount": 6000}).result)
 
 
+def test_the_admins_action_shows_the_arguments_of_those_that_one_may_decide(world, two_groups, make_user, client):
+    ids = [world.call("pay", {"amount": amount}).approval_id for amount in (1234, 6789)]
+
+    def act(user):
+        client.force_login(user)
+        return client.post(
+            "/admin/approvals/approval/", {"action": "decide", "_selected_action": ids}, follow=True
+        ).text
+
+    page = act(make_user(is_superuser=True))
+    assert ("1234" in page, "6789" in page, "Approve selected" in page) == (True, False, True)
+    assert "None of these waits for your decision" in act(make_user(is_operator=True))
+
+
 def test_any_party_can_still_say_no_after_its_yes(world, upstream, two_groups):
     held = world.call("pay", LARGE)
     world.approve(held, two_groups[0])

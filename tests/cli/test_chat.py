@@ -148,7 +148,7 @@ def test_each_mistake_in_the_set_up_gets_one_sentence(chat):
 
 
 def test_on_a_terminal_it_asks_for_approvals_and_goes_on_chatting(start_chat, model, site, clerk):
-    for answer in ("Not paid.", "Paid."):
+    for answer in ("Not paid.", "Paid.", "Paid again."):
         model.reply(call("pay_supplier", PAYMENT))
         model.reply(answer)
     with start_chat(terminal=True) as screen:
@@ -161,13 +161,17 @@ def test_on_a_terminal_it_asks_for_approvals_and_goes_on_chatting(start_chat, mo
             ("> ", "Now\n"),
             ("Run it?", "y\n"),
             ("Paid.", ""),
+            ("> ", "Again\n"),
+            ("for this [c]onversation", "c\n"),
+            ("Paid again.", ""),
             ("> ", "\x04"),
         ]:
             screen.expect(prompt)
             screen.type(keys)
         assert screen.process.wait(60) == 0
     assert "Too early" in model.requests[1].results[0].text
-    assert call_statuses(site, clerk) == ["rejected", "succeeded"]
+    assert call_statuses(site, clerk) == ["rejected", "succeeded", "succeeded"]
+    assert site.sql("SELECT session_id IS NOT NULL FROM gateway_grant WHERE agent_id = %s", [clerk["id"]]) == [(True,)]
 
 
 def test_with_no_terminal_it_waits_for_the_decision_streams_and_stops_on_ctrl_c(start_chat, model, site, clerk):

@@ -1,6 +1,11 @@
+from itertools import cycle, islice
+
 import pytest
 
 from tests.scripted_model import call, thinking
+
+# Nobody has marked these read-only.
+WRITES = {"echo": {"text": "a"}, "add": {"a": 1, "b": 2}, "pay": {"amount": 1}, "link": {}}
 
 
 @pytest.fixture
@@ -89,3 +94,29 @@ def test_stopping_a_turn_cancels_its_approval(converse, model, box, pay):
     assert chat.api.get(f"/api/approval/{approval}").json()["status"] == "cancelled"
     assert chat.api.post(f"/api/approval/{approval}/approve", json={}).status_code == 409
     assert [record["status"] for record in chat.calls] == ["cancelled"]
+
+
+def test_fifty_calls_with_four_writing_tools_ask_four_times_and_a_fork_asks_again(site, converse, model, box):
+    chat = converse(server=box)
+    writes = cycle(call(f"{box['code']}__{name}", arguments) for name, arguments in WRITES.items())
+    asked = 0
+
+    def is_news(event):
+        return event["status"] not in ("queued", "running")
+
+    for number in range(5):
+        for write in islice(writes, 2):
+            model.reply(*[call("math_add", {"a": number, "b": b}) for b in range(3)], write, write)
+        model.reply("Done.")
+        turn = chat.send("Go on")
+        with chat.socket() as socket:
+            while "approvalIds" in (event := socket.until("turn.status", is_news, turnId=turn)):
+                chat.decide(event["approvalIds"][0], **{"for": "conversation"})
+                asked += 1
+    assert (asked, [block["status"] for block in chat.blocks("tool")]) == (4, ["succeeded"] * 50)
+
+    fork = chat.fork()
+    model.reply(next(writes))
+    fork.wait("turn.status", status="waiting_approval", turnId=fork.send("Go on"))
+    fork.post("/cancel")
+    assert site.api.get(f"/api/grant?sessionId={chat.id}").json()["total"] == 4

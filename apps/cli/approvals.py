@@ -1,0 +1,90 @@
+import json
+from datetime import datetime
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+import typer
+
+from apps.cli.approval_text import description
+from apps.cli.remote import connect
+from apps.cli.sessions import AsJson
+from apps.cli.terminal import escaped
+
+app = typer.Typer(help="Calls that wait for a person.", no_args_is_help=True)
+
+Ids = Annotated[list[int], typer.Argument(metavar="ID...", min=1, help="As `interlock approval list` shows them.")]
+Comment = Annotated[str, typer.Option(metavar="TEXT", help="Kept with the decision. The model reads a rejection's.")]
+
+
+@app.command("list")
+def list_approvals(
+    status: Literal["pending", "approved", "rejected", "expired", "cancelled", "all"] = "pending",
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many to list at most.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List the approvals that you can see, the newest first."""
+    with connect() as remote:
+        found = remote.items("approval", status=None if status == "all" else status)
+        approvals = list(islice(found, limit))
+        if next(found, None):
+            typer.echo(f"These are the latest {limit}; --limit lists more.", err=True)
+    if as_json:
+        typer.echo(json.dumps(approvals, indent=2))
+        return
+    if not approvals:
+        typer.echo("No approvals found.", err=True)
+    rows = [_columns(approval) for approval in approvals]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@app.command()
+def show(ids: Ids, as_json: AsJson = False) -> None:
+    """Print each call with all of its arguments, why it is held, and who must approve."""
+    with connect() as remote:
+        approvals = [remote.get(f"approval/{pk}") for pk in ids]
+    if as_json:
+        typer.echo("\n".join(json.dumps(approval, indent=2) for approval in approvals))
+    else:
+        typer.echo("\n\n".join(map(description, approvals)))
+
+
+@app.command()
+def approve(
+    ids: Ids,
+    term: Annotated[
+        Literal["conversation", "1h", "8h"] | None,
+        typer.Option("--for", help="Also let the agent call this tool unasked for that long, with any arguments."),
+    ] = None,
+    comment: Comment = "",
+    as_json: AsJson = False,
+) -> None:
+    """Approve calls. Exits with 1 if any could not be approved."""
+    _decide({"ids": ids, "decision": "approve", "for": term, "comment": comment}, as_json=as_json)
+
+
+@app.command()
+def reject(ids: Ids, comment: Comment = "", as_json: AsJson = False) -> None:
+    """Reject calls. Exits with 1 if any could not be rejected."""
+    _decide({"ids": ids, "decision": "reject", "comment": comment}, as_json=as_json)
+
+
+def _columns(approval: dict[str, Any]) -> list[str]:
+    asked = datetime.fromisoformat(approval["createdAt"]).astimezone()
+    status = "for others" if approval["status"] == "pending" and not approval["canDecide"] else approval["status"]
+    names = [escaped(approval[name]) for name in ("requesterName", "agentName", "toolName")]
+    return [str(approval["id"]), f"{asked:%Y-%m-%d %H:%M}", status, *names]
+
+
+def _decide(decision: dict[str, Any], *, as_json: bool) -> None:
+    with connect() as remote:
+        items = remote.post("approval/decide", decision)["items"]
+    if as_json:
+        typer.echo(json.dumps(items, indent=2))
+    else:
+        for item in items:
+            status = "approved by you, and waiting for others" if item["status"] == "pending" else item["status"]
+            typer.echo(escaped(f"{item['id']}: {item['error'] or status}"), err=bool(item["error"]))
+    if any(item["error"] for item in items):
+        raise typer.Exit(1)
