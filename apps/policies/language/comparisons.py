@@ -43,7 +43,7 @@ def ordering(left: Operand, symbol: str, right: Operand) -> Iterator[Finding]:
     if left.node.name in ORDERINGS and not right.shape.is_only(Kind.TRUTH):
         middle = left.node.parts[1].text
         better = f"{left.node.text} && {middle} {symbol} {right.text}"
-        yield Finding(f"{_('Comparisons cannot be chained.')} {write(better)}")
+        yield Finding(_("Comparisons cannot be chained. Write %s instead.") % better)
     elif unordered := [side for side in (left, right) if not side.shape.may_be(*ORDERED)]:
         yield Finding(
             _("%(value)s is %(kind)s, which has no order. Compare its size() or a part.") % unordered[0].named

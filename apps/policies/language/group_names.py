@@ -4,7 +4,7 @@ A name that stands plainly is rewritten. Then each part of the condition that ne
 before and after, so no way of naming a group has to be foreseen.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -31,6 +31,13 @@ class Part:
     # What it reads besides `user.groups`.
     facts: frozenset[str]
 
+    @property
+    def searched_by(self) -> str | None:
+        """The `in`, `exists` or the like whose list it is. Neither its order nor the list itself goes any further."""
+        whole = self.parent.node if self.parent else None
+        is_search = whole and whole.form in (Form.LOOP, Form.OPERATOR) and whole.name in (*QUANTIFIERS, "in")
+        return whole.name if whole and is_search and self.node is whole.parts[1 if whole.name == "in" else 0] else None
+
     def value(self, groups: Collection[str]) -> Any:
         """In a loop, all its values. None if it fails."""
         source = self.node.text
@@ -54,23 +61,18 @@ def renamed(source: str, old: str, new: str, memberships: Collection[Collection[
         before, after = _parts(_replaced(source, plain, new, old)), _parts(rewritten)
     except RecursionError:
         raise WouldChange from None
+    # A member, and someone else, for whom the rewriting alone must change nothing.
     samples = [([old], [new]), (["\0"], ["\0"])]
-    if any(part.node.key == "groups" and not _is_only_searched(part) for part in before):
+    if any(part.node.key == "groups" and part.searched_by is None for part in before):
         # The copies fill the positions that it might read.
         samples += [([old] * 4, [new] * 4), *(([*others, old], [*others, new]) for others in memberships)]
     is_singled_out = any(node.may_single_out(old, new) for node in tree.walk() if node not in plain)
     for was, now in zip(before, after, strict=True):
-        if was.facts or _is_only_searched(was, by=(Form.LOOP,)) or was.node.form is Form.LITERAL:
+        if was.facts or was.node.form is Form.LITERAL or was.searched_by in QUANTIFIERS:
             continue
-        # Where a value meets the call, or is the result, any difference shows. Elsewhere only a test's does.
-        met = was.parent.facts if was.parent else frozenset(["result"])
         for groups, renamed_groups in samples:
-            one, other = was.value(groups), now.value(renamed_groups)
-            types = _types(one) | _types(other)
-            if one == other or not (met or bool in types):
-                continue
-            # In `args.team in user.groups` the call names the group, and goes on doing so.
-            if types != {str} or met != {"args"} or is_singled_out or groups == renamed_groups:
+            is_call_free_to_name = not is_singled_out and groups != renamed_groups
+            if _matters(was, was.value(groups), now.value(renamed_groups), is_call_free_to_name):
                 raise WouldChange
     return rewritten
 
@@ -81,6 +83,19 @@ def depends_on(source: str, name: str) -> bool:
         return renamed(source, name, UNHEARD_OF) != source
     except WouldChange:
         return True
+
+
+def _matters(part: Part, before: Any, after: Any, is_call_free_to_name: bool) -> bool:
+    """Whether a difference in this part's value could change the result."""
+    if before == after:
+        return False
+    if part.parent is None or bool in (types := _types(before) | _types(after)):
+        return True
+    # In `args.team in user.groups` the call names the group, and goes on doing so.
+    if is_call_free_to_name and types == {str} and part.parent.facts == {"args"}:
+        return False
+    # Otherwise its parent is evaluated too, and will show any difference.
+    return bool(part.parent.facts)
 
 
 def _replaced(source: str, literals: Collection[Node], old: str, new: str) -> str:
@@ -117,13 +132,6 @@ def _reads(node: Node, loops: tuple[Node, ...]) -> tuple[set[Node], set[str]]:
         more_loops, more_facts = _reads(part, (*loops, node) if node.form is Form.LOOP and index else loops)
         needed, facts = needed | more_loops, facts | more_facts
     return needed, facts
-
-
-def _is_only_searched(part: Part, by: Sequence[Form] = (Form.LOOP, Form.OPERATOR)) -> bool:
-    """It is the list of an `in`, `exists` or the like, so neither its order nor the list itself goes any further."""
-    if part.parent is None or (whole := part.parent.node).form not in by:
-        return False
-    return whole.name in (*QUANTIFIERS, "in") and part.node is whole.parts[whole.name == "in"]
 
 
 def _types(value: Any) -> set[type]:

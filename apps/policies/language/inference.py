@@ -128,7 +128,8 @@ class Inference:
         is_wrong = shape.others is Others.FORBIDDEN or (shape.others is Others.UNMENTIONED and bool(guess))
         # A pattern, and `"name" in args`, may be meant for a field that is still to come.
         refuses = is_wrong and not self.around.is_pattern and f"{_path(owner.node)}.{name}" not in self._sought
-        return Finding(f"{_('No tool that this rule covers lists %(name)s.') % names} {advice}".strip(), refuses)
+        unlisted = _("No tool that this rule covers lists %(name)s.") % names
+        return Finding(f"{unlisted} {advice}".strip(), refuses)
 
     def _index(self, node: Node, owner: Operand, index: Operand) -> Shape:
         if not owner.shape.may_be(Kind.LIST, Kind.OBJECT):
@@ -178,7 +179,7 @@ class Inference:
         if not right.shape.may_be(Kind.LIST, Kind.OBJECT):
             better = f"{right.text} == {left.text}"
             if right.shape.may_be(Kind.TEXT):
-                better = f"{better} {_('or')} {right.text}.contains({left.text})"
+                better = " ".join([better, _("or"), f"{right.text}.contains({left.text})"])
             self._refuse(_("%(value)s is %(kind)s, and “in” needs a list.") % right.named, write(better))
             return
         self._equate(left, "in", Operand(right.node, right.shape.element))

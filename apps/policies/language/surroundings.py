@@ -55,7 +55,7 @@ class Surroundings:
                 yield from self._about_agent(name)
             case Meaning.TOOL if self.tools and all(tool.name != name for tool in self.tools):
                 if own := next((tool.name for tool in self.tools if tool.wire_name == name), None):
-                    yield Finding(f"{_('tool.name does not hold the code of the server.')} {write(quoted(own))}")
+                    yield Finding(_("tool.name leaves out the server's code. Write %s instead.") % quoted(own))
                 else:
                     missing = _("This rule covers no tool named “%s”.") % name
                     yield Finding(_guessing(missing, name, {tool.name for tool in self.tools}), refuses=False)
@@ -99,7 +99,7 @@ def closest(name: str, known: Collection[str], *, likeness: float = 0.7) -> str:
 
 def _guessing(sentence: str, name: str, known: Collection[str]) -> str:
     guess = closest(name, known)
-    return f"{sentence} {_('Did you mean %s?') % quoted(guess)}" if guess else sentence
+    return " ".join([sentence, _("Did you mean %s?") % quoted(guess)]) if guess else sentence
 
 
 def _is_code(text: str) -> bool:

@@ -3,8 +3,15 @@
 from django.db import migrations, models
 
 
+def forget_content_type(apps, schema_editor):
+    """Its permissions go with it."""
+    apps.get_model("contenttypes", "ContentType").objects.filter(app_label="policies", model="groupmention").delete()
+
+
 class Migration(migrations.Migration):
     dependencies = [
+        ("auth", "0012_alter_user_first_name_max_length"),
+        ("contenttypes", "0002_remove_content_type_name"),
         ("policies", "0005_quota_ledgers"),
     ]
 
@@ -21,4 +28,5 @@ class Migration(migrations.Migration):
         migrations.DeleteModel(
             name="GroupMention",
         ),
+        migrations.RunPython(forget_content_type, migrations.RunPython.noop),
     ]
