@@ -70,7 +70,9 @@ class ApprovalQuerySet(WaitQuerySet["Approval"]):
             "viewer_rejects": _as_column(_theirs_to_reject(user)),
             "viewer_reads": reads,
         }
-        rows = rows.select_related("record").defer("record__result").prefetch_related("sign_offs")
+        rows = (
+            rows.select_related("record").defer("record__result", "record__user_message").prefetch_related("sign_offs")
+        )
         return rows.annotate(**about_viewer)
 
 

@@ -15,6 +15,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext as _
 from unfold import views as unfold
 from unfold.contrib.filters.admin import RangeDateFilter
 
@@ -27,6 +28,10 @@ SHAPES = {PAGE_VAR: r"\d*", ORDER_VAR: r"(-?\d+(\.-?\d+)*)?", SEARCH_VAR: r"[^\0
 
 class WholeDaysFilter(RangeDateFilter):
     """For a column of times. Unfold's own filter ends at the midnight with which the last day begins."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.title = _("date")
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
         for end, lookup, clock in (("from", "gte", time.min), ("to", "lte", time.max)):
