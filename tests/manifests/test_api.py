@@ -17,16 +17,6 @@ BAN = {"toolName": "delete_*", "effect": "DENY", "guardrail": True, "reason": "N
 
 
 @pytest.fixture
-def operator(make_user):
-    return make_user("olga", is_operator=True)
-
-
-@pytest.fixture
-def api(api_as, operator):
-    return api_as(operator)
-
-
-@pytest.fixture
 def post(api):
     def post(sections, **body):
         return api.post("/api/configuration/apply", {"configuration": {"version": 1, **sections}, **body})

@@ -1,0 +1,1 @@
+from tests.agents.fixtures import api, operator  # noqa: F401
