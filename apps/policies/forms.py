@@ -52,7 +52,7 @@ class PolicyForm(ModelForm):
         super().__init__(*args, **kwargs)
         self.initial["allow_exceptions"] = self.instance.effect == DENY and not self.instance.guardrail
         stored = self.instance.quota or {"per": quotas.Per.ALL}
-        self.initial |= {name: stored[key] for name, key in QUOTA_FIELDS.items() if key in stored}
+        self.initial.update({name: stored[key] for name, key in QUOTA_FIELDS.items() if key in stored})
         if "approvals_needed" in self.fields:
             self.fields["approvals_needed"].required = False
 

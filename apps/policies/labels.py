@@ -31,6 +31,7 @@ def effect_badge(effect: str) -> SafeString:
 
 
 def quota_badge(policy: Policy) -> SafeString:
+    assert policy.quota is not None
     quota, left = quotas.Quota.of(policy.quota), quota_ledger.left(policy)
     values = {"maximum": figure(quota.maximum), "window": quota.window_text, "left": figure(left or Decimal(0))}
     text = ALLOWANCES[quota.per] if left is None else _("%(left)s left of %(maximum)s in %(window)s")

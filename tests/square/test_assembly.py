@@ -55,6 +55,10 @@ def test_an_assembly_names_what_is_broken(api, client, operator, sample):
     ]
     client.force_login(operator)
     assert "&lt;b&gt;No answer." in client.get(f"/admin/assembly/{sample.pk}").content.decode()
+    operator.groups.add(Group.objects.get(name="nobody"))
+    for needed in (1, 2):
+        sample.policies.filter(effect="APPROVAL").update(approvals_needed=needed)
+        assert ("no_approver" in codes(assembly(api, sample)["problems"])) == (needed == 2)
 
 
 def test_an_assembly_hints_past_ten_servers_and_when_they_are_switched_off(api):
