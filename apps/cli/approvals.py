@@ -1,6 +1,5 @@
 import json
 from datetime import datetime
-from itertools import islice
 from typing import Annotated, Any, Literal
 
 import typer
@@ -24,10 +23,7 @@ def list_approvals(
 ) -> None:
     """List the approvals that you can see, the newest first."""
     with connect() as remote:
-        found = remote.items("approval", status=None if status == "all" else status)
-        approvals = list(islice(found, limit))
-        if next(found, None):
-            typer.echo(f"These are the latest {limit}; --limit lists more.", err=True)
+        approvals = remote.latest("approval", limit, status=None if status == "all" else status)
     if as_json:
         typer.echo(json.dumps(approvals, indent=2))
         return

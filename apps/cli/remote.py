@@ -4,9 +4,11 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import httpx2
+import typer
 
 from apps.cli.terminal import fail
 from apps.core.errors import as_sentence
@@ -59,6 +61,14 @@ class Remote:
             if page * PAGE_SIZE >= reply["total"]:
                 return
             page += 1
+
+    def latest(self, path: str, limit: int, **query: Any) -> list[dict[str, Any]]:
+        """The first rows of a list, for a command that has `--limit`."""
+        found = self.items(path, **query)
+        rows = list(islice(found, limit))
+        if next(found, None):
+            typer.echo(f"These are the latest {limit}; --limit lists more.", err=True)
+        return rows
 
     def find(self, resource: str, field: str, value: str) -> dict[str, Any]:
         """The row that a person named, as in `find("agent", "code", "sample")`."""

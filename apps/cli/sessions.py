@@ -1,6 +1,5 @@
 import json
 from datetime import datetime
-from itertools import islice
 from typing import Annotated
 from uuid import UUID
 
@@ -26,10 +25,7 @@ def list_sessions(
     """List sessions, the most recently active first."""
     with connect() as remote:
         agent_id = None if agent is None else remote.find("agent", "code", agent)["id"]
-        found = remote.items("session", keyword=search, tag=tag, agentId=agent_id)
-        sessions = list(islice(found, limit))
-        if next(found, None):
-            typer.echo(f"These are the latest {limit}; --limit lists more.", err=True)
+        sessions = remote.latest("session", limit, keyword=search, tag=tag, agentId=agent_id)
     if as_json:
         typer.echo(json.dumps(sessions, indent=2))
         return
