@@ -29,11 +29,13 @@ MAX_COMPARED_CHARACTERS = 2_000
 MAX_STRESSED = 4
 # Deeper values are shown as JSON, or they would leave no width.
 MAX_NESTING = 6
+# Of a large drawing, a browser lays out only the values, lines and parts of a text that are in view.
+LARGE_CHARACTERS = 10_000
 PART_CHARACTERS = 4_000
 
 # Tabs that indent and spaces that end a line are shaded. Any other tab could pass for a space.
 _NOTABLE = regex.compile(rf"(?m)(?P<indent>^\t++)|(?P<trailing> (?<!  ) *+(?=\r?$))|\t{{1,32}}|{INVISIBLE.pattern}")
-_WORD = regex.compile(r"<(?:mark|span)[^<]*</\w+>|&#?\w+;|[a-zA-Z0-9_]+\p{M}*| +|\X")
+_WORD = regex.compile(r"<(?:mark|span)[^<]*</\w+>|&#?\w+;|(?:[a-zA-Z0-9_]+| +|.)(?:[\p{M}\p{Emoji_Modifier}]|\u200D.)*")
 _TAGS = {"-": "del", "+": "ins"}
 
 
@@ -51,7 +53,8 @@ def argument_view(arguments: Any) -> SafeString:
         text = json.dumps(arguments)
         html = _framed(_in_parts(text, escape), "", text)
         html += note(_("These arguments have too many parts to lay out, so they are shown as JSON."))
-    return mark_safe(f'<div class="arguments">{html}</div>')
+    classes = "arguments is-large" if len(html) > LARGE_CHARACTERS else "arguments"
+    return mark_safe(f'<div class="{classes}">{html}</div>')
 
 
 class _Drawing:
@@ -97,7 +100,7 @@ class _Drawing:
         return self._shown(name).replace("\n", marked("\n"))
 
     def _text(self, text: str, kind: str) -> str:
-        return _framed(_in_parts(text, self._shown), kind, text)
+        return _framed(self._shown(text), kind, text)
 
     def _has_room_for(self, *texts: str) -> bool:
         """Takes the room for a diff, if that much is left. Without it the texts are shown like any other."""
@@ -118,7 +121,7 @@ class _Drawing:
         return _framed("".join(lines), "is-diff", old + new, len(lines))
 
     def _shown(self, text: str) -> str:
-        return _NOTABLE.sub(self._mark, escape(text))
+        return _in_parts(text, lambda part: _NOTABLE.sub(self._mark, escape(part)))
 
     def _mark(self, found: regex.Match[str]) -> str:
         self.marks += 1
@@ -158,7 +161,7 @@ def _element(tag: str, html: str) -> str:
 
 
 def _in_parts(text: str, show: Callable[[str], str]) -> str:
-    """A browser lays out only the parts that are in view. The first and last stay beside their quotation marks."""
+    """Cuts at line breaks where it can. The first and last part stay beside their quotation marks."""
     parts, start = [], 0
     while start < len(text):
         end = start + PART_CHARACTERS
@@ -179,8 +182,7 @@ def _framed(html: str, kind: str, text: str, lines: int = 0) -> str:
         "%(characters)s characters in %(lines)s lines. Scroll to read them all.",
         lines,
     ) % {"characters": intcomma(len(text)), "lines": intcomma(lines)}
-    extent = "is-long is-tall" if lines > LONG_LINES else "is-long"
-    return f'<div class="value {kind} {extent}" tabindex="0">{html}</div>{note(size)}'
+    return f'<div class="value {kind} is-long" tabindex="0">{html}</div>{note(size)}'
 
 
 def note(sentence: str) -> str:

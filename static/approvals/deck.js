@@ -60,7 +60,7 @@ export class Deck {
       if (!old) add?.(card);
       // Otherwise a later answer has overtaken this one.
       else if (cards.includes(old)) {
-        if (isCut(card) && card.querySelector("[data-decision]") && old.querySelector(".arguments")) await this.#showWhole(id);
+        if (wouldFoldAway(old, card)) await this.#showWhole(id);
         else replace(old, card);
       }
     }
@@ -116,7 +116,10 @@ export class Deck {
 }
 
 const idOf = (card) => Number(card.dataset.approval);
-const isCut = (card) => Boolean(card.querySelector("[data-show-whole]"));
+
+// Long arguments that were fetched stay on show while there is something to decide.
+const wouldFoldAway = (old, card) =>
+  old.querySelector(".arguments") && card.querySelector("[data-show-whole]") && card.querySelector("[data-decision]");
 
 function replace(old, card) {
   // At the same height, or the next card's buttons could slide under someone's pointer.

@@ -5,7 +5,8 @@ import { Deck } from "./deck.js";
 
 const list = document.querySelector("[data-approvals]");
 const outcome = document.querySelector("[data-outcome]");
-const deck = new Deck(list.parentElement, { view: list.dataset.view, add: (card) => list.append(card), failed, decidedSeveral });
+const add = (card) => list.append(card);
+const deck = new Deck(list.parentElement, { view: list.dataset.view, add, failed, decidedSeveral });
 
 function failed(sentence, id) {
   deck.find(id).querySelector("[role=alert]")?.remove();

@@ -17,7 +17,7 @@ export class SelectionBar {
       if (target === this.#part("[name=all]")) for (const tick of this.#ticks) tick.checked = target.checked;
       this.#draw();
     });
-    for (const button of bar.querySelectorAll("button")) button.addEventListener("click", () => this.#send(button.value));
+    bar.addEventListener("click", ({ target }) => target.matches("button") && this.#send(target.value));
     // Cards come and go by themselves.
     new MutationObserver(() => this.#draw()).observe(root, { childList: true, subtree: true });
     this.#draw();

@@ -76,7 +76,8 @@ export function toolCard({ unfold }) {
 }
 
 function approvalCard(id) {
-  return el("div", { class: "tool-approval", role: "group", "aria-label": gettext("Approval needed") }, deck.cardFor(id));
+  const label = gettext("Approval needed");
+  return el("div", { class: "tool-approval", role: "group", "aria-label": label }, deck.cardFor(id));
 }
 
 function section(title, content, action) {

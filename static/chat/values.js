@@ -27,8 +27,10 @@ export function toolName(wireName = "") {
 
 export function preview(input) {
   if (!input) return "";
-  const start = (value) => (typeof value === "string" && value ? value : JSON.stringify(value)).slice(0, PREVIEW_LENGTH);
-  const parts = isPlainObject(input) ? Object.entries(input).map(([name, value]) => `${name}: ${start(value)}`) : [start(input)];
+  const start = (value) => ((typeof value === "string" && value) || JSON.stringify(value)).slice(0, PREVIEW_LENGTH);
+  const parts = isPlainObject(input)
+    ? Object.entries(input).map(([name, value]) => `${name}: ${start(value)}`)
+    : [start(input)];
   // Half a surrogate pair that the cut has left would be marked.
   return revealed(parts.join(", ").slice(0, PREVIEW_LENGTH).replace(/\p{Cs}$/u, ""));
 }

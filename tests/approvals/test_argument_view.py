@@ -66,8 +66,9 @@ def test_a_patch_is_coloured_and_keeps_every_character(start):
 
 
 def test_both_texts_can_be_read_back_from_their_diff():
-    samples = ["", "\n", "a", "a\n", "\na", "a \n\nb", "b\na\nb", "<a> & 'b'", "<b> &amp; 中", "\ta  ", "e\u0301;"]
-    for old, new in product(samples, repeat=2):
+    breaks = ["", "\n", "a", "a\n", "\na", "a \n\nb", "b\na\nb"]
+    markup = ["<a> & 'b'", "<b> &amp; 中", "\ta  ", "\u0d4e<", "\u0d4e>"]
+    for old, new in product(breaks + markup, repeat=2):
         shown = lines(drawn({"old": old, "new": new}))
         assert ["\n".join(text for sign, text in shown if sign != other) for other in "+-"] == [old, new]
 

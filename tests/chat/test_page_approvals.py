@@ -28,6 +28,14 @@ def test_a_rejection_carries_its_comment_to_the_model_and_frees_the_queue(open_c
     assert "Wrong supplier" in model.requests[1].results[0].text
     assert call_statuses(site, clerk) == ["rejected"]
 
+    # The block that an expiry leaves, without the wait for the sweep.
+    draw = """async (block) => {
+        const card = (await import("/static/chat/tool-card.js")).toolCard({});
+        card.update(block);
+        return card.element.querySelector(".badge").textContent;
+    }"""
+    assert chat.page.evaluate(draw, {"status": "cancelled", "approvalStatus": "expired"}) == "Approval expired"
+
 
 def test_a_requester_who_may_not_decide_waits_and_sees_the_decision_arrive(open_chat, model, site, clerk):
     finance = site.create("group", name=f"Finance of {clerk['code']}")
