@@ -9,8 +9,7 @@ from django.utils import timezone
 from apps.gateway import access, snapshot
 from apps.gateway.context import CallContext
 from apps.gateway.snapshot import Snapshot, ToolEntry
-from apps.policies.rules import APPROVAL, always_denied
-from apps.servers.models import Tool
+from apps.policies.rules import always_denied
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,19 +47,6 @@ async def offered_tools(context: CallContext) -> list[OfferedTool]:
         )
         for tool in config.offered[pair]
     ]
-
-
-async def may_be_held(context: CallContext, offered: list[OfferedTool]) -> bool:
-    """Whether a call of any of these could ever wait for approval."""
-    if not all(tool.read_only for tool in offered):
-        return True
-    config = await snapshot.latest()
-    agent = config.agents.get(context.agent_id)
-    tools = filter(None, (config.tools.get(tool.wire_name) for tool in offered))
-    return agent is not None and any(
-        tool.state == Tool.State.CHANGED or any(rule.effect == APPROVAL for rule in config.rules_for(agent, tool))
-        for tool in tools
-    )
 
 
 def _choose(config: Snapshot, agent_id: int, user_id: int) -> list[ToolEntry]:

@@ -1,14 +1,22 @@
 """Finds a call by its approval's id, for an outside caller who would not repeat its arguments exactly."""
 
+import re
+from typing import Any
 from uuid import UUID
 
 from msgspec import Struct
 
+from apps.core.results import error_result
 from apps.gateway import database
 from apps.gateway.context import CallContext
 
-# What the MCP endpoint offers for this. The wire name of a server's tool has two underscores in a row.
-RESUME_TOOL = "interlock_resume"
+# A call of the same tool with this argument alone resumes. A tool of our own for it would be in every client's list,
+# and would get past the permissions that the client's user gave for each tool.
+RESUME_ARGUMENT = "interlockApprovalId"
+NOT_FOUND = error_result(
+    f"Nothing ran: {RESUME_ARGUMENT} must be the only argument, and the number in the result of a held call that was "
+    "made of this tool with this key."
+)
 
 # Another key of the same user may be in other hands, and a turn resumes its own calls.
 FIND = """
@@ -26,6 +34,15 @@ class HeldCall(Struct):
     workspace_id: int | None
     # Of its arguments, in bytes.
     size: int
+
+
+def approval_id_in(arguments: Any) -> int | None:
+    """None if the call does not ask to resume. 0, which names no approval, if it asks wrongly."""
+    if not isinstance(arguments, dict) or RESUME_ARGUMENT not in arguments:
+        return None
+    # Models quote numbers now and then. Beside other arguments, it could be left over in what is meant as a new call.
+    given = str(arguments[RESUME_ARGUMENT])
+    return int(given) if len(arguments) == 1 and re.fullmatch("[0-9]{1,18}", given) else 0
 
 
 async def find(context: CallContext, approval_id: int) -> HeldCall | None:

@@ -7,7 +7,7 @@ from apps.audit.endings import UNKNOWN_ADVICE, Ending, Status
 from apps.core.results import Result, error_result, text_result
 from apps.core.wordings import Reason
 from apps.gateway.context import Outcome
-from apps.gateway.held_calls import RESUME_TOOL
+from apps.gateway.held_calls import RESUME_ARGUMENT
 from apps.gateway.records import Draft, Record
 from apps.gateway.stored import Finding
 
@@ -45,7 +45,7 @@ def _result_of(record: Record | Finding, text: str) -> Result:
     if record.status == Status.PENDING_APPROVAL:
         return error_result(
             f"This call has not run: it needs a person's approval at {approval_url(record.approval_id)} . "
-            f'Once it is approved, call the tool {RESUME_TOOL} with {{"approvalId": {record.approval_id}}}, '
+            f'Once it is approved, call the same tool with only {{"{RESUME_ARGUMENT}": {record.approval_id}}}, '
             "or make the same call again with the same arguments, and it will run once."
         )
     if record.status == Status.STARTED:

@@ -68,11 +68,17 @@ class Request:
 
     @classmethod
     async def resuming(
-        cls, context: CallContext, approval_id: int, *, approval_wait: float = 0, on_held: OnHeld | None = None
+        cls,
+        context: CallContext,
+        approval_id: int,
+        tool: str | None,
+        *,
+        approval_wait: float = 0,
+        on_held: OnHeld | None = None,
     ) -> Self | None:
-        """Goes on with the call that this caller asked that approval for, if there is one."""
+        """Goes on with the call that this caller asked that approval for. None if there is none of that `tool`."""
         held = await held_calls.find(context, approval_id)
-        if held is None:
+        if held is None or tool not in (None, held.wire_name):
             return None
         context = replace(context, workspace_id=held.workspace_id or context.workspace_id)
         # The record has the arguments.

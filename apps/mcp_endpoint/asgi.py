@@ -1,12 +1,10 @@
-from bisect import insort
-
 from django.utils import timezone
 from mcp_types import INVALID_PARAMS
 
 from apps.core.net.asgi import Receive, Scope, Send
 from apps.gateway import access, catalogue, snapshot
 from apps.gateway.context import CallContext
-from apps.mcp_endpoint import cancellations, client_names, descriptions, guards, protocol, resuming
+from apps.mcp_endpoint import cancellations, client_names, descriptions, guards, protocol
 from apps.mcp_endpoint.exchange import ClientGone, Exchange
 from apps.mcp_endpoint.protocol import Message
 from apps.mcp_endpoint.rpc_errors import RpcError, rpc_error
@@ -61,8 +59,6 @@ async def _answer(exchange: Exchange, message: Message, context: CallContext) ->
             raise RpcError(200, "There is no such cursor: the list comes in one page.", INVALID_PARAMS)
         case "tools/list":
             tools = await catalogue.offered_tools(context)
-            if await catalogue.may_be_held(context, tools):
-                insort(tools, resuming.TOOL, key=lambda tool: tool.wire_name)
             await exchange.succeed(message.result(descriptions.tool_list(tools, modern=message.modern)))
         case "ping":
             await exchange.succeed({})

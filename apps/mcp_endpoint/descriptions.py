@@ -5,12 +5,11 @@ from typing import Any
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 
 from apps.gateway.catalogue import OfferedTool
-from apps.gateway.held_calls import RESUME_TOOL
 from apps.mcp_endpoint.protocol import SERVER_INFO, Message
 
 INSTRUCTIONS = (
     "Every call is checked against this team's rules and recorded. A call may need a person's approval: its result "
-    f"then gives a link and an id. Show that link to the user, and once it is approved call {RESUME_TOOL} with the id."
+    "then gives a link. Show that link to the user, and once it is approved call again as that result says."
 )
 ABOUT = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
 # A list depends on the key, and a change must show at once.

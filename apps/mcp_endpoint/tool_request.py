@@ -11,12 +11,11 @@ from apps.audit.endings import Status
 from apps.core import loop
 from apps.core.jsontext import dumps_leniently
 from apps.core.schemas import Schema
-from apps.gateway import outside, snapshot
+from apps.gateway import held_calls, outside, snapshot
 from apps.gateway.context import CallContext, Outcome
-from apps.gateway.held_calls import RESUME_TOOL
 from apps.gateway.operation import Operation
 from apps.gateway.snapshot import KeyEntry
-from apps.mcp_endpoint import cancellations, client_names, guards, protocol, resuming
+from apps.mcp_endpoint import cancellations, client_names, guards, protocol
 from apps.mcp_endpoint.exchange import Exchange
 from apps.mcp_endpoint.protocol import Message
 from apps.mcp_endpoint.rpc_errors import RpcError, rpc_error
@@ -50,10 +49,10 @@ class ToolCall:
 
     async def serve(self) -> None:
         name = cancellations.request_name(self.exchange, self.key, self.exchange.request_id)
-        request = await self._resumption() if self.name == RESUME_TOOL else await self._request(name)
+        request = await self._request(name)
         if request is None:
             await guards.authenticate(self.exchange, await snapshot.current())
-            await self.exchange.succeed(self.message.result(resuming.NOT_FOUND))
+            await self.exchange.succeed(self.message.result(held_calls.NOT_FOUND))
             return
         self.request = request
         # A task of its own, since a call with effects outlives its client. This one only listens for the end.
@@ -67,14 +66,15 @@ class ToolCall:
             cancellations.forget(name, self._cancel)
             self.request.close(delivered=self.exchange.delivered)
 
-    async def _resumption(self) -> outside.Request | None:
-        if approval_id := resuming.approval_id_in(self.arguments):
+    async def _request(self, name: str) -> outside.Request | None:
+        if (approval_id := held_calls.approval_id_in(self.arguments)) is not None:
             return await outside.Request.resuming(
-                self.context, approval_id, approval_wait=settings.INTERLOCK_APPROVAL_WAIT, on_held=self._report_held
+                self.context,
+                approval_id,
+                self.name,
+                approval_wait=settings.INTERLOCK_APPROVAL_WAIT,
+                on_held=self._report_held,
             )
-        return None
-
-    async def _request(self, name: str) -> outside.Request:
         if self.message.modern:
             await self._check_mirrored_arguments()
         try:

@@ -25,7 +25,7 @@ from apps.core.rest import replies
 from apps.core.rest.json_formats import JSONRenderer
 from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import ViewSet
-from apps.gateway import catalogue, database, outside, snapshot
+from apps.gateway import catalogue, database, held_calls, outside, snapshot
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.operation import Operation
 from apps.gateway.outcomes import UNFINISHED
@@ -76,8 +76,8 @@ class AgentToolsViewSet(ViewSet):
         if workspace_id and not Workspace.objects.usable_by(self.user).filter(pk=workspace_id).exists():
             raise exceptions.ValidationError({"workspaceId": ["There is no such workspace that you may use."]})
         reply, context = replies.current.get(), self._context(agent_id, workspace_id)
-        if "approval_id" in body:
-            call = _resumption(context, body["approval_id"])
+        if (approval_id := body.get("approval_id", held_calls.approval_id_in(body.get("arguments")))) is not None:
+            call = _resumption(context, approval_id, body.get("tool"))
         else:
             name = _idempotency_key(request, body.get("idempotency_key"))
             call_id = outside.id_for_key(name, self.user.pk, agent_id) if name else None
@@ -134,8 +134,8 @@ class AgentToolsViewSet(ViewSet):
         )
 
 
-def _resumption(context: CallContext, approval_id: int) -> outside.Request:
-    if call := loop.run(outside.Request.resuming(context, approval_id)):
+def _resumption(context: CallContext, approval_id: int, tool: str | None) -> outside.Request:
+    if call := loop.run(outside.Request.resuming(context, approval_id, tool)):
         return call
     raise exceptions.NotFound("No call of this agent that was made here with this key has that approval.")
 

@@ -10,9 +10,8 @@ from apps.approvals import actions
 from apps.approvals.models import Approval
 from apps.audit.models import CallRecord
 from apps.gateway import outside
-from apps.servers.models import Tool
 from apps.workspaces.models import Workspace
-from tests.gateway.client import request, tool_call
+from tests.gateway.client import tool_call
 from tests.gateway.world import text_of
 from tests.harness.waiting import wait_for
 
@@ -22,14 +21,14 @@ def no_waiting(settings):
     settings.INTERLOCK_APPROVAL_WAIT = 0
 
 
-def resume(approval_id):
-    return tool_call("interlock_resume", {"approvalId": approval_id})
+def resume(approval_id, tool="bank__pay", **more):
+    return tool_call(tool, {"interlockApprovalId": approval_id, **more})
 
 
 def hold(rpc, amount=5):
     told = text_of(rpc.result(tool_call(arguments={"amount": amount})))
     approval = Approval.objects.latest("pk")
-    assert f'interlock_resume with {{"approvalId": {approval.pk}}}' in told
+    assert f'with only {{"interlockApprovalId": {approval.pk}}}' in told
     return approval
 
 
@@ -42,6 +41,8 @@ def test_the_approved_arguments_run_once_and_only_for_the_key_that_asked(world, 
     world.approve(in_turn)
     for wrong, headers in [(approval.pk, other_key), (in_turn.approval_id, {}), (True, {}), (10**30, {}), ([], {})]:
         assert "Nothing ran" in text_of(rpc.result(resume(wrong), headers))
+    for wrong in (resume(approval.pk, "bank__look"), resume(approval.pk, amount=6)):
+        assert "Nothing ran" in text_of(rpc.result(wrong))
     assert upstream.ledger == []
 
     first = rpc.result(resume(str(approval.pk)))
@@ -84,19 +85,13 @@ def test_by_rest_it_runs_in_the_workspace_that_was_asked_for(world, upstream, ap
     actions.approve(Approval.objects.get(workspace_id=workspace.pk), user=world.user)
     assert api_as(make_user(is_superuser=True)).post(path, by_id).status_code == 404
     assert [own.post(path, body).status_code for body in ({}, asked | by_id)] == [400, 400]
-    for record in (own.post(path, by_id).json(), own.post(path, by_id).json()):
+    as_told = {"tool": "bank__pay", "arguments": {"interlockApprovalId": held["approvalId"]}}
+    for record in (own.post(path, as_told).json(), own.post(path, by_id).json()):
         assert (record["id"], record["status"]) == (held["id"], "succeeded")
     assert (own.post(path, asked).json()["status"], len(upstream.ledger)) == ("pending_approval", 1)
 
 
-def test_the_tool_is_listed_only_where_a_call_could_be_held(world, rpc):
-    def listed():
-        return [tool["name"] for tool in rpc.result(request("tools/list"))["tools"]]
-
-    Tool.objects.filter(name="pay").update(enabled=False)
-    assert listed() == ["bank__look"]
+def test_a_read_only_call_whose_approval_made_a_grant_keeps_its_record(world):
     world.rule("APPROVAL", "look")
-    assert listed() == ["bank__look", "interlock_resume"]
-
     world.approve(held := world.call("look"), term="1h")
     assert world.call("look").record_id == held.record_id == CallRecord.objects.get().pk

@@ -36,7 +36,6 @@ def test_a_plain_post_needs_no_handshake_and_gets_json(world, rpc, upstream):
     assert [(tool["name"], tool["annotations"]) for tool in tools] == [
         ("bank__look", {"readOnlyHint": True}),
         ("bank__pay", {"readOnlyHint": False, "title": "Pay"}),
-        ("interlock_resume", {"readOnlyHint": False, "idempotentHint": True}),
     ]
     response = rpc.post(LOOK, {"traceparent": f"00-{TRACE}-00f067aa0ba902b7-01"})
     assert response.headers["content-type"] == "application/json"

@@ -85,8 +85,7 @@ def test_the_python_sdk_lists_calls_sees_progress_and_cancels(world, rpc, upstre
     async def use():
         async with sdk_client(rpc, mode) as client:
             assert client.protocol_version == version
-            names = [tool.name for tool in (await client.list_tools()).tools]
-            assert names == ["bank__look", "bank__pay", "interlock_resume"]
+            assert [tool.name for tool in (await client.list_tools()).tools] == ["bank__look", "bank__pay"]
             result = (await client.call_tool("bank__look")).model_dump(mode="json", by_alias=True, exclude_none=True)
             await client.call_tool("bank__pay", {"amount": 1}, progress_callback=note)
 
