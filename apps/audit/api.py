@@ -150,7 +150,7 @@ class CallLogViewSet(ReadOnlyViewSet):
     @action(detail=False, pagination_class=None)
     def feed(self, request: Request) -> Response:
         """The sealed entries that you may see, in the chain's order. Follow `next` to get each exactly once."""
-        page = feed.page(self.user, **valid(FeedQuerySerializer, request.query_params.dict()))
+        page = feed.page(self.user, **valid(FeedQuerySerializer, request.query_params))
         return Response(FeedSerializer(page, context=self.get_serializer_context()).data)
 
     @extend_schema(responses={(200, CONTENT_TYPES["jsonl"]): OpenApiTypes.BINARY}, filters=False)
