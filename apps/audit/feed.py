@@ -7,7 +7,7 @@ from django.db.models import Exists, Max, OuterRef, Q
 
 from apps.accounts.models import User
 from apps.audit import changes
-from apps.audit.models import PAYLOADS, CallRecord, Change, Entry
+from apps.audit.models import PAYLOADS, REMARKS, CallRecord, Change, Entry
 from apps.core.db.excerpts import fill_in, short_only
 
 
@@ -52,6 +52,6 @@ def _visible_entries(user: User, span: Q, size: int) -> list[Entry]:
     # A few calls among a million are found from the caller's side.
     own = CallRecord.objects.visible_to(user)
     calls = own.filter(span).order_by("sequence").values_list("sequence", flat=True)[:size]
-    remarks = entries.filter(~Q(kind=Entry.Kind.CALL), Exists(own.filter(pk=OuterRef("record_id"))))
-    sequences: list[Any] = [*calls, *remarks.filter(record_id__isnull=False).values_list("pk", flat=True)[:size]]
+    remarks = entries.filter(REMARKS, Exists(own.filter(pk=OuterRef("record_id"))))
+    sequences: list[Any] = [*calls, *remarks.values_list("pk", flat=True)[:size]]
     return list(entries.filter(pk__in=sequences)[:size])

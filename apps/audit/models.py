@@ -14,6 +14,7 @@ from apps.core.fields import EncryptedTextField
 
 UNFINISHED = ("pending_approval", "started")
 UNSETTLED = Q(status="unknown", settled_at=None)
+REMARKS = Q(kind__in=("note", "settlement"))
 NEWEST_FIRST = ("-created_at", "-id")
 PAYLOADS = ("arguments", "result", "user_message")
 
@@ -211,6 +212,7 @@ class Entry(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["record_id"], name="entry_notes", condition=~Q(kind="call")),
+            models.Index(fields=["sequence"], name="entry_remarks", condition=REMARKS),
             models.Index(fields=["change_id"], name="entry_of_change", condition=Q(change_id__isnull=False)),
         ]
 

@@ -70,7 +70,7 @@ def test_each_reader_gets_what_the_call_log_and_the_history_show_them(make_user,
 
 def test_a_cursor_past_the_end_stays_where_it_is_and_a_bad_one_is_named(make_user, api_as):
     client = api_as(make_user(is_auditor=True))
-    assert client.get("/api/call-log/feed").json() == {"items": [], "next": 0, "last": 0}
+    assert client.get("/api/call-log/feed?after=").json() == {"items": [], "next": 0, "last": 0}
     assert client.get("/api/call-log/feed?after=7").json() == {"items": [], "next": 7, "last": 0}
     for query in ("after=-1", "after=x", f"after={2**63}", "size=201", "status=denied"):
         reply = client.get(f"/api/call-log/feed?{query}")

@@ -63,5 +63,11 @@ class Migration(migrations.Migration):
                 condition=models.Q(("change_id__isnull", False)), fields=["change_id"], name="entry_of_change"
             ),
         ),
+        migrations.AddIndex(
+            model_name="entry",
+            index=models.Index(
+                condition=models.Q(("kind__in", ("note", "settlement"))), fields=["sequence"], name="entry_remarks"
+            ),
+        ),
         migrations.RunSQL([QUEUE], "DROP FUNCTION audit_queue_changes CASCADE"),
     ]
