@@ -37,6 +37,7 @@ def saved(tmp_path_factory):
             base = site.create("knowledge-base", name="Notes", embeddingModel="Xenova/all-MiniLM-L6-v2")["id"]
             site.api.post(f"/api/knowledge-base/{base}/documents", files={"file": ("note.txt", NOTE.encode())})
             wait_for(lambda: site.sql("SELECT FROM audit_entry WHERE kind = 'call'"), what="a sealed record")
+            public_key = site.api.get("/api/call-log/public-key").json()["publicKey"]
             assert site.run("backup", file).returncode == 0
             secret_key = (site.home / "secret-key").read_text().strip()
             assert site.run("backup", file.with_name("keyless.zip"), "--without-key").returncode == 0
@@ -45,6 +46,7 @@ def saved(tmp_path_factory):
             model=model,
             key=site.admin_key,
             secret_key=secret_key,
+            public_key=public_key,
             agent=agent,
             finished=finished,
             waiting=waiting,
@@ -104,9 +106,10 @@ def test_an_upload_comes_back(restored):
     assert restored.api.get(f"/api/document/{document['id']}/download").content == NOTE.encode()
 
 
-def test_the_audit_chain_still_verifies(restored):
+def test_the_audit_chain_still_verifies_and_keeps_its_public_key(saved, restored):
     result = restored.run("audit", "verify")
     assert result.returncode == 0, result.stdout + result.stderr
+    assert restored.api.get("/api/call-log/public-key").json()["publicKey"] == saved.public_key
 
 
 def test_a_payment_that_was_waiting_cannot_be_made_from_the_restored_copy(saved, restored):
