@@ -35,7 +35,7 @@ def filled(entry: E, environment: Mapping[str, str], place: Place) -> E:
         if isinstance(text, list):
             return [fill(item, (*at, index)) for index, item in enumerate(text)]
         try:
-            values = {name: value_of(name, text) for name in references.names_in(text)}
+            values = {name: value_of(name, text) for name in set(references.names_in(text))}
             return references.resolve(text, values, is_address=True)
         except references.Unset as variable:
             problems.append(Problem(at, f"Set the environment variable {variable}, or write $${{ for a plain ${{."))

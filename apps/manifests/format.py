@@ -1,6 +1,7 @@
 """Version 1 of the configuration file. Its defaults belong to the format, so a file keeps its meaning over upgrades."""
 
 import difflib
+from collections import Counter
 from datetime import UTC, datetime
 from decimal import Decimal
 from types import UnionType
@@ -34,7 +35,7 @@ def _text(value: Any) -> Any:
 
 
 def _note_variables(text: str, info: pydantic.ValidationInfo) -> str:
-    if isinstance(info.context, set):
+    if isinstance(info.context, Counter):
         info.context.update(references.names_in(text))
     return text
 
@@ -273,11 +274,11 @@ class Manifest(Entry):
     webhooks: dict[Name, Webhook] = Field(default={}, description="By name.")
     tests: list[Expectation] = Field(default=[], description="For `interlock test`. Applying stores none of them.")
 
-    # The names of those that applying it would read.
-    _variables: set[str] = set()
+    _variables: Counter[str] = Counter()
 
     @property
-    def variables(self) -> set[str]:
+    def variables(self) -> Counter[str]:
+        """Those that applying it would read, with how often each stands in it."""
         return self._variables
 
 
@@ -286,7 +287,7 @@ def parse(data: Any) -> Manifest:
         raise Invalid(Problem((), f"It must be a mapping that starts with version: {VERSION}."))
     if str(data.get("version")) != str(VERSION):
         raise Invalid(Problem(("version",), f"This Interlock reads version {VERSION} of the format, so give that."))
-    variables: set[str] = set()
+    variables: Counter[str] = Counter()
     try:
         manifest = Manifest.model_validate(data | {"version": VERSION}, context=variables)
     except pydantic.ValidationError as error:

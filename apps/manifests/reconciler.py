@@ -13,7 +13,7 @@ from apps.core.errors import Conflict
 from apps.knowledge.models import KnowledgeBase
 from apps.manifests import differences, exporter, format, rule_remarks, sections
 from apps.manifests.differences import Outcome
-from apps.manifests.errors import Invalid
+from apps.manifests.errors import Invalid, Problem
 from apps.manifests.run import Run
 from apps.notifications.models import Webhook
 from apps.providers.models import ModelCard
@@ -22,6 +22,8 @@ from apps.servers.models import McpServer, Tool
 from apps.workspaces.models import Workspace
 
 MAX_NAMES_IN_NOTE = 10
+# A long value that a small file names many times would otherwise fill the memory.
+MAX_FILLED_IN = 16_000_000
 # Whatever refers to a thing goes before it.
 PRUNING_ORDER = ["webhooks", "rules", "agents", "knowledge_bases", "workspaces", "servers", "models", "groups"]
 
@@ -36,6 +38,8 @@ def apply(
     dry_run: bool = False,
 ) -> Outcome:
     """Raises Invalid with every problem. A dry run does the same work and rolls it back, but contacts no server."""
+    if sum(uses * len(environment.get(name, "")) for name, uses in manifest.variables.items()) > MAX_FILLED_IN:
+        raise Invalid(Problem((), f"Its variables would fill in more than {MAX_FILLED_IN:,} characters."))
     hold_lock("apply")
     run = Run(manifest, environment, prune, user, _stored_rows(user))
     before, rules_before = exporter.snapshot(), exporter.named_rules()
@@ -59,6 +63,10 @@ def apply(
         run.notes.append(f"Stored secrets were kept for variables that are not set: {_some(run.unset_variables)}.")
     if run.unchecked_rules:
         run.notes.append(f"No schema is known yet to check these rules' arguments by: {_some(run.unchecked_rules)}.")
+    # A name that was taken on the file's word may be misspelt, and its labels then guard nothing.
+    named = Tool.objects.filter(pk__in=run.named_tool_ids, server__first_discovered_at__isnull=False)
+    if lacking := named.filter(state=Tool.State.REMOVED).values_list("wire_name", flat=True):
+        run.notes.append(f"The file names tools that their servers do not list: {_some(lacking)}.")
     changes = differences.changes(before, exporter.snapshot())
     outcome = Outcome(rule_remarks.added_to(changes, rules_before, exporter.named_rules()), run.notes)
     transaction.set_rollback(dry_run)

@@ -53,8 +53,8 @@ def with_references(data: Any) -> Any:
     return replace_hidden(data, reference)
 
 
-def names_in(text: str) -> set[str]:
-    return set(filter(None, REFERENCE.findall(text)))
+def names_in(text: str) -> list[str]:
+    return list(filter(None, REFERENCE.findall(text)))
 
 
 def escaped(address: str) -> str:

@@ -39,6 +39,7 @@ class Run:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     saved_servers: list[McpServer] = field(default_factory=list)
+    named_tool_ids: set[int] = field(default_factory=set)
     unchecked_rules: list[str] = field(default_factory=list)
     unset_variables: list[str] = field(default_factory=list)
 

@@ -66,7 +66,7 @@ def apply_servers(run: Run) -> None:
             if run.store(server, values, partial(save_server, user=run.user)):
                 run.saved_servers.append(server)
             run.rows["servers"][code] = server
-            _tools(server, {name: (*place, "tools", name) for name in entry.tools})
+            _tools(run, server, {name: (*place, "tools", name) for name in entry.tools})
             for tool in Tool.objects.filter(server=server).select_for_update(no_key=True).order_by("pk"):
                 settings = entry.tools.get(tool.name) or format.ToolSettings()
                 labels = checked_labels(settings.labels, (*place, "tools", tool.name, "labels"))
@@ -223,7 +223,7 @@ def _secrets(run: Run, server: McpServer, entry: format.Server, place: Place) ->
     return merged | {"auth_type": auth_type}
 
 
-def _tools(server: McpServer, places: dict[str, Place]) -> list[Tool]:
+def _tools(run: Run, server: McpServer, places: dict[str, Place]) -> list[Tool]:
     """Until a server has been reached, its tools are taken on the file's word. The first discovery fills them in."""
     known = {tool.name: tool for tool in Tool.objects.filter(server=server, name__in=places)}
     missing = [name for name in places if name not in known]
@@ -235,6 +235,7 @@ def _tools(server: McpServer, places: dict[str, Place]) -> list[Tool]:
         for name in missing:
             taken.add(wired := wire_name(server.code, name, taken))
             known[name] = server.tools.create(name=name, wire_name=wired, state=Tool.State.REMOVED, ever_accepted=False)
+    run.named_tool_ids |= {tool.pk for tool in known.values()}
     return [known[name] for name in places]
 
 
@@ -264,7 +265,7 @@ def _bind_servers(run: Run, agent: Agent, choices: dict[str, Any], place: Place)
     tools = [
         tool
         for code, names in selected.items()
-        for tool in _tools(servers[code], {name: (*place, code, index) for index, name in enumerate(names)})
+        for tool in _tools(run, servers[code], {name: (*place, code, index) for index, name in enumerate(names)})
     ]
     agent_actions.set_tools(agent, tools)
     for code, server in servers.items():

@@ -1,12 +1,12 @@
 """What applying a file to a new installation would store, as rows that are never saved. It asks no database."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from typing import TypeVar
 
+import regex
 from django.core.exceptions import ValidationError
 
 from apps.accounts.models import Group
@@ -23,7 +23,7 @@ from apps.skills import registry
 
 Row = TypeVar("Row")
 
-HASHED_WIRE_NAME = re.compile(r".*_[0-9a-f]{6}")
+HASHED_WIRE_NAME = regex.compile(r".*_[0-9a-f]{6}")
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class StandIns:
             with self.entry("servers", code) as place:
                 self._add_server(code, server, place)
         self.agents = {code: self._agent(code, agent) for code, agent in manifest.agents.items()}
+        # Those that the file lists, before any test adds its own.
+        self._listed = list(self.tools.values())
         self.rules: dict[str, Policy] = {}
         for name, rule in manifest.rules.items():
             with self.entry("rules", name) as place:
@@ -97,10 +99,23 @@ class StandIns:
         name = wired.removeprefix(f"{code}__")
         if not name or HASHED_WIRE_NAME.fullmatch(name):
             raise Invalid(Problem(place, f"This hides the tool's own name. List it under servers.{code}.tools."))
+        if alike := self._spelt_alike(self.servers[code], name):
+            remedy = f"If this is another tool, list it under servers.{code}.tools."
+            raise Invalid(Problem(place, f"Did you mean {wire_name(code, alike, ())}? {remedy}"))
         tool = self._tool(self.servers[code], name)
         if tool.wire_name != wired:
             raise Invalid(Problem(place, f"List the tool under servers.{code}.tools, and call it {tool.wire_name}."))
         return tool
+
+    def _spelt_alike(self, server: McpServer, name: str) -> str | None:
+        """A name in the file that is one slip away. A test of a misspelt tool would pass by the default, or unbound."""
+        ruled = [rule.tool_name for rule in self.rules.values() if rule.server_id in (None, server.pk)]
+        known = [tool.name for tool in self._listed if tool.server_id == server.pk]
+        # A rule does not vouch for its own spelling, which the test may have copied.
+        known += [] if name in ruled else [each for each in ruled if "*" not in each]
+        one_edit = regex.compile(f"(?i)(?:{regex.escape(name)}){{e<=1}}")
+        alike = (each for each in known if one_edit.fullmatch(each) or sorted(each) == sorted(name))
+        return next((each for each in alike if each != name), None)
 
     def _add_built_in_tools(self) -> None:
         for code, skill_set in registry.installed().items():

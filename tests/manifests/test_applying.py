@@ -364,7 +364,8 @@ def test_conditions_are_checked_against_the_tools_of_a_server_that_the_same_file
     with pytest.raises(Invalid, match=r"rules\.quiet\.condition: .*amout"):
         apply(text)
     assert not McpServer.objects.filter(code="box").exists()
-    apply(text.replace("amout", "amount"))
+    misspelt = text.replace("amout", "amount").replace("name: Box", "name: Box, tools: {pya: {labels: [money]}}")
+    assert apply(misspelt).notes == ["The file names tools that their servers do not list: box__pya."]
     Policy.objects.update(condition="has(args.amout)")
     [note] = apply(text).notes
     assert note.startswith("rules.quiet.condition: ")

@@ -62,6 +62,9 @@ def test_a_test_can_set_the_time_and_what_is_spent():
         ("box__broken", "bax__broken", "tests[13].tool: “bax__broken” is neither"),
         ("box__broken", "broken", "tests[13].tool: “broken” is neither"),
         ("box__broken", "box__a.b", "tests[13].tool: List the tool under servers.box.tools"),
+        ("box__broken", "box__brokn", "tests[13].tool: Did you mean box__broken?"),
+        ("box__write, expect", "box__wirte, expect", "tests[14].tool: Did you mean box__write?"),
+        ("closed__unlisted", "closed__Wipe", "tests[15].tool: Did you mean closed__wipe?"),
         ("groups: [sales], ", "groups: [Sales], ", "tests[5].groups[0]: There is no “Sales”"),
         ("groups: [sales], ", "group: [sales], ", "tests[5].group: There is no such key. Did you mean groups?"),
         ("user: sam", "spent: {small: 1}", "tests[5].spent.small: There is no “small” among the rules with a quota"),
@@ -82,6 +85,13 @@ def test_a_mistake_in_the_file_is_an_error_and_never_a_pass(old, new, complaint)
     with pytest.raises(Invalid) as refused:
         expectations.check(parsed(TESTED.replace(old, new, 1)))
     assert [str(problem)[: len(complaint)] for problem in refused.value.problems] == [complaint]
+
+
+def test_a_misspelling_that_a_rule_shares_is_found_and_a_similar_tool_can_be_listed():
+    head = HEAD.replace("toolName: wipe", "toolName: swipe")
+    with pytest.raises(Invalid, match="Did you mean box__wipe"):
+        check("agent: clerk, tool: box__swipe", head)
+    assert check("agent: clerk, tool: box__swipe", head.replace("    tools:\n", "    tools:\n      swipe:\n")).passed
 
 
 def test_the_command_needs_and_creates_nothing_and_names_the_deciding_rule(tmp_path, monkeypatch):

@@ -35,7 +35,7 @@ def test_one_file_serves_two_installations_and_shows_no_secret():
     assert not [secret for secret in SECRETS.values() if secret in repr(outcome) + export()]
     assert apply(FILE, STAGING).changes == apply(FILE, STAGING | {"DB_PASSWORD": ""}).changes == []
     assert changed(apply(FILE, STAGING | {"HOST": "127.0.0.1:2"})) == ["~ models.Local", "~ servers.ledger"]
-    assert parsed(FILE + "webhooks: {chat: {url: '${HOOK}'}}").variables == {*STAGING, "HOOK"}
+    assert parsed(FILE + "webhooks: {chat: {url: '${HOOK}'}}").variables.keys() == {*STAGING, "HOOK"}
 
 
 def test_an_export_of_what_looks_like_a_reference_applies_as_the_same_values():
@@ -56,8 +56,9 @@ def test_an_export_of_what_looks_like_a_reference_applies_as_the_same_values():
         (FILE, {"DB_PASSWORD": ""}, "servers.sql.inlineSecrets.DB_PASSWORD: Set the environment variable DB_PASSWORD."),
         (FILE, {"BIN": "/\udcff"}, "servers.sql.command: The variable BIN holds a character"),
         (FILE.replace("/v1", "/${DB_PASSWORD}"), {}, "models.Local.baseUrl: This is stored readable"),
+        (FILE.replace("${BIN}", "${BIN}" * 200), {"BIN": "x" * 100_000}, "the file: Its variables would fill in more"),
     ],
-    ids=["unset", "unset secret", "not text", "secret in the open"],
+    ids=["unset", "unset secret", "not text", "secret in the open", "too much"],
 )
 def test_a_variable_that_cannot_be_used_is_named(text, variables, complaint):
     with pytest.raises(Invalid) as refused:

@@ -176,6 +176,11 @@ def test_its_calls_and_its_history_become_evidence(upgraded, facts, tmp_path):
     rows = [json.loads(line) for line in file.read_text().splitlines()]
     assert set(facts["history"]) <= {row["change"]["id"] for row in rows if row["type"] == "change"}
     assert facts["head"] in {f"{row['sequence']}:{row['hash']}" for row in rows if "hash" in row}
+    fed = []
+    while len(fed) < rows[-1]["sequence"]:
+        page = send(upgraded.api, "GET", f"call-log/feed?after={len(fed)}")
+        fed += page["items"]
+        assert len(fed) == page["next"]
 
 
 def test_the_releases_configuration_file_changes_nothing_in_its_upgraded_installation(upgraded, release, facts):
