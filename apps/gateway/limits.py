@@ -32,13 +32,13 @@ class Allowance:
 @dataclass(frozen=True, slots=True)
 class Budget:
     name: str
-    bytes_per_hour: int
+    per_hour: int
 
     async def spend(self, user_id: int, size: int) -> int | None:
         """None if `size` was there to spend. Otherwise nothing is spent, and this gives the seconds to wait."""
         if not size:
             return None
-        counter = Counter(f"calls:{self.name}-bytes:{user_id}", self.bytes_per_hour)
+        counter = Counter(f"calls:{self.name}-budget:{user_id}", self.per_hour)
         taken = await counters.take((counter,), HOUR, least=size, most=size)
         return math.ceil(taken.seconds) if taken.full else None
 

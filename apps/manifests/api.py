@@ -7,16 +7,20 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core import loop
 from apps.core.db.transactions import limit_lock_waits
-from apps.core.errors import Conflict
+from apps.core.errors import Conflict, Overloaded
 from apps.core.rest.serializers import ObjectField, Serializer, valid
 from apps.core.rest.viewsets import ViewSet
+from apps.gateway.limits import Budget
 from apps.manifests import exporter, format, reconciler
 from apps.manifests.errors import Invalid
 from apps.policies.models import Policy
 
 # A request that waits holds one of its process's few database connections.
 LOCK_WAIT_SECONDS = 15
+# A diff says whether a secret that was sent is the stored one, so unlimited dry runs could guess a password.
+APPLIES = Budget("applies", 60)
 
 
 class ApplySerializer(Serializer):
@@ -70,6 +74,10 @@ class ConfigurationViewSet(ViewSet):
     def apply(self, request: Request) -> Response:
         """Make the configuration match a file, wholly or not at all, with your own rights."""
         body = valid(ApplySerializer, request.data)
+        if not self.user.is_superuser and (wait := loop.run(APPLIES.spend(self.user.pk, 1))) is not None:
+            raise Overloaded(
+                f"Only a superuser may apply more than {APPLIES.per_hour} times an hour.", retry_after=wait
+            )
         try:
             manifest = format.parse(body["configuration"])
             with transaction.atomic():

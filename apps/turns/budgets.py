@@ -17,12 +17,10 @@ FORKS = Budget("fork", 256 << 20)
 
 def spend(budget: Budget, user_id: int, size: int) -> None:
     """Raises Overloaded past the budget. What is larger than all of it, such as a long session's fork, takes it all."""
-    if size > FREE_BYTES and (wait := loop.run(budget.spend(user_id, min(size, budget.bytes_per_hour)))) is not None:
+    if size > FREE_BYTES and (wait := loop.run(budget.spend(user_id, min(size, budget.per_hour)))) is not None:
         sentences = {
             MESSAGES.name: _("You may send %(limit)d MiB of long messages an hour. Try again in %(wait)d s."),
             DIRECT_CALLS.name: _("You may send %(limit)d MiB of long arguments an hour. Try again in %(wait)d s."),
             FORKS.name: _("Your forks may copy %(limit)d MiB an hour. Try again in %(wait)d s."),
         }
-        raise Overloaded(
-            sentences[budget.name] % {"limit": budget.bytes_per_hour >> 20, "wait": wait}, retry_after=wait
-        )
+        raise Overloaded(sentences[budget.name] % {"limit": budget.per_hour >> 20, "wait": wait}, retry_after=wait)

@@ -15,7 +15,7 @@ LONG = "x" * 4000
 @pytest.fixture(autouse=True)
 def small_budgets(monkeypatch):
     for name in ("MESSAGES", "DIRECT_CALLS", "FORKS"):
-        monkeypatch.setattr(budgets, name, replace(getattr(budgets, name), bytes_per_hour=10_000))
+        monkeypatch.setattr(budgets, name, replace(getattr(budgets, name), per_hour=10_000))
 
 
 @pytest.mark.parametrize("body", [{"message": LONG}, {"call": {"tool": "no_such_tool", "arguments": {"text": LONG}}}])
