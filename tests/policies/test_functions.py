@@ -117,8 +117,14 @@ READS = [
     "SELECT `order id`, GROUP_CONCAT(a SEPARATOR ',') FROM `my-db`.t LIMIT 1, 2",
     "SELECT TOP (5) [order id] FROM dbo.t WITH (NOLOCK)",
     *("EXPLAIN (ANALYZE, FORMAT JSON) SELECT 1", "explain query plan select 1", "SHOW TABLES", "DESCRIBE orders"),
+    *("SHOW search_path", "SHOW CREATE TABLE shop.`orders`", "EXPLAIN FORMAT=JSON SELECT 1"),
+    *("PRAGMA table_info(orders);", "pragma main.foreign_key_list('orders')", "PRAGMA table_list"),
+    "SELECT TRUNCATE(a, 2), time_to_sec(b) FROM t USE INDEX (i)",
+    "SELECT current_setting('a') FROM t WHERE a = ANY(ARRAY[1, 2]) AND b ~ '^[a-z]+$'",
 ]
 DOES_MORE = [
+    *("SHOW shutdown", "SHOW CREATE DATABASE a", "PRAGMA optimize", "PRAGMA journal_mode(off)", "SELECT 1 USE a"),
+    *("PRAGMA table_info(a); TRUNCATE a", "SELECT a[b[1]] + ']; DELETE FROM t; --'"),
     *("", ";", "-- nothing", "SELECT (", "SELECT 'a", "hello", "SELECT FROM WHERE", None, ["SELECT 1"]),
     *("SELECT 1; DELETE FROM t", "SELECT 1; VACUUM", "SELECT 1 DELETE FROM t", "SELECT 1DELETE FROM t", "CALL p()"),
     *("WITH d AS (DELETE FROM t RETURNING *) SELECT * FROM d", "WITH a AS (SELECT 1) REPLACE t SELECT * FROM a"),

@@ -14,7 +14,7 @@ from typing import Any
 from sqlglot import Dialect, exp
 
 from apps.core.cpu_budget import CpuBudget, TooSlow
-from apps.policies.language.sql_words import BEFORE_BRACKETS, WRITING
+from apps.policies.language.sql_words import BEFORE_BRACKETS, HARMLESS_PAIRS, WRITING
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 30
@@ -37,7 +37,19 @@ TOKEN = re.compile(
     | (?! -- | /\* | // | := ) [-(),.;\[\]*+/%<>=!~|&^:?@]""",
     re.VERBOSE | re.DOTALL,
 )
-EXPLAIN = re.compile(r"(?i)\Aexplain\b(?:\s*\((?!\s*select\b)[\w\s,]*\)|\s+(?:analy[sz]e|verbose|query\s+plan)\b)*")
+EXPLAIN = re.compile(
+    r"""\A explain\b (?: \s* \( (?! \s*select\b ) [\w\s,]* \)
+    | \s+ (?: analy[sz]e | verbose | query\s+plan | format \s*=\s* (?: json | tree | traditional ) ) \b )*""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# Questions about the database itself. They hold no expression, and the parser passes most of them on as bare text.
+NAME = r"""(?: [\w.] | "[^"]*" | '[^']*' | `[^`]*` )++"""
+LOOKUP = re.compile(
+    rf"""show \s+ (?: create \s+ (?: table | view ) \s+ )? {NAME}
+    | pragma \s+ (?: \w+\. )? (?: (?: table | index ) _ (?: x?info | list ) | foreign_key_list | database_list )
+        (?: \s* \( \s* {NAME} \s* \) )?""",
+    re.VERBOSE | re.IGNORECASE,
+)
 READING = re.compile(r"(?i)[\s(]*(?:select|with|values|show|describe|desc)\b.", re.DOTALL)
 # Oracle's `sequence.nextval`, and PostgreSQL's `(123).pg_terminate_backend`, are calls without brackets.
 CALLED_AS_FIELD = re.compile(r"(?i)nextval|setseed|ts_stat|lo_(?:import|unlink|create?)|(?:pg_|dblink).*")
@@ -71,13 +83,15 @@ def _tokens(sql: str) -> Iterator[re.Match[str]]:
 def _statements(sql: str) -> Iterator[str]:
     """Without their comments."""
     pieces: list[str] = []
-    depth, has_brackets = 0, False
+    depth, may_be_in_name = 0, False
+    # SQL Server reads ]] as part of the name.
+    doubles_brackets = "]]" in sql
     for token in _tokens(sql):
         text = token[0]
         depth += (text in ("(", "[")) - (text in (")", "]"))
-        has_brackets |= text == "["
+        may_be_in_name = text == "[" or (may_be_in_name and (text != "]" or doubles_brackets))
         # To SQLite and SQL Server, [ opens a name that the first ] ends, even one that is in a string to others.
-        if depth > MAX_DEPTH or (has_brackets and text != "]" and "]" in text):
+        if depth > MAX_DEPTH or (may_be_in_name and text != "]" and "]" in text):
             raise Unsure
         if text == ";":
             yield "".join(pieces)
@@ -89,12 +103,15 @@ def _statements(sql: str) -> Iterator[str]:
 
 def _reads(statement: str, budget: CpuBudget) -> bool:
     tokens = [token for token in _tokens(statement) if token.lastgroup != "space"]
-    if not READING.match(statement) or any(token[0].lower() in WRITING for token in tokens):
+    words = [token[0].lower() for token in tokens]
+    writing = {pair[0] for pair in pairwise([*words, ""]) if pair not in HARMLESS_PAIRS} & WRITING
+    if LOOKUP.fullmatch(statement):
+        return writing <= {"create"}
+    if writing or not READING.match(statement):
         return False
     tree = _parsed(statement, MAX_NODES_PER_TOKEN * len(tokens), budget)
     # The t of `WITH t(a, b) AS` and `AS t(a, b)` is no function.
     aliases = {alias.this.meta.get("start") for alias in tree.find_all(exp.TableAlias) if alias.this and alias.columns}
-    words = [token[0].lower() for token in tokens]
     # PostgreSQL's own schema may stand before a name, unless the statement gives a table that name.
     is_shadowed = any(word.strip('"') == CATALOG and after != "." for word, after in pairwise([*words, ""]))
     for index, (word, after) in enumerate(pairwise([*words, ""])):
