@@ -115,7 +115,7 @@ class Folder(Fence):
         with suppress(ValueError):
             if folder.startswith("/") and under(folder, folder):
                 return folder
-        raise ValidationError(gettext("Give the folder's whole path, such as /projects/x, with no backslash."))
+        raise ValidationError(gettext("Give the folder's whole path, such as /projects/x, with no backslash or *."))
 
     def outside(self, value: str) -> str:
         return f"!under({value}, {literal(self.cleaned_data['folder'])})"

@@ -59,7 +59,10 @@ REFUSED = {
     'type(args.id) == "int"': "Write type(args.id) == int instead.",
     'now > "2030-01-01T00:00:00Z"': 'now > timestamp("2030-01-01T00:00:00Z")',
     'args.mode == "Fast"': 'Use one of: "fast", "safe".',
-    'args.mode in ["fast", "slow"]': 'does not allow "slow"',
+    'args.mode in ["fast", "Safe"]': 'does not allow "Safe"',
+    'args.mode in ["quick", "slow"]': 'does not allow "quick"',
+    '"Delete" in tool.labels': 'Write "delete" instead.',
+    'under(args.note, "/secrets/*")': "not valid there",
     "args.lines.exists(line, line.parts[0].cost > 1)": "Use one of: line.parts[0].price, line.parts[0].parts.",
     'args.lines.filter(a, true).all(b, b.price == "1")': "Write b.price == 1 instead.",
     "args.lines.price > 1": "args.lines.exists(each, each.price",
@@ -85,6 +88,7 @@ REFUSED = {
     "Point{x: 1} == 1": "not valid CEL",
 }
 DOUBTED = {
+    'args.mode in ["fast", "slow"]': 'does not allow "slow"',
     '["Ann Lee"].exists(name, name == user.name || name == agent.code)': "cannot be an agent's code",
     '"Sales" in user.groups': "no group named “Sales”",
     'agent.code == "byer"': 'Did you mean "buyer"?',

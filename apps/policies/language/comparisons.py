@@ -8,7 +8,7 @@ from django.utils.text import Truncator, get_text_list
 from django.utils.translation import gettext as _
 
 from apps.policies.language.shapes import Kind, Shape
-from apps.policies.language.surroundings import Finding, Surroundings, quoted, write
+from apps.policies.language.surroundings import Finding, Surroundings, closest, quoted, write
 from apps.policies.language.syntax import ORDERINGS, Form, Node
 
 NULL = frozenset([Kind.NULL])
@@ -68,18 +68,21 @@ def equality(left: Operand, symbol: str, right: Operand, around: Surroundings) -
         for literal in sorted(other.shape.literals, key=lambda node: node.start):
             # One that comes by a loop's variable may be there for another comparison.
             is_here = other.node.start <= literal.start < other.node.end
-            for finding in _about_literal(literal, one, around):
+            for finding in _about_literal(literal, other.shape.literals, one, around):
                 yield Finding(finding.text, finding.refuses and is_here)
 
 
-def _about_literal(literal: Node, fact: Operand, around: Surroundings) -> Iterator[Finding]:
+def _about_literal(literal: Node, among: frozenset[Node], fact: Operand, around: Surroundings) -> Iterator[Finding]:
     value, shape = literal.value, fact.shape
     if shape.meaning and isinstance(value, str):
         yield from around.findings(shape.meaning, value)
     if shape.values and value is not None and value not in shape.values:
         known = ", ".join(list(dict.fromkeys(map(quoted, shape.values)))[:MAX_LISTED])
         text = _("The schema does not allow %(literal)s in %(value)s. Use one of: %(known)s.")
-        yield Finding(text % {"literal": literal.text, "value": fact.text, "known": known}, not around.is_pattern)
+        # Beside a value that is allowed, as in ["DELETE", "PATCH"], it may be there for a later version of the tool.
+        is_slip = closest(str(value), [str(each) for each in shape.values])
+        is_foresight = around.is_pattern or (not is_slip and any(each.value in shape.values for each in among))
+        yield Finding(text % {"literal": literal.text, "value": fact.text, "known": known}, not is_foresight)
 
 
 def _is_quoted_number(node: Node) -> bool:

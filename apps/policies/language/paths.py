@@ -13,6 +13,8 @@ NOT_PLAIN = re.compile(r"\A(?:[~$]|[A-Za-z][A-Za-z0-9+.-]*:)|[\\\x00-\x1f\x7f]")
 
 def under(paths: Any, folders: Any) -> bool:
     """A list that is partly inside would get past `DENY when under()` as false, and past `ALLOW` as true."""
+    if any("*" in folder for folder in _texts(folders)):
+        raise ValueError("a folder is given without *, and all that lies in it is under it")
     verdicts = {_is_under(path, _texts(folders)) for path in _texts(paths)}
     if len(verdicts) > 1:
         raise ValueError("some of the paths are under the folder and some are not")

@@ -59,6 +59,9 @@ class Surroundings:
                 else:
                     missing = _("This rule covers no tool named “%s”.") % name
                     yield Finding(_guessing(missing, name, {tool.name for tool in self.tools}), refuses=False)
+            case Meaning.LABEL if name != name.lower():
+                missing = _("No tool has the label “%s”.") % name
+                yield Finding(f"{missing} {write(quoted(name.lower()))}")
             case Meaning.LABEL if self.labels is not None and name not in self.labels:
                 yield Finding(_guessing(_("No tool has the label “%s”.") % name, name, self.labels), refuses=False)
             case Meaning.HOST if name and (host := _host_in(name)) != name:
