@@ -94,19 +94,21 @@ def _refuse_escape(
 ) -> None:
     """Refuses a change of what `variable` holds that could take calls out of someone else's guardrail.
 
-    A condition that reads nothing else is tried on each pair of facts, before and after. Others go by what they name.
+    A condition that reads nothing else is tried on each pair of facts, before and after.
+    Other conditions, and the sums of quotas, go by what they name.
     """
     for policy in guardrails:
-        reads = compile_condition(policy.condition).uses & VARIABLES.keys() if policy.condition else set()
-        if variable not in reads or may_change(change_tracking.actor(), policy):
-            continue
-        if reads == {variable}:
-            read = Rule.of(policy).read_condition
-            escapes = any(read(old) is not Reading.FALSE and read(new) is Reading.FALSE for old, new in trials)
-        else:
-            escapes = (tree := parse(policy.condition)) is None or is_named(list(tree.walk()))
-        if escapes:
-            raise PermissionDenied(f"{message} {refusal(policy)}")
+        for field, source in policy.expressions.items():
+            reads = compile_condition(source).uses & VARIABLES.keys()
+            if variable not in reads or may_change(change_tracking.actor(), policy):
+                continue
+            if field == "condition" and reads == {variable}:
+                read = Rule.of(policy).read_condition
+                escapes = any(read(old) is not Reading.FALSE and read(new) is Reading.FALSE for old, new in trials)
+            else:
+                escapes = (tree := parse(source)) is None or is_named(list(tree.walk()))
+            if escapes:
+                raise PermissionDenied(f"{message} {refusal(policy)}")
 
 
 def _names_agent(nodes: list[Node], codes: Iterable[str]) -> bool:

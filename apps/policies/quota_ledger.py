@@ -1,6 +1,5 @@
 """The totals of quotas. The gateway charges each call that it starts. A new quota begins with the call log."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,7 +29,6 @@ from apps.policies.rules import Rule
 MAX_LISTED_TOTALS = 20
 # A call that was held ran some time after it was recorded, and before it was finished.
 RAN_AT = Case(When(approval_id=None, then="created_at"), default=Coalesce("finished_at", Now()))
-ONE_ARGUMENT = re.compile(r"args(\.\w+)+")
 
 INSERT = """
 INSERT INTO policies_charge (policy_id, call_id, account, at, amount, running)
@@ -128,9 +126,11 @@ def _charges_in_log(
     held_since = since - timedelta(hours=settings.INTERLOCK_APPROVAL_HOURS + 1)
     calls = CallRecord.objects.filter(logged_calls.covered_by(rule), status__in=logged_calls.MAY_HAVE_RUN)
     calls = calls.annotate(ran_at=RAN_AT).filter(created_at__gt=held_since, ran_at__gt=since).order_by("ran_at")
-    readable = rule.reads_arguments and _may_read_earlier_arguments(policy, rule)
+    # A total of `args.pin` would show an operator what they may not read.
+    reads_all = policy.author is None or policy.author.sees_all_payloads
     running: dict[int, Decimal] = defaultdict(Decimal)
-    for call in reader.rows(calls, "ran_at", with_arguments=readable):
+    for call in reader.rows(calls, "ran_at", with_arguments=rule.reads_arguments):
+        readable = rule.reads_arguments and (reads_all or call.caller_id == policy.author_id)
         arguments = logged_calls.arguments_of(call) if readable else None
         if rule.reads_arguments and arguments is None:
             amount = earlier.get(call.call_id, Decimal(0))
@@ -142,11 +142,3 @@ def _charges_in_log(
             if call.status == Status.STARTED:
                 running_calls.append(call.call_id)
             yield call.call_id, account, call.ran_at, amount, running[account]
-
-
-def _may_read_earlier_arguments(policy: Policy, rule: Rule) -> bool:
-    """A total of `args.token.startsWith("a") ? 1 : 0`, then of "b", would spell out a payload to an operator."""
-    if policy.author is None or policy.author.sees_all_payloads:
-        return True
-    picks_by_arguments = rule.condition is not None and "args" in rule.condition.uses
-    return not picks_by_arguments and ONE_ARGUMENT.fullmatch(policy.expressions["quota"]) is not None

@@ -8,7 +8,7 @@ from django.db.models import F
 from apps.agents import actions as bindings
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
-from apps.policies import quota_ledger
+from apps.policies import logged_calls, quota_ledger
 from apps.policies.models import Charge, Ledger, Policy
 from tests.gateway.upstream import text_result
 from tests.locks import waiting_for_a_lock
@@ -118,16 +118,21 @@ def test_a_total_does_not_depend_on_the_age_of_its_rule(world):
     assert pay(world, 502, 501) == ["denied", "succeeded"]
 
 
-def test_an_operator_cannot_spell_out_earlier_arguments_with_a_total(world, make_user):
+def test_a_new_total_shows_an_operator_only_their_own_earlier_arguments(world, make_user):
+    operator, auditor = make_user(is_operator=True, groups=[world.team]), make_user(is_operator=True, is_auditor=True)
     world.call("pay", {"amount": 7, "token": "abc"})
-    operator, auditor = make_user(is_operator=True), make_user(is_operator=True, is_auditor=True)
+    world.call("pay", {"amount": 100, "token": "abc"}, user_id=operator.pk)
     probe = {"condition": 'args.token.startsWith("a")'}
     rules = [
         limit(world, author=operator, **probe),
         limit(world, author=auditor, **probe),
         limit(world, author=operator),
     ]
-    assert [quota_ledger.left(rule) for rule in rules] == [5000, 4993, 4993]
+    assert [quota_ledger.left(rule) for rule in rules] == [4900, 4893, 4900]
+    pay(world, 20)
+    rules[2].quota = DAY | {"window": "2d"}
+    rules[2].save()
+    assert quota_ledger.left(rules[2]) == 4880
 
 
 def test_a_call_past_an_approval_quota_is_held_and_counts_once_it_runs(world):
@@ -162,3 +167,22 @@ def test_rest_makes_a_quota_a_guardrail_and_shows_what_is_left(world, api_as, ma
             assert says in api.post("/api/policy", rule | {"quota": DAY | change}).json()["quota"][0]
     assert "must deny or ask" in api.post("/api/policy", rule | {"effect": "ALLOW"}).json()["quota"][0]
     assert Policy.objects.filter(quota__isnull=False).count() == 1
+
+
+def test_a_call_that_fails_while_its_quota_is_counted_again_waits_for_nothing(world, upstream, monkeypatch):
+    rule, read = limit(world), logged_calls.arguments_of
+    upstream.behaviour["pay"] = text_result("No funds.", isError=True)
+    upstream.hold()
+    running, ended = world.begin("pay", {"amount": 3000}, call_id=uuid4()), []
+    upstream.wait_for_call(1)
+
+    def fail_meanwhile(call):
+        upstream.release()
+        waiting_for_a_lock(running.task)
+        ended.append(running.task.done())
+        return read(call)
+
+    monkeypatch.setattr(logged_calls, "arguments_of", fail_meanwhile)
+    rule.quota = DAY | {"window": "2d"}
+    rule.save()
+    assert (ended, world.statuses, quota_ledger.left(rule)) == ([True], ["failed"], 5000)

@@ -184,6 +184,13 @@ def test_labelling_is_no_way_round_a_guardrail(api, api_as, other, theirs, condi
     assert api_as(other).patch(url, {"labels": labels}).status_code == 200
 
 
+def test_labelling_is_no_way_round_the_sum_of_a_quota(api, theirs):
+    make_server("files", "wipe").tools.update(labels=["costly"])
+    theirs(quota={"max": 10, "window": "1h", "sum": "'costly' in tool.labels ? 1 : 0"})
+    url = f"/api/tool/{tool('files__wipe').pk}"
+    assert [api.patch(url, {"labels": labels}).status_code for labels in ([], ["costly", "slow"])] == [403, 200]
+
+
 def test_a_file_that_an_operator_applies_takes_no_tool_out_of_a_guardrail(api, sample, theirs):
     Tool.objects.filter(name="pay_supplier").update(labels=["money"])
     theirs(condition="'money' in tool.labels")

@@ -51,9 +51,11 @@ BEGIN
     RETURN 0;
 END $$;
 
+-- A locked charge is being deleted. Waiting would deadlock with a recount, which locks the call's record next.
 CREATE FUNCTION quota_refund() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE policies_charge SET refunded = true WHERE call_id = NEW.call_id;
+    UPDATE policies_charge SET refunded = true
+    WHERE id = ANY(ARRAY(SELECT id FROM policies_charge WHERE call_id = NEW.call_id FOR UPDATE SKIP LOCKED));
     RETURN NEW;
 END $$;
 
