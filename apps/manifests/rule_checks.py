@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from apps.manifests.errors import Place, Problem
 from apps.policies.language.surroundings import Surroundings
 from apps.policies.models import Policy
+from apps.policies.rule_problems import verdicts
 from apps.policies.rules import name_matches
 from apps.servers.models import Tool
 
@@ -29,7 +30,7 @@ class RuleChecks:
 
     def findings(self, policy: Policy, place: Place) -> Iterator[tuple[Problem, bool]]:
         """Each with whether it is surely a mistake."""
-        for field, verdict in policy.verdicts(self.covered(policy), self._names).items():
+        for field, verdict in verdicts(policy, self.covered(policy), self._names).items():
             if verdict.problem:
                 yield Problem((*place, field), verdict.problem), True
             yield from ((Problem((*place, field), warning), False) for warning in verdict.warnings)

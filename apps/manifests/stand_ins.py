@@ -17,6 +17,7 @@ from apps.manifests.errors import Invalid, Place, Problem
 from apps.manifests.rule_checks import RuleChecks
 from apps.manifests.run import checked_labels, problems_of
 from apps.policies.models import Policy
+from apps.policies.rule_problems import own_problems, wire_name_problem
 from apps.servers.definitions import wire_name
 from apps.servers.models import McpServer, Tool
 from apps.skills import registry
@@ -65,7 +66,7 @@ class StandIns:
         names = [(tool.name, tool.wire_name, tool.server.code) for tool in self.tools.values()]
         doubts: list[Problem] = []
         for name, policy in self.rules.items():
-            if message := policy.wire_name_problem(names):
+            if message := wire_name_problem(policy.tool_name, names):
                 self.problems.append(Problem(("rules", name, "toolName"), message))
             for problem, is_sure in checks.findings(policy, ("rules", name)):
                 (self.problems if is_sure else doubts).append(problem)
@@ -176,7 +177,7 @@ class StandIns:
         if entry.approver_group:
             policy.approver_group = find(self.groups, entry.approver_group, "groups", (*place, "approverGroup"))
         policy.clean_fields(exclude={"agent", "server", "approver_group"})
-        if problems := policy.own_problems():
+        if problems := own_problems(policy):
             raise ValidationError(problems)
         return policy
 

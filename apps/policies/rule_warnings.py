@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from apps.accounts.models import User
 from apps.policies.models import Policy
 from apps.policies.outranked_denials import exceptions_to, outranked_denials
+from apps.policies.rule_problems import verdicts
 from apps.policies.rules import APPROVAL, DENY, Rule
 from apps.servers.models import Tool
 
@@ -65,5 +66,5 @@ def warnings_for(policy: Policy, tools: list[Tool]) -> list[str]:
 
 def doubts_about(policy: Policy, tools: list[Tool]) -> list[str]:
     """What may be wrong in its condition or sum, and what is wrong in one that was stored before it was found so."""
-    verdicts = policy.verdicts(tools).values()
-    return list(dict.fromkeys(text for verdict in verdicts for text in (verdict.problem, *verdict.warnings) if text))
+    found = verdicts(policy, tools).values()
+    return list(dict.fromkeys(text for verdict in found for text in (verdict.problem, *verdict.warnings) if text))

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_GET
 
 from apps.agents.models import Agent
-from apps.policies.labels import effect_badge, quota_badge
+from apps.policies.badges import effect_badge, quota_badge
 from apps.policies.models import Policy
 from apps.square.api import snapshot_with
 from apps.square.assembly import Assembly, sources_of
