@@ -158,9 +158,9 @@ def test_allowing_more_uses_up_a_saved_quota_sooner(auditor, sample, log):
 
 
 def test_replay_counts_failing_conditions_and_changes_in_the_number_of_approvers(auditor, sample, log):
-    log(5000, arguments=json.dumps({"amount": 5000, "note": "x"}))
-    log(6000)
-    two = denial(sample, "args.note == 'x'") | {"effect": "APPROVAL", "approvalsNeeded": 2}
+    log(5000)
+    log(None)
+    two = denial(sample, "args.amount > 4000") | {"effect": "APPROVAL", "approvalsNeeded": 2}
     report = run(auditor, two)
     assert (report["failed"], report["changed"]) == (1, 2)
     assert report["samples"][0]["after"]["approvers"] == [{"groupId": None, "count": 2}]
