@@ -47,18 +47,24 @@ def approve(
     """
     term = Term.ALWAYS if always_allow else term
     _lock_for_decision(approval, approval.sign_offs.open_to(user))
+    if not approval.is_pending:
+        raise Conflict(_("This approval is no longer pending."))
     if Pause.objects.filter(user=user).exists():
         raise PermissionDenied(_("You are paused, so you cannot approve calls."))
     if term:
         grants.check_term(term, approval, user)
     _sign(approval, user, jsontext.storable(comment))
-    return _approve_along(approval, user, grants.make_grant(term, approval, user)) if term else []
+    return _approve_along(approval, user, term, grants.make_grant(term, approval, user)) if term else []
 
 
 @transaction.atomic
 def reject(approval: Approval, *, user: User, comment: str = "") -> None:
-    """One party's no is enough, even after their own yes."""
+    """One party's no is enough, even after everyone's yes, until the call starts."""
     _lock_for_decision(approval, approval.sign_offs.refusable_by(user))
+    if approval.used_at:
+        raise Conflict(_("It is too late: this approval has been used."))
+    if not approval.is_usable:
+        raise Conflict(_("This approval is no longer pending."))
     comment = jsontext.storable(comment)
     detail = f"It did not run. Their comment: {comment}" if comment else "It did not run."
     ending = Ending.error(Status.REJECTED, Why.APPROVAL_REJECTED(name=str(user)), detail)
@@ -112,13 +118,13 @@ def _sign(approval: Approval, user: User, comment: str) -> None:
     waits.close(approval, Approval.Status.APPROVED, decider_id=user.pk, decider_name=names, comment=comment)
 
 
-def _approve_along(approval: Approval, user: User, grant: Grant) -> list[int]:
+def _approve_along(approval: Approval, user: User, term: Term, grant: Grant) -> list[int]:
     """The calls that wait beside it and that the grant answers. Their session is locked already."""
     if approval.turn_id is None:
         return []
     beside = Approval.objects.pending().filter(turn_id=approval.turn_id, record__tool_id=grant.tool_id)
-    answered = beside.filter(is_grantable=True) if grant.user_id else beside.filter(cause=Approval.Cause.DEFAULT)
-    others = list(answered.order_by("pk").select_for_update(of=["self"]))
+    locked = beside.filter(is_grantable=True).order_by("pk").select_for_update(of=["self"])
+    others = [other for other in locked if grants.would_answer(term, other)]
     for other in others:
         other.grant_id = grant.pk
         _sign(other, user, "")
@@ -130,5 +136,3 @@ def _lock_for_decision(approval: Approval, theirs: QuerySet[SignOff]) -> None:
         parties = "; ".join(dict.fromkeys(map(str, approval.sign_offs.all())))
         raise PermissionDenied(_("You cannot decide this. It is for: %(parties)s.") % {"parties": parties})
     waits.lock(approval)
-    if not approval.is_pending:
-        raise Conflict(_("This approval is no longer pending."))

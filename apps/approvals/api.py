@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.approvals import actions, serializers
-from apps.approvals.models import LONG_COLUMNS, Approval, Grant
+from apps.approvals.models import LONG_COLUMNS, Approval, ApprovalQuerySet, Grant
 from apps.core.rest.filters import IdFilter
 from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import DestroyMixin, ReadOnlyViewSet
@@ -19,6 +19,10 @@ class ApprovalFilter(filters.FilterSet):
     agentId = IdFilter("record__agent_id")
     requesterId = IdFilter("requester_id")
     sessionId = filters.UUIDFilter("session_id")
+    unused = filters.BooleanFilter(method="by_use", help_text="Pending, or approved with its call not yet started.")
+
+    def by_use(self, approvals: ApprovalQuerySet, name: str, value: bool) -> ApprovalQuerySet:
+        return approvals.unused() if value else approvals.exclude(pk__in=Approval.objects.unused())
 
 
 class ApprovalViewSet(ReadOnlyViewSet):
@@ -50,7 +54,7 @@ class ApprovalViewSet(ReadOnlyViewSet):
     @extend_schema(request=serializers.RejectSerializer)
     @action(detail=True, methods=["post"], filter_backends=[])
     def reject(self, request: Request, pk: str) -> Response:
-        """409 if the approval is no longer pending."""
+        """Possible until the call starts, even if it is approved. 409 after that."""
         actions.reject(self.get_object(), user=self.user, **valid(serializers.RejectSerializer, request.data))
         return self.retrieve(request)
 

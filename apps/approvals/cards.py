@@ -78,10 +78,16 @@ def short_cards(approvals: QuerySet[Approval], user: User) -> list[Card]:
 
 
 def state_of(approval: Approval) -> str:
-    """Changes whenever its card must be drawn again."""
+    """Changes whenever its card must be drawn again. It is the same for every viewer, so a poll is cheap."""
     given = sum(sign_off.given_at is not None for sign_off in approval.sign_offs.all())
-    rights = f"{approval.viewer_can_decide:d}{approval.viewer_can_reject:d}"
-    return f"{approval.status}.{approval.record.status}.{given}.{rights}"
+    return f"{approval.status}.{approval.record.status}.{given}.{approval.is_usable:d}"
+
+
+def outdated(shown: dict[int, str]) -> list[int]:
+    """The ids whose state is no longer the one given."""
+    rows = Approval.objects.filter(pk__in=shown).select_related("record").prefetch_related("sign_offs")
+    rows = rows.only("status", "expires_at", "used_at", "record__status")
+    return [approval.pk for approval in rows if state_of(approval) != shown[approval.pk]]
 
 
 def _can_approve(approval: Approval) -> bool:

@@ -30,11 +30,8 @@ class Demand:
             needed.append(SignOff(approval=approval, party=Party.REQUESTER))
         return needed
 
-    def shortfall(self, approval_id: int) -> Reason | None:
+    def shortfall(self, approval: Approval) -> Reason | None:
         """Why those who approved could not, today, approve all that the call needed then and needs now."""
-        approval = Approval.objects.get(pk=approval_id)
-        if approval.grant_id and self.cause:
-            return Why.GRANT_ENDED()
         given = list(approval.sign_offs.all())
         if not _could_be_given(given, by=given):
             return Why.APPROVERS_LOST_THE_RIGHT()

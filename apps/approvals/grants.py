@@ -1,17 +1,23 @@
 """Which grants a person may make as they approve a call, and how long those last."""
 
+import json
 from collections.abc import Iterable
 from datetime import timedelta
 
 from auditlog.context import disable_auditlog
 from django.core.exceptions import PermissionDenied
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.approvals.models import Approval, Grant
+from apps.core.errors import Conflict
+from apps.policies import rules
+from apps.policies.grant_kinds import GrantKind
+from apps.policies.models import Policy
 from apps.servers.models import Tool
 
 # Every process keeps all grants in memory.
@@ -51,6 +57,27 @@ def check_term(term: Term, approval: Approval, user: User) -> None:
                 "other people, a changed tool or a call that may have run."
             )
         )
+    if not would_answer(term, approval):
+        raise Conflict(
+            gettext(
+                "The rules have changed since this call was held, so a grant would not answer it. Approve it once, "
+                "or reject it."
+            )
+        )
+
+
+def would_answer(term: Term, approval: Approval) -> bool:
+    """Whether that grant would let the call run under today's rules. What is left of a quota is not looked at."""
+    record = approval.record
+    tool, requester = Tool.objects.get(pk=record.tool_id or 0), User.objects.get(pk=approval.requester_id)
+    named = Policy.objects.filter(Q(tool_name=tool.name) | Q(tool_name__contains="*")).rules()
+    covering = rules.rules_for(named, agent_id=record.agent_id, server_id=tool.server_id, tool_name=tool.name)
+    caller = requester.username, sorted(requester.groups.values_list("name", flat=True))
+    facts = rules.Facts(
+        json.loads(record.arguments), *caller, record.agent_code, tool.name, tool.read_only, timezone.now(), tool.labels
+    )
+    decision, kind = rules.decide(covering, facts), GrantKind.LASTING if term == Term.ALWAYS else GrantKind.PERSONAL
+    return decision.effect == rules.ALLOW or kind.answers(decision)
 
 
 def _obstacle(term: Term, approval: Approval, user: User) -> str | None:

@@ -149,12 +149,18 @@ class Approval(Wait):
         return self.status == self.Status.PENDING and self.expires_at > timezone.now()
 
     @property
+    def is_usable(self) -> bool:
+        """Its call has not started, and still may."""
+        is_open = self.status in (self.Status.PENDING, self.Status.APPROVED)
+        return is_open and self.used_at is None and self.expires_at > timezone.now()
+
+    @property
     def viewer_can_decide(self) -> bool:
         return self.viewer_decides and self.is_pending
 
     @property
     def viewer_can_reject(self) -> bool:
-        return self.viewer_rejects and self.is_pending
+        return self.viewer_rejects and self.is_usable
 
     def deciders(self) -> models.QuerySet[User]:
         signers = [sign_off.signers() for sign_off in self.sign_offs.all()]

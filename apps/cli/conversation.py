@@ -122,7 +122,9 @@ class Conversation:
         except RemoteError as error:
             if error.status != 409:
                 raise
-            note(str(error))  # Someone else decided meanwhile, and the stream tells how.
+            # Someone else has decided meanwhile, or the rules have changed and the question stands.
+            note(str(error))
+            self._seek_decision(approval_id)
 
 
 def _ask(approval: dict[str, Any]) -> tuple[str, dict[str, Any]]:

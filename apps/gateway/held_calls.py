@@ -10,8 +10,7 @@ from apps.core.results import error_result
 from apps.gateway import database
 from apps.gateway.context import CallContext
 
-# A call of the same tool with this argument alone resumes. A tool of our own for it would be in every client's list,
-# and would get past the permissions that the client's user gave for each tool.
+# A call of the same tool with this argument alone resumes.
 RESUME_ARGUMENT = "interlockApprovalId"
 NOT_FOUND = error_result(
     f"Nothing ran: {RESUME_ARGUMENT} must be the only argument, and the number in the result of a held call that was "

@@ -119,8 +119,15 @@ async def refusal_of_approval(call: Call, earlier: Stored) -> Refusal | None:
     assert earlier.approval_id is not None
     if _subject(call) != earlier.subject:
         return OUTDATED
-    shortfall = await loop.in_thread(_demand(call).shortfall, earlier.approval_id)
+    shortfall = await loop.in_thread(_shortfall, call, earlier.approval_id)
     return Refusal(Status.DENIED, shortfall, ASK_ANEW) if shortfall else None
+
+
+def _shortfall(call: Call, approval_id: int) -> Reason | None:
+    approval = Approval.objects.get(pk=approval_id)
+    if approval.grant_id and (call.cause or is_in_doubt(call)):
+        return reasons.Why.GRANT_ENDED()
+    return _demand(call).shortfall(approval)
 
 
 def _subject(call: Call) -> str:

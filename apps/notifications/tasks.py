@@ -10,6 +10,8 @@ from apps.notifications.models import Delivery
 RETRY_MINUTES = (1, 5, 15, 60)
 KEEP_DELIVERIES = timedelta(days=30)
 RETRIES_PER_SWEEP = 50
+# Those that were put off while their calls were watched. A crowd's fall due together.
+FIRST_TRIES_PER_SWEEP = 5000
 
 
 @shared_task
@@ -40,7 +42,8 @@ def deliver(delivery_id: int) -> None:
 @shared_task
 def retry_deliveries() -> None:
     due = Delivery.objects.filter(status=Delivery.Status.PENDING, due_at__lte=timezone.now()).order_by("due_at")
-    for delivery_id in due.values_list("pk", flat=True)[:RETRIES_PER_SWEEP]:
+    ids = due.values_list("pk", flat=True)
+    for delivery_id in [*ids.filter(attempts=0)[:FIRST_TRIES_PER_SWEEP], *ids.exclude(attempts=0)[:RETRIES_PER_SWEEP]]:
         deliver.delay(delivery_id)
 
 

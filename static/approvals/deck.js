@@ -18,18 +18,22 @@ export class Deck {
 
   // options: {failed(sentence, id), decidedSeveral(sentence, failures)}, to tell the person how a decision went.
   // With {view, add(card)}, the page is also given the new cards of that view of the inbox.
+  // A page that hears by itself when an approval closes gives a longer {pollMs}.
   constructor(root, options) {
     this.#root = root;
     this.#options = options;
     const bar = root.querySelector("[data-selection]");
     if (bar) new SelectionBar(bar, root, (...decision) => this.#decideSeveral(...decision));
-    root.addEventListener("click", ({ target }) => {
+    root.addEventListener("click", ({ target, detail: clicks }) => {
       const card = target.closest(CARD);
       const button = target.closest("[data-decision]");
-      if (button) this.#decide(card, button.dataset);
+      // The second click of a double one may land on a card that the first has changed.
+      if (button && clicks < 2) this.#decide(card, button.dataset);
       if (target.closest("[data-show-whole]")) this.#showWhole(card.dataset.approval);
     });
-    setInterval(() => document.hidden || this.#refresh(), POLL_MS);
+    setInterval(() => document.hidden || this.#refresh(), options.pollMs ?? POLL_MS);
+    // A card that could not be loaded does not wait as long.
+    if (options.pollMs) setInterval(() => root.querySelector(`${CARD}[data-state=""]`) && this.#refresh(), POLL_MS);
   }
 
   find(id) {
@@ -54,7 +58,9 @@ export class Deck {
     const cards = [...this.#root.querySelectorAll(CARD)].slice(-MAX_WATCHED);
     if (!cards.length && !view) return;
     const shown = cards.map(({ dataset }) => `${dataset.approval}:${dataset.state}`);
-    for (const card of await this.fetch({ shown, view })) {
+    const changed = await this.fetch({ shown, view });
+    if (changed.length && view) refreshApprovalCount();
+    for (const card of changed) {
       const id = card.dataset.approval;
       const old = this.find(id);
       if (!old) add?.(card);
@@ -77,8 +83,8 @@ export class Deck {
     const box = card.querySelector("[name=comment]");
     const grant = span === "always" ? { alwaysAllow: true } : { for: span };
     const problem = await this.#send([card], async () => {
-      await api("POST", `approval/${id}/${decision}`, { comment: box.value, ...grant });
-      box.value = "";
+      await api("POST", `approval/${id}/${decision}`, { comment: box?.value, ...grant });
+      if (box) box.value = "";
     });
     if (problem) this.#options.failed(problem, id);
   }

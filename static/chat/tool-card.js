@@ -15,6 +15,7 @@ const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
 
 // A card goes as soon as its approval closes, so a toast tells what went wrong with a decision.
 const deck = new Deck(byId("stage"), {
+  pollMs: 30_000,
   failed: toast,
   decidedSeveral: (sentence, failures) => (failures.length ? toast : announce)(sentence),
 });

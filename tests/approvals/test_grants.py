@@ -140,6 +140,35 @@ def test_a_grant_that_cannot_be_had_approves_nothing(world, make_user, api_as):
     assert (Approval.objects.get().status, Grant.objects.exists()) == ("pending", False)
 
 
+@pytest.mark.parametrize(
+    ("body", "effect", "fields"),
+    [
+        ({"for": "1h"}, "APPROVAL", {"guardrail": True}),
+        ({"for": "8h"}, "DENY", {}),
+        ({"alwaysAllow": True}, "APPROVAL", {}),
+    ],
+)
+def test_a_grant_that_a_newer_rule_would_make_useless_is_refused(world, api_as, make_user, body, effect, fields):
+    root, address = api_as(make_user(is_superuser=True)), f"/api/approval/{world.call().approval_id}/approve"
+    rule = world.rule(effect, condition='args.amount > 1 && "team" in user.groups', **fields)
+    refused = root.post(address, body)
+    assert (refused.status_code, "rules have changed" in refused.text) == (409, True)
+    assert (Approval.objects.get().status, Grant.objects.exists()) == ("pending", False)
+    Policy.objects.filter(pk=rule.pk).update(condition="args.amount > 100")
+    assert root.post(address, body).status_code == 200
+
+
+def test_a_grant_lets_no_call_run_unseen_that_a_rule_or_a_doubt_has_overtaken(world, upstream):
+    turn = {"session_id": uuid4(), "turn_id": uuid4()}
+    calls = [{"arguments": {"amount": amount}, "call_id": uuid4(), **turn} for amount in (1, 2, 60)]
+    seen, _doubtful, guarded = (world.call(**call) for call in calls)
+    world.rule("APPROVAL", guardrail=True, condition="args.amount > 50")
+    world.approve(seen, term="1h")
+    CallRecord.objects.filter(pk=world.call("pay", {"amount": 2}).record_id).update(status="unknown")
+    assert [world.call(**call).status for call in calls] == ["succeeded", "denied", "pending_approval"]
+    assert Approval.objects.pending().get().pk == guarded.approval_id
+
+
 def test_the_longer_of_two_grants_stays_and_ends_on_time(world, monkeypatch):
     first, second, third = (world.call("pay", {"amount": amount}) for amount in (1, 2, 3))
     for held, term in [(first, "1h"), (second, "8h"), (third, "1h")]:

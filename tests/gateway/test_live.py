@@ -112,6 +112,10 @@ def test_the_inbox_decides_only_the_ticked_cards_and_tells_which_failed(site, pa
     page.get_by_role("button", name="Show the arguments").click()
     expect(page.get_by_text("0 of 2 selected")).to_be_visible()
 
+    approved = page.locator(f'[data-approval="{chosen}"]')
+    approved.get_by_role("button", name="Reject").click()
+    expect(approved.locator("header .badge")).to_have_text("Rejected")
+
 
 def test_crashes_repeat_no_call_and_lose_no_approval_or_result(crash_site, bank):
     site = crash_site

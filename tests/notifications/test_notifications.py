@@ -76,6 +76,15 @@ def test_withdrawn_news_is_not_retried_and_other_news_is(receiver):
     assert list(Delivery.objects.order_by("pk").values_list("status", flat=True)) == ["withdrawn", "sent"]
 
 
+def test_one_sweep_sends_a_crowds_first_tries_and_only_some_retries(db, monkeypatch):
+    queued, many = [], 2 * tasks.RETRIES_PER_SWEEP
+    monkeypatch.setattr(tasks.deliver, "delay", queued.append)
+    Delivery.objects.bulk_create(Delivery(attempts=attempts) for attempts in (1, 0) for _ in range(many))
+    tasks.retry_deliveries()
+    swept = Delivery.objects.filter(pk__in=queued)
+    assert [swept.filter(attempts=attempts).count() for attempts in (0, 1)] == [many, tasks.RETRIES_PER_SWEEP]
+
+
 def test_a_retry_does_not_go_to_a_webhook_that_was_disabled(receiver):
     receiver.status = 500
     notify()

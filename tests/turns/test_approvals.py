@@ -54,6 +54,18 @@ def test_parallel_calls_wait_for_every_decision(converse, model, tool_server, bo
     assert sorted(block["status"] for block in chat.blocks("tool")) == ["rejected", "succeeded", "succeeded"]
 
 
+def test_a_yes_can_be_taken_back_while_the_turn_still_waits(converse, model, tool_server, box, pay):
+    chat = converse(server=box)
+    model.reply(pay(1), pay(2))
+    model.reply("Done.")
+    turn = chat.send("Pay both")
+    first, second = chat.wait("turn.status", status="waiting_approval")["approvalIds"]
+    for approval, verb in [(first, "approve"), (first, "reject"), (second, "approve")]:
+        chat.decide(approval, verb)
+    assert chat.result(turn)["success"]
+    assert tool_server.ledger == [{"amount": 2}]
+
+
 def test_an_approval_given_before_the_worker_has_paused_still_resumes(site, converse, model, tool_server, box, pay):
     chat = converse(server=box)
     model.reply(pay(3))
