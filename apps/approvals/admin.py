@@ -49,7 +49,10 @@ class ApprovalAdmin(ReadOnlyAdmin):
         context["show_history"] = False
         return super().render_change_form(request, context, *args, **kwargs)
 
-    @admin.action(description=_("Review and decide the selected approvals"), permissions=["view"])
+    def has_decide_permission(self, request: Any) -> bool:
+        return Approval.objects.decidable_by(request.user).exists()
+
+    @admin.action(description=_("Review and decide the selected approvals"), permissions=["decide"])
     def decide(self, request: Any, approvals: ApprovalQuerySet) -> HttpResponse | None:
         """The list shows no arguments, so the decision is made on their cards."""
         ids = list(approvals.decidable_by(request.user).values_list("pk", flat=True)[: MAX_WATCHED + 1])

@@ -17,6 +17,9 @@ from apps.servers.models import McpServer, Tool
 
 
 class Scope(forms.Form):
+    # The rule's own form, on the same page, has fields of these names.
+    prefix = "scope"
+
     server = forms.ModelChoiceField(
         McpServer.objects.only("name").order_by("name"), label=_("Server"), required=False, empty_label=_("Any server")
     )
@@ -58,7 +61,7 @@ def arguments(request: HttpRequest, key: str) -> JsonResponse:
 @permission_required("policies.add_policy", raise_exception=True)
 def draft(request: HttpRequest, key: str) -> JsonResponse:
     template = _template(request, key)
-    scope = Scope(request.GET.dict() | ({} if template.names_tool else {"tool_name": "*"}))
+    scope = Scope(request.GET.dict() | ({} if template.names_tool else {"scope-tool_name": "*"}))
     problems = [f"{box.label}: {error}" for form in (scope, template) for box in form for error in box.errors]
     ticked = set(request.GET.getlist("argument"))
     chosen = [each for each in _offered(template, scope.tools()) if each.name in ticked] if ticked else []

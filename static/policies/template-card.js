@@ -26,7 +26,7 @@ function argumentCard({ name, description, optional }, checked) {
 
 async function argumentCards() {
   if (!template().choice) return [];
-  if (!card.elements.tool_name.value.trim()) return [muted(gettext("Name the tool to see its arguments."))];
+  if (!card.elements["scope-tool_name"].value.trim()) return [muted(gettext("Name the tool to see its arguments."))];
   const { problems, toolCount, arguments: offered, isCut } = await ask("arguments");
   if (problems) return problems.map((text) => notice("error", text));
   if (!toolCount) return [muted(gettext("No known tool has this name."))];
@@ -50,7 +50,7 @@ function showQuestions() {
   part("questions").hidden = !choice.value;
   part("summary").textContent = template().summary ?? "";
   part("arguments").hidden = !template().choice;
-  card.elements.tool_name.closest("label").hidden = !("namesTool" in template());
+  card.elements["scope-tool_name"].closest("label").hidden = !("namesTool" in template());
   for (const answers of card.querySelectorAll("[data-template]")) answers.hidden = answers.disabled = answers.dataset.template !== choice.value;
   refreshArguments(0);
 }
@@ -75,7 +75,7 @@ const fillIn = newestOnly(
 card.addEventListener("input", ({ target }) => {
   part("outcome").replaceChildren();
   if (target === choice) showQuestions();
-  else if (["server", "tool_name"].includes(target.name)) refreshArguments(TYPING_PAUSE_MS);
+  else if (["scope-server", "scope-tool_name"].includes(target.name)) refreshArguments(TYPING_PAUSE_MS);
 });
 card.addEventListener("submit", (event) => {
   event.preventDefault();

@@ -146,7 +146,8 @@ def test_the_admins_action_shows_the_arguments_of_those_that_one_may_decide(worl
 
     page = act(make_user(is_superuser=True))
     assert ("1234" in page, "6789" in page, "Approve selected" in page) == (True, False, True)
-    assert "None of these waits for your decision" in act(make_user(is_operator=True))
+    ids.pop(0)
+    assert "None of these waits for your decision" in act(make_user(is_superuser=True))
 
 
 def test_any_party_can_still_say_no_after_its_yes(world, upstream, two_groups):

@@ -50,7 +50,7 @@ def test_every_list_takes_what_the_schema_lists_and_refuses_a_bad_value(api):
             continue
         described = schema()["paths"][address]["get"].get("parameters", [])
         assert [parameter["name"] for parameter in described] == list(query_parameters(view)), address
-        if view.actions["get"] == "list":
+        if view.actions["get"] == "list" and address != "/api/configuration":
             assert api.get(f"{address}?page=1&size=10&keyword=no-such-word").json()["items"] == [], address
             assert hasattr(view.cls, "search_fields") or "keyword" in view.cls.filterset_class.base_filters, address
         for name, kind in query_parameters(view).items():

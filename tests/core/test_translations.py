@@ -74,7 +74,7 @@ def test_the_compiled_catalogue_matches_its_source(refreshed, domain):
         ("/chat", "Search conversations", "搜索对话"),
         ("/admin/agents/agent/", "Tool square", "工具广场"),
         ("/admin/audit/callrecord/", "Apply Filters", "应用筛选"),
-        ("/i18n/catalog.js", '"why:rule_denies": "Rule', "须经人工批准".encode("unicode_escape").decode()),
+        ("/i18n/catalog.js", '"why:rule_denies": "Rule', "需要审批".encode("unicode_escape").decode()),
     ],
 )
 def test_the_browser_chooses_the_language_until_the_person_does(operator, path, english, chinese):

@@ -51,12 +51,14 @@ def admin(client, operator):
 
 
 def offered(admin, key, tool_name):
-    return admin.get(f"/admin/rule-templates/{key}/arguments", {"tool_name": tool_name}).json()["arguments"]
+    return admin.get(f"/admin/rule-templates/{key}/arguments", {"scope-tool_name": tool_name}).json()["arguments"]
 
 
 def draft(admin, key, tool_name, ticked=None, **answers):
     ticked = [each["name"] for each in offered(admin, key, tool_name) if each["likely"]] if ticked is None else ticked
-    query = {"tool_name": tool_name, "argument": ticked} | {f"{key}-{name}": value for name, value in answers.items()}
+    query = {"scope-tool_name": tool_name, "argument": ticked} | {
+        f"{key}-{name}": value for name, value in answers.items()
+    }
     return admin.get(f"/admin/rule-templates/{key}/draft", query).json()
 
 

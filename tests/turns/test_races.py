@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from apps.accounts.actions import delete_user
 from apps.agents.models import Agent
 from apps.approvals.models import Approval
-from apps.approvals.receivers import cancel_approvals_of_tools
+from apps.approvals.receivers import end_approvals_and_grants_of_tools
 from apps.audit.models import CallRecord
 from apps.chat.streams import Stream
 from apps.chat.viewers import Viewer
@@ -68,7 +68,7 @@ def test_withdrawing_an_approval_takes_its_locks_in_the_order_of_a_call_that_use
     turn = work(paying(bank))
     with transaction.atomic():
         Turn.objects.select_for_update(no_key=True).get(pk=turn.pk)
-        withdrawing = in_another_thread(cancel_approvals_of_tools, bank.pk, None)
+        withdrawing = in_another_thread(end_approvals_and_grants_of_tools, bank.pk, None)
         waiting_for_a_lock(withdrawing)
         assert Approval.objects.select_for_update(nowait=True).get().status == "pending"
     withdrawing.result(60)
