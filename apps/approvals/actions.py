@@ -59,7 +59,16 @@ def approve(
 
 @transaction.atomic
 def reject(approval: Approval, *, user: User, comment: str = "") -> None:
-    """One party's no is enough, even after everyone's yes, until the call starts."""
+    """One party's no is enough, even after their own yes. Of two decisions at once, the first stands."""
+    _lock_for_decision(approval, approval.sign_offs.refusable_by(user))
+    if not approval.is_pending:
+        raise Conflict(_("This approval is no longer pending."))
+    withdraw(approval, user=user, comment=comment)
+
+
+@transaction.atomic
+def withdraw(approval: Approval, *, user: User, comment: str = "") -> None:
+    """Reject a call that has not started, even if everyone has approved it."""
     _lock_for_decision(approval, approval.sign_offs.refusable_by(user))
     if approval.used_at:
         raise Conflict(_("It is too late: this approval has been used."))

@@ -33,7 +33,7 @@ class ApprovalViewSet(ReadOnlyViewSet):
     filterset_class = ApprovalFilter
     search_fields = ["record__tool_name", "record__caller_name", "agent_name", "reason"]
     long_columns = LONG_COLUMNS
-    open_actions = frozenset({"list", "retrieve", "count", "approve", "reject", "decide"})
+    open_actions = frozenset({"list", "retrieve", "count", "approve", "reject", "withdraw", "decide"})
 
     def get_queryset(self) -> QuerySet[Approval]:
         approvals: Any = super().get_queryset()
@@ -54,8 +54,15 @@ class ApprovalViewSet(ReadOnlyViewSet):
     @extend_schema(request=serializers.RejectSerializer)
     @action(detail=True, methods=["post"], filter_backends=[])
     def reject(self, request: Request, pk: str) -> Response:
-        """Possible until the call starts, even if it is approved. 409 after that."""
+        """409 if the approval is no longer pending."""
         actions.reject(self.get_object(), user=self.user, **valid(serializers.RejectSerializer, request.data))
+        return self.retrieve(request)
+
+    @extend_schema(request=serializers.RejectSerializer)
+    @action(detail=True, methods=["post"], filter_backends=[])
+    def withdraw(self, request: Request, pk: str) -> Response:
+        """Reject the call even if it is approved. 409 once it has started or ended."""
+        actions.withdraw(self.get_object(), user=self.user, **valid(serializers.RejectSerializer, request.data))
         return self.retrieve(request)
 
     @extend_schema(request=serializers.DecideSerializer, responses=serializers.DecidedListSerializer)

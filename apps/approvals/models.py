@@ -160,6 +160,10 @@ class Approval(Wait):
 
     @property
     def viewer_can_reject(self) -> bool:
+        return self.viewer_rejects and self.is_pending
+
+    @property
+    def viewer_can_withdraw(self) -> bool:
         return self.viewer_rejects and self.is_usable
 
     def deciders(self) -> models.QuerySet[User]:

@@ -209,7 +209,7 @@ class ChangeViewSet(ReadOnlyViewSet):
 
     queryset = Change.objects.all()
     serializer_class = ChangeSerializer
-    filter_backends = [FilterBackend]
+    search_fields = ["object_repr", "additional_data__actor"]
     filterset_class = ChangeFilter
     long_columns = ("changes",)
 

@@ -1,8 +1,7 @@
 // Keeps every [data-approval-count] element at the number of approvals that the viewer may decide.
 import { api } from "./api.js";
 
-// Every open page asks. The chat and the inbox also do so when they see an approval change.
-const POLL_MS = 30_000;
+const POLL_MS = 5000;
 
 export async function refreshApprovalCount() {
   // While the server is away the last number stands.

@@ -56,16 +56,17 @@ def test_a_decision_stands(world, ada):
     assert CallRecord.objects.values_list("status", "approver_name").get() == ("rejected", "ada")
 
 
-def test_an_approved_call_can_be_rejected_until_it_starts(world, upstream, ada, api_as, make_user):
+def test_an_approved_call_can_be_withdrawn_until_it_starts(world, upstream, ada, api_as, make_user):
     ran, held = world.call("pay", {"amount": 1}), world.call()
     for each in (ran, held):
         world.approve(each)
     world.call("pay", {"amount": 1})
     (unused,) = ada.get("/api/approval?unused=true").json()["items"]
-    assert (unused["id"], unused["canDecide"], unused["canReject"]) == (held.approval_id, False, True)
-    assert ada.post(f"/api/approval/{ran.approval_id}/reject").status_code == 409
-    assert api_as(make_user(is_operator=True)).post(f"/api/approval/{held.approval_id}/reject").status_code == 403
-    assert ada.post(f"/api/approval/{held.approval_id}/reject").json()["status"] == "rejected"
+    assert (unused["id"], unused["canDecide"], unused["canReject"]) == (held.approval_id, False, False)
+    assert ada.post(f"/api/approval/{held.approval_id}/reject").status_code == 409
+    assert ada.post(f"/api/approval/{ran.approval_id}/withdraw").status_code == 409
+    assert api_as(make_user(is_operator=True)).post(f"/api/approval/{held.approval_id}/withdraw").status_code == 403
+    assert ada.post(f"/api/approval/{held.approval_id}/withdraw").json()["status"] == "rejected"
     assert (world.call().status, upstream.arguments) == ("rejected", [{"amount": 1}])
 
 

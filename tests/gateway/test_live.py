@@ -113,7 +113,7 @@ def test_the_inbox_decides_only_the_ticked_cards_and_tells_which_failed(site, pa
     expect(page.get_by_text("0 of 2 selected")).to_be_visible()
 
     approved = page.locator(f'[data-approval="{chosen}"]')
-    approved.get_by_role("button", name="Reject").click()
+    approved.get_by_role("button", name="Withdraw").click()
     expect(approved.locator("header .badge")).to_have_text("Rejected")
 
 
