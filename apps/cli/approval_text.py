@@ -16,7 +16,7 @@ def description(approval: dict[str, Any]) -> str:
         *(["The arguments are not shown to you, or no longer kept."] if arguments is None else _lines(arguments)),
         approval["reason"],
         *approval["rule"].split("\n"),
-        *map(_sign_off, approval["signOffs"]),
+        *(_sign_off(sign_off, approval["comment"]) for sign_off in approval["signOffs"]),
         approval["comment"] and f"Comment: {approval['comment']}",
     ]
     return "\n".join(map(escaped, filter(None, lines)))
@@ -26,6 +26,8 @@ def _lines(arguments: dict[str, Any]) -> list[str]:
     return jsontext.pretty(arguments).split("\n")
 
 
-def _sign_off(sign_off: dict[str, Any]) -> str:
+def _sign_off(sign_off: dict[str, Any], closing_comment: str | None) -> str:
     party = PARTIES[sign_off["party"]].format_map(sign_off)
-    return f"Needs {party}" + (f": approved by {sign_off['deciderName']}" if sign_off["givenAt"] else "")
+    given = f": approved by {sign_off['deciderName']}" if sign_off["givenAt"] else ""
+    said = f" ({sign_off['comment']})" if sign_off["comment"] and sign_off["comment"] != closing_comment else ""
+    return f"Needs {party}{given}{said}"

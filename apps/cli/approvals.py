@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from apps.cli.approval_text import description
-from apps.cli.remote import connect
+from apps.cli.remote import Remote, RemoteError, connect
 from apps.cli.sessions import AsJson
 from apps.cli.terminal import escaped
 
@@ -39,7 +39,7 @@ def list_approvals(
 def show(ids: Ids, as_json: AsJson = False) -> None:
     """Print each call with all of its arguments, why it is held, and who must approve."""
     with connect() as remote:
-        approvals = [remote.get(f"approval/{pk}") for pk in ids]
+        approvals = [_fetch(remote, pk) for pk in ids]
     if as_json:
         typer.echo("\n".join(json.dumps(approval, indent=2) for approval in approvals))
     else:
@@ -64,6 +64,16 @@ def approve(
 def reject(ids: Ids, comment: Comment = "", as_json: AsJson = False) -> None:
     """Reject calls. Exits with 1 if any could not be rejected."""
     _decide({"ids": ids, "decision": "reject", "comment": comment}, as_json=as_json)
+
+
+def _fetch(remote: Remote, pk: int) -> Any:
+    """Of several ids, an error must say which it is about."""
+    try:
+        return remote.get(f"approval/{pk}")
+    except RemoteError as error:
+        if error.status == 404 and error.reply:
+            raise RemoteError(f"{pk}: There is no such approval.") from None
+        raise
 
 
 def _columns(approval: dict[str, Any]) -> list[str]:
