@@ -1,5 +1,6 @@
 """For commands that work on the database rather than over HTTP. Django is imported only when one of them runs."""
 
+import logging.config
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -78,6 +79,8 @@ def models_only() -> None:
     os.environ.update(DATABASE_URL="postgres:///unused", REDIS_URL="redis:///0")
     with collector_paused():
         settings.DATABASES, settings.USE_I18N = {}, False
+        # Not the handlers, whose formatters would load more. The levels quieten the libraries that conditions use.
+        logging.config.dictConfig({"version": 1, "incremental": True, "loggers": settings.LOGGING["loggers"]})
         # Without their `ready`, and without the admin: those load the whole product, which takes twice as long.
         ours = [AppConfig(name, import_module(name)) for name in settings.INSTALLED_APPS if name.startswith("apps.")]
         apps.populate(["django.contrib.auth", "django.contrib.contenttypes", "auditlog", *ours, *settings.EXTRA_APPS])

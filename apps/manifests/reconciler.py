@@ -43,6 +43,7 @@ def apply(
     hold_lock("apply")
     run = Run(manifest, environment, prune, user, _stored_rows(user))
     before, rules_before = exporter.snapshot(), exporter.named_rules()
+    _note_members_left_behind(run)
     sections.apply_groups(run)
     sections.apply_models(run)
     sections.apply_servers(run)
@@ -88,6 +89,17 @@ def _stored_rows(user: User | None) -> dict[str, dict[str, Any]]:
         "agents": by("code", Agent.objects),
         "webhooks": by("name", Webhook.objects) if sees_webhooks else {},
     }
+
+
+def _note_members_left_behind(run: Run) -> None:
+    """A renamed group looks like one that goes and one that comes, and rules would then name a group of nobody."""
+    if run.prunes("groups") or set(run.manifest.groups) - run.rows["groups"].keys():
+        unlisted = Group.objects.exclude(name__in=run.manifest.groups).filter(members__isnull=False)
+        if names := set(unlisted.values_list("name", flat=True)):
+            run.notes.append(
+                f"These groups have members and are not in the file: {_some(names)}. Members never move to a new "
+                "name, so rename a group both in the admin and in the file before you apply."
+            )
 
 
 def _settle_unlisted(run: Run, section: str) -> None:

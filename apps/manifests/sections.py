@@ -30,6 +30,7 @@ from apps.workspaces.files import managed_folder
 from apps.workspaces.models import TaskType, Workspace
 
 DISCOVERY_SECONDS = 10
+UNCOVERED_ADVICE = "Nothing has checked its arguments. Check its toolName, and that its server has been reached."
 
 
 def apply_groups(run: Run) -> None:
@@ -178,7 +179,7 @@ def apply_rules(run: Run) -> None:
             # Saving has refused a new mistake, so a sure one was stored before it could be found.
             run.notes += [str(problem) for problem, is_sure in checks.findings(policy, place) if is_sure or saved]
             if saved and not tools:
-                run.notes.append(f"{dotted(place)} covers no tool that Interlock knows yet. Check its toolName.")
+                run.notes.append(f"{dotted(place)} covers no tool that Interlock knows yet. {UNCOVERED_ADVICE}")
             elif saved and Rule.of(policy).reads_arguments and not any(tool.input_schema for tool in tools):
                 run.unchecked_rules.append(name)
             if is_new_name:

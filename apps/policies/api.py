@@ -129,7 +129,7 @@ class ReviewedPolicySerializer(ProposedPolicySerializer):
 
 class PolicyReviewSerializer(Serializer):
     warnings = serializers.ListField(child=serializers.CharField())
-    tool_count = serializers.IntegerField(help_text="How many known tools the rule covers.")
+    tool_count = serializers.IntegerField(help_text="How many known tools the rule can apply to.")
     tools = serializers.ListField(child=serializers.CharField(), help_text="The first of their wire names.")
 
 
@@ -171,9 +171,10 @@ class PolicyViewSet(ModelViewSet):
         """Checks a rule without saving it, and says what its author may not expect."""
         policy = valid(ReviewedPolicySerializer, request.data)
         tools = policy.covered_tools()
+        reached = rule_warnings.reached_tools(policy, tools)
         answer = {
             "warnings": rule_warnings.warnings_for(policy, tools),
-            "tool_count": len(tools),
-            "tools": [tool.wire_name for tool in tools[:MAX_LISTED_TOOLS]],
+            "tool_count": len(reached),
+            "tools": [tool.wire_name for tool in reached[:MAX_LISTED_TOOLS]],
         }
         return Response(PolicyReviewSerializer(answer).data)

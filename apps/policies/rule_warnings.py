@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
+from apps.policies.conditions import VARIABLES
 from apps.policies.models import Policy
 from apps.policies.outranked_denials import exceptions_to, outranked_denials
 from apps.policies.rule_problems import verdicts
-from apps.policies.rules import APPROVAL, DENY, Rule
+from apps.policies.rules import APPROVAL, DENY, Facts, Reading, Rule
 from apps.servers.models import Tool
 
 
@@ -56,6 +58,18 @@ def _too_few_approvers(policy: Policy) -> Iterator[str]:
     # The requester is one of them.
     elif needed > 1 and active.filter(Q(is_approver=True) | Q(is_superuser=True)).count() + 1 < needed:
         yield _("There are too few Approvers and superusers for a call to be approved.")
+
+
+def reached_tools(policy: Policy, tools: list[Tool]) -> list[Tool]:
+    """Of the covered tools, those that are left by a condition on the tool alone, such as on its labels."""
+    rule, now = Rule.of(policy), timezone.now()
+    if rule.condition is None or rule.condition.uses & VARIABLES.keys() != {"tool"}:
+        return tools
+    return [
+        tool
+        for tool in tools
+        if rule.read_condition(Facts({}, "", (), "", tool.name, tool.read_only, now, tool.labels)) is not Reading.FALSE
+    ]
 
 
 def warnings_for(policy: Policy, tools: list[Tool]) -> list[str]:

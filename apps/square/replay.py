@@ -22,7 +22,7 @@ from apps.core.errors import Overloaded
 from apps.policies import logged_calls
 from apps.policies.grant_kinds import GrantKind
 from apps.policies.models import Policy
-from apps.policies.rules import Reading, Rule
+from apps.policies.rules import Facts, Reading, Rule
 from apps.square.rule_sets import RuleSet, Verdict
 
 MAX_SAMPLES = 50
@@ -123,7 +123,7 @@ class Comparison:
         old, new = (rules.take(call, facts, grant, as_it_was=not is_judged) for rules in (self.before, self.after))
         if not is_judged:
             return
-        self.report.failed += any(rule.read(facts) is Reading.FAILS for rule in after)
+        self.report.failed += any(_fails(rule, facts) for rule in after)
         if (old.effect, old.approvers) != (new.effect, new.approvers):
             shown = readable and call.short_arguments and len(call.short_arguments) <= MAX_SAMPLE_ARGUMENTS
             self.report.note(Sample(call, (arguments or logged_calls.arguments_of(call)) if shown else None, old, new))
@@ -133,6 +133,11 @@ class Comparison:
         if GrantKind.of_record(call.policy_id, call.policy_text) is GrantKind.PERSONAL:
             return GrantKind.PERSONAL
         return GrantKind.LASTING if (call.agent_id, call.tool_id) in self.always_allowed else None
+
+
+def _fails(rule: Rule, facts: Facts) -> bool:
+    """Also below a quota's maximum, where the rule does not apply whatever its condition gives."""
+    return rule.read(facts) is Reading.FAILS or (rule.quota is not None and rule.read_condition(facts) is Reading.FAILS)
 
 
 def _covered_by_any(rules: Iterable[Rule]) -> Q:

@@ -369,3 +369,10 @@ def test_conditions_are_checked_against_the_tools_of_a_server_that_the_same_file
     Policy.objects.update(condition="has(args.amout)")
     [note] = apply(text).notes
     assert note.startswith("rules.quiet.condition: ")
+
+
+def test_a_note_says_that_members_do_not_follow_a_group_to_its_new_name(make_user):
+    make_user("tina").groups.add(Group.objects.create(name="treasury"))
+    renamed = apply("version: 1\ngroups: [finance]", dry_run=True)
+    assert renamed.notes[0].startswith("These groups have members and are not in the file: treasury.")
+    assert apply("version: 1\ngroups: [finance, treasury]", prune=True).notes == []

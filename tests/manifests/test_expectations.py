@@ -102,7 +102,9 @@ def test_the_command_needs_and_creates_nothing_and_names_the_deciding_rule(tmp_p
     def run(text):
         return subprocess.run([*INTERLOCK, "test", "-"], input=text, capture_output=True, text=True, check=False)
 
-    failed = run(TESTED.replace("box__wipe, expect: denied", "box__wipe, expect: runs"))
+    failing = """  odd: {toolName: wipe, effect: ALLOW, agent: clerk, condition: 'urlHost(user.name) == "a"'}\n"""
+    text = TESTED.replace("  tidy:", f"{failing}  tidy:")
+    failed = run(text.replace("box__wipe, expect: denied", "box__wipe, expect: runs"))
     assert (failed.returncode, failed.stderr) == (1, "")
     assert "expected runs, got denied\n    rules.never-destroy: DENY *" in failed.stdout
     assert failed.stdout.endswith("19 passed, 1 failed.\n")

@@ -120,6 +120,7 @@ def test_a_review_points_out_names_that_match_nothing(api, sample):
         return api.post("/api/policy/review", RULE | {"agentId": sample.pk} | rule).json()
 
     assert review(condition="args.amount > 5") == {"warnings": [], "toolCount": 1, "tools": ["pay_supplier"]}
+    assert review(toolName="*", condition='tool.name == "math_add"')["tools"] == ["math_add"]
     assert "Did you mean args.amount?" in review(condition="args.amuont > 5")["condition"][0]
     assert "Did you mean args.amount?" in review(toolName="pay_*", condition="args.amuont > 5")["warnings"][-1]
     assert "no group named “finance”" in review(condition="'finance' in user.groups")["warnings"][0]

@@ -164,6 +164,8 @@ def test_replay_counts_failing_conditions_and_changes_in_the_number_of_approvers
     report = run(auditor, two)
     assert (report["failed"], report["changed"]) == (1, 2)
     assert report["samples"][0]["after"]["approvers"] == [{"groupId": None, "count": 2}]
+    never_reached = denial(sample, "args.amount > 4000") | {"quota": {"max": 9, "window": "1h"}}
+    assert run(auditor, never_reached)["failed"] == 1
 
 
 def test_replay_knows_which_holds_a_grant_answers(auditor, sample, log):
