@@ -69,7 +69,9 @@ def reject(approval: Approval, *, user: User, comment: str = "") -> None:
 @transaction.atomic
 def withdraw(approval: Approval, *, user: User, comment: str = "") -> None:
     """Reject a call that has not started, even if everyone has approved it."""
-    _lock_for_decision(approval, approval.sign_offs.refusable_by(user))
+    if not Approval.objects.withdrawable_by(user).filter(pk=approval.pk).exists():
+        raise PermissionDenied(_("Only the requester, an operator or one of its approvers can withdraw a call."))
+    waits.lock(approval)
     if approval.used_at:
         raise Conflict(_("It is too late: this approval has been used."))
     if not approval.is_usable:
@@ -77,7 +79,9 @@ def withdraw(approval: Approval, *, user: User, comment: str = "") -> None:
     comment = jsontext.storable(comment)
     detail = f"It did not run. Their comment: {comment}" if comment else "It did not run."
     ending = Ending.error(Status.REJECTED, Why.APPROVAL_REJECTED(name=str(user)), detail)
-    decision = {"decider_id": user.pk, "decider_name": user.username, "comment": comment}
+    # The decider's id opens the arguments to them, so an operator who was no party leaves only a name.
+    is_party = Approval.objects.concerning(user).filter(pk=approval.pk).exists()
+    decision = {"decider_id": user.pk if is_party else None, "decider_name": user.username, "comment": comment}
     waits.close(approval, Approval.Status.REJECTED, ending, **decision)
 
 

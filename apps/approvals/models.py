@@ -34,6 +34,13 @@ def _theirs_to_reject(user: User) -> Q:
     return Q(Exists(SignOff.objects.refusable_by(user).filter(approval=OuterRef("pk"))))
 
 
+def _theirs_to_withdraw(user: User) -> Q:
+    """Whoever can pause everything can also stop one call."""
+    return (
+        Q(pk__isnull=False) if user.has_perm("pauses.add_pause") else _theirs_to_reject(user) | Q(requester_id=user.pk)
+    )
+
+
 def _theirs_to_read(user: User) -> Q:
     signed = Q(Exists(SignOff.objects.filter(approval=OuterRef("pk"), decider_id=user.pk)))
     return _theirs_to_reject(user) | signed | Q(requester_id=user.pk) | Q(decider_id=user.pk)
@@ -58,6 +65,9 @@ class ApprovalQuerySet(WaitQuerySet["Approval"]):
         """Those that they asked for or have approved, and that someone else must still decide."""
         return self.pending().concerning(user).exclude(_theirs_to_decide(user))
 
+    def withdrawable_by(self, user: User) -> "ApprovalQuerySet":
+        return self.filter(_theirs_to_withdraw(user))
+
     def concerning(self, user: User) -> "ApprovalQuerySet":
         return self.filter(_theirs_to_read(user))
 
@@ -68,6 +78,7 @@ class ApprovalQuerySet(WaitQuerySet["Approval"]):
         about_viewer = {
             "viewer_decides": _as_column(_theirs_to_decide(user)),
             "viewer_rejects": _as_column(_theirs_to_reject(user)),
+            "viewer_withdraws": _as_column(_theirs_to_withdraw(user)),
             "viewer_reads": reads,
         }
         rows = (
@@ -126,6 +137,7 @@ class Approval(Wait):
     # Set by `visible_to`.
     viewer_decides: bool
     viewer_rejects: bool
+    viewer_withdraws: bool
     viewer_reads: bool
 
     class Meta:
@@ -164,7 +176,7 @@ class Approval(Wait):
 
     @property
     def viewer_can_withdraw(self) -> bool:
-        return self.viewer_rejects and self.is_usable
+        return self.viewer_withdraws and self.is_usable
 
     def deciders(self) -> models.QuerySet[User]:
         signers = [sign_off.signers() for sign_off in self.sign_offs.all()]

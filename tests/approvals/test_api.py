@@ -65,8 +65,10 @@ def test_an_approved_call_can_be_withdrawn_until_it_starts(world, upstream, ada,
     assert (unused["id"], unused["canDecide"], unused["canReject"]) == (held.approval_id, False, False)
     assert ada.post(f"/api/approval/{held.approval_id}/reject").status_code == 409
     assert ada.post(f"/api/approval/{ran.approval_id}/withdraw").status_code == 409
-    assert api_as(make_user(is_operator=True)).post(f"/api/approval/{held.approval_id}/withdraw").status_code == 403
-    assert ada.post(f"/api/approval/{held.approval_id}/withdraw").json()["status"] == "rejected"
+    address = f"/api/approval/{held.approval_id}/withdraw"
+    assert api_as(make_user(is_auditor=True)).post(address).status_code == 403
+    withdrawn = api_as(make_user(is_operator=True)).post(address).json()
+    assert (withdrawn["status"], withdrawn["arguments"]) == ("rejected", None)
     assert (world.call().status, upstream.arguments) == ("rejected", [{"amount": 1}])
 
 
