@@ -3,7 +3,7 @@
 from apps.audit.endings import Status
 from apps.gateway import access, effort, spending
 from apps.gateway.call import Call, Refusal
-from apps.policies import rules
+from apps.policies import explain, rules
 
 
 def decide(call: Call, seconds: float) -> Refusal | None:
@@ -12,7 +12,9 @@ def decide(call: Call, seconds: float) -> Refusal | None:
     facts.spent, facts.is_hurried = call.spent, seconds <= effort.INLINE_SECONDS
     call.decision = rules.decide(call.snapshot.rules_for(agent, tool), facts)
     if call.decision.effect == rules.DENY:
-        return Refusal(Status.DENIED, call.decision.reason, is_temporary=call.decision.rules[0].quota is not None)
+        # Why a condition failed, such as on a relative path, lets a model put its call right.
+        (step,) = explain.trace(call.decision.rules, facts, call.decision)
+        return Refusal(Status.DENIED, call.decision.reason, step.error or "", is_temporary=step.rule.quota is not None)
     if call.spent:
         call.charges = spending.charges(call, facts, call.decision)
     return None

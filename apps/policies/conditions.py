@@ -42,6 +42,8 @@ class Facts:
     _contexts: dict[frozenset[str], tuple[cel.Context, set[str]]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
+    # Quotas and replay ask a condition about one call several times.
+    values: dict["Condition", Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     _nested: frozenset[str] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -81,7 +83,7 @@ class ConditionError(Exception):
     """The condition gave neither true nor false. The message may quote the arguments."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Condition:
     program: cel.Program | None
     # The variables and extra functions that it mentions.
@@ -100,6 +102,11 @@ class Condition:
         return value
 
     def value(self, facts: Facts) -> Any:
+        if self not in facts.values:
+            facts.values[self] = self._run(facts)
+        return facts.values[self]
+
+    def _run(self, facts: Facts) -> Any:
         if self.program is None:
             raise ConditionError("It is not valid CEL.")
         if self.loops and "args" in self.uses and _has_more_values(facts.args, MAX_LOOPED_VALUES):

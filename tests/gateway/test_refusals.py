@@ -100,3 +100,9 @@ def test_a_batch_of_seals_ends_by_its_bytes(world, monkeypatch):
     for _ in range(2):
         world.call("no__such")
     assert [chain.seal_batch() for _ in range(3)] == [1, 1, 0]
+
+
+def test_the_caller_alone_is_told_why_a_denying_condition_failed(world):
+    world.rule("DENY", "look", condition='!under(args.path, "/projects/x")')
+    denied = world.call("look", {"path": "notes.txt"})
+    assert (denied.status, "is relative" in text_of(denied), "is relative" in denied.reason) == ("denied", True, False)

@@ -60,7 +60,7 @@ def test_a_yes_can_be_taken_back_while_the_turn_still_waits(converse, model, too
     model.reply("Done.")
     turn = chat.send("Pay both")
     first, second = chat.wait("turn.status", status="waiting_approval")["approvalIds"]
-    for approval, verb in [(first, "approve"), (first, "reject"), (second, "approve")]:
+    for approval, verb in [(first, "approve"), (first, "withdraw"), (second, "approve")]:
         chat.decide(approval, verb)
     assert chat.result(turn)["success"]
     assert tool_server.ledger == [{"amount": 2}]
