@@ -47,8 +47,6 @@ def approve(
     """
     term = Term.ALWAYS if always_allow else term
     _lock_for_decision(approval, approval.sign_offs.open_to(user))
-    if not approval.is_pending:
-        raise Conflict(_("This approval is no longer pending."))
     if Pause.objects.filter(user=user).exists():
         raise PermissionDenied(_("You are paused, so you cannot approve calls."))
     if term:
@@ -61,9 +59,7 @@ def approve(
 def reject(approval: Approval, *, user: User, comment: str = "") -> None:
     """One party's no is enough, even after their own yes. Of two decisions at once, the first stands."""
     _lock_for_decision(approval, approval.sign_offs.refusable_by(user))
-    if not approval.is_pending:
-        raise Conflict(_("This approval is no longer pending."))
-    withdraw(approval, user=user, comment=comment)
+    _close_as_rejected(approval, user, comment, decider_id=user.pk)
 
 
 @transaction.atomic
@@ -76,13 +72,9 @@ def withdraw(approval: Approval, *, user: User, comment: str = "") -> None:
         raise Conflict(_("It is too late: this approval has been used."))
     if not approval.is_usable:
         raise Conflict(_("This approval is no longer pending."))
-    comment = jsontext.storable(comment)
-    detail = f"It did not run. Their comment: {comment}" if comment else "It did not run."
-    ending = Ending.error(Status.REJECTED, Why.APPROVAL_REJECTED(name=str(user)), detail)
     # The decider's id opens the arguments to them, so an operator who was no party leaves only a name.
     is_party = Approval.objects.concerning(user).filter(pk=approval.pk).exists()
-    decision = {"decider_id": user.pk if is_party else None, "decider_name": user.username, "comment": comment}
-    waits.close(approval, Approval.Status.REJECTED, ending, **decision)
+    _close_as_rejected(approval, user, comment, decider_id=user.pk if is_party else None)
 
 
 def decide_several(
@@ -131,6 +123,14 @@ def _sign(approval: Approval, user: User, comment: str) -> None:
     waits.close(approval, Approval.Status.APPROVED, decider_id=user.pk, decider_name=names, comment=comment)
 
 
+def _close_as_rejected(approval: Approval, user: User, comment: str, *, decider_id: int | None) -> None:
+    comment = jsontext.storable(comment)
+    detail = f"It did not run. Their comment: {comment}" if comment else "It did not run."
+    ending = Ending.error(Status.REJECTED, Why.APPROVAL_REJECTED(name=str(user)), detail)
+    decision = {"decider_id": decider_id, "decider_name": user.username, "comment": comment}
+    waits.close(approval, Approval.Status.REJECTED, ending, **decision)
+
+
 def _approve_along(approval: Approval, user: User, term: Term, grant: Grant) -> list[int]:
     """The calls that wait beside it and that the grant answers. Their session is locked already."""
     if approval.turn_id is None:
@@ -149,3 +149,5 @@ def _lock_for_decision(approval: Approval, theirs: QuerySet[SignOff]) -> None:
         parties = "; ".join(dict.fromkeys(map(str, approval.sign_offs.all())))
         raise PermissionDenied(_("You cannot decide this. It is for: %(parties)s.") % {"parties": parties})
     waits.lock(approval)
+    if not approval.is_pending:
+        raise Conflict(_("This approval is no longer pending."))

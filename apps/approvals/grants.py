@@ -7,7 +7,6 @@ from datetime import timedelta
 from auditlog.context import disable_auditlog
 from django.core.exceptions import PermissionDenied
 from django.db import models
-from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -70,7 +69,7 @@ def would_answer(term: Term, approval: Approval) -> bool:
     """Whether that grant would let the call run under today's rules. What is left of a quota is not looked at."""
     record = approval.record
     tool, requester = Tool.objects.get(pk=record.tool_id or 0), User.objects.get(pk=approval.requester_id)
-    named = Policy.objects.filter(Q(tool_name=tool.name) | Q(tool_name__contains="*")).rules()
+    named = Policy.objects.may_cover(tool.name).rules()
     covering = rules.rules_for(named, agent_id=record.agent_id, server_id=tool.server_id, tool_name=tool.name)
     caller = requester.username, sorted(requester.groups.values_list("name", flat=True))
     facts = rules.Facts(

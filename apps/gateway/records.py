@@ -118,10 +118,11 @@ class Draft:
         record = structs.replace(
             self.record, status=str(ending.status), reason=reason, reason_parts=parts, finished_at=timezone.now()
         )
-        # A record that has been written keeps its arguments, so they need not travel again.
-        arguments = self.arguments if record.id is None else b""
-        statement = self.statement if record.id is None else statements.WRITE
-        return Draft(record, self.terms, self.fence_sql, arguments, ending.stored_result(), statement)
+        if record.id is None:
+            return Draft(record, self.terms, self.fence_sql, self.arguments, ending.stored_result(), self.statement)
+        # A record that has been written keeps its arguments and message, so they need not travel again.
+        record.user_message = ""
+        return Draft(record, self.terms, self.fence_sql, b"", ending.stored_result())
 
     @property
     def size(self) -> int:

@@ -11,9 +11,10 @@ from unfold.widgets import UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
 from apps.core.admin import ModelAdmin, badge
 from apps.policies import actions, guardrails, quota_ledger, rule_warnings, template_card
-from apps.policies.badges import RANKS, effect_badge, figure, quota_badge
+from apps.policies.badges import RANKS, effect_badge, quota_badge
 from apps.policies.forms import QUOTA_FIELDS, PolicyForm
 from apps.policies.models import Policy
+from apps.policies.quotas import figure
 from apps.policies.rules import Rule
 from apps.servers.models import Tool
 

@@ -9,6 +9,7 @@ from django_stubs_ext import StrOrPromise
 from apps.core.admin import badge
 from apps.policies import quota_ledger, quotas
 from apps.policies.models import Policy
+from apps.policies.quotas import figure
 from apps.policies.rules import ALLOW, APPROVAL, DENY, Rank
 
 RANKS = {
@@ -36,7 +37,3 @@ def quota_badge(policy: Policy) -> SafeString:
     values = {"maximum": figure(quota.maximum), "window": quota.window_text, "left": figure(left or Decimal(0))}
     text = ALLOWANCES[quota.per] if left is None else _("%(left)s left of %(maximum)s in %(window)s")
     return badge(text % values, "danger" if left == 0 else "neutral")
-
-
-def figure(amount: Decimal) -> str:
-    return f"{quotas.plain(amount):,}"

@@ -129,10 +129,11 @@ def _charges_in_log(
     # A total of `args.pin` would show an operator what they may not read.
     reads_all = policy.author is None or policy.author.sees_all_payloads
     running: dict[int, Decimal] = defaultdict(Decimal)
-    for call in reader.rows(calls, "ran_at", with_arguments=rule.reads_arguments):
-        readable = rule.reads_arguments and (reads_all or call.caller_id == policy.author_id)
+    reads_arguments = rule.reads_arguments
+    for call in reader.rows(calls, "ran_at", with_arguments=reads_arguments):
+        readable = reads_arguments and (reads_all or call.caller_id == policy.author_id)
         arguments = logged_calls.arguments_of(call) if readable else None
-        if rule.reads_arguments and arguments is None:
+        if reads_arguments and arguments is None:
             amount = earlier.get(call.call_id, Decimal(0))
         else:
             amount = rule.charge(reader.facts(call, arguments))

@@ -91,6 +91,11 @@ def plain(number: Decimal) -> int | float:
     return int(number) if number == number.to_integral_value() else float(number)
 
 
+def figure(amount: Decimal) -> str:
+    """For people."""
+    return f"{plain(amount):,}"
+
+
 def _is_amount(value: Any) -> bool:
     return type(value) in (int, float) and 0 <= value < float("inf")
 

@@ -17,9 +17,10 @@ from apps.policies import quotas
 from apps.policies.language.hosts import url_host
 from apps.policies.language.paths import under
 from apps.policies.language.shapes import Kind
+from apps.policies.language.surroundings import quoted
 from apps.policies.models import MAX_APPROVALS, Policy
 from apps.policies.rules import APPROVAL, DENY
-from apps.policies.tool_arguments import Argument, arguments_of, literal
+from apps.policies.tool_arguments import Argument, arguments_of
 from apps.servers import tool_labels
 
 MAX_OFFERED = 100
@@ -118,7 +119,7 @@ class Folder(Fence):
         raise ValidationError(gettext("Give the folder's whole path, such as /projects/x, with no backslash or *."))
 
     def outside(self, value: str) -> str:
-        return f"!under({value}, {literal(self.cleaned_data['folder'])})"
+        return f"!under({value}, {quoted(self.cleaned_data['folder'])})"
 
     def reason(self) -> str:
         return gettext("Only files under %s may be used.") % self.cleaned_data["folder"]
@@ -132,7 +133,7 @@ class MailDomains(Fence):
     domains = HostsField(label=_("Domains"), widget=forms.TextInput({"placeholder": "corp.example, eu.corp.example"}))
 
     def outside(self, value: str) -> str:
-        domains = literal(self.cleaned_data["domains"])
+        domains = quoted(self.cleaned_data["domains"])
         # Models often send an empty cc, which `emailDomains` would fail on.
         return f"size({value}) > 0 && emailDomains({value}).exists(domain, !(domain in {domains}))"
 
@@ -147,7 +148,7 @@ class Hosts(Fence):
     hosts = HostsField(label=_("Hosts"), widget=forms.TextInput({"placeholder": "wiki.corp.example, corp.example"}))
 
     def outside(self, value: str) -> str:
-        return f"!(urlHost({value}) in {literal(self.cleaned_data['hosts'])})"
+        return f"!(urlHost({value}) in {quoted(self.cleaned_data['hosts'])})"
 
     def reason(self) -> str:
         return gettext("Only addresses on %s may be used.") % ", ".join(self.cleaned_data["hosts"])
@@ -207,7 +208,7 @@ class Approvers(RuleTemplate):
         above, group = quotas.plain(self.cleaned_data["above"]), self.cleaned_data["group"]
         return Draft(
             APPROVAL,
-            arguments[0].missing_or(lambda amount: f"{amount} > {literal(above)}"),
+            arguments[0].missing_or(lambda amount: f"{amount} > {quoted(above)}"),
             gettext("An amount above %s needs approval.") % f"{above:,}",
             approver_group=group and group.pk,
             approvals_needed=self.cleaned_data["people"],
@@ -236,7 +237,7 @@ class NeverByLabel(RuleTemplate):
     def draft(self, arguments: list[Argument]) -> Draft:
         label = self.cleaned_data["label"]
         reason = gettext("Nobody may use a tool that is labelled %s.") % label
-        return Draft(condition=f"{literal(label)} in tool.labels", reason=reason)
+        return Draft(condition=f"{quoted(label)} in tool.labels", reason=reason)
 
 
 TEMPLATES: dict[str, type[RuleTemplate]] = {

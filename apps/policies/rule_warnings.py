@@ -29,8 +29,7 @@ class Standing:
         # Only a denial and a milder rule can outrank each other.
         opposed = Policy.objects.exclude(effect=DENY) if rule.effect == DENY else Policy.objects.filter(effect=DENY)
         if "*" not in rule.tool_name:
-            # Only to read fewer rules. Whether two overlap is decided below.
-            opposed = opposed.filter(Q(tool_name=rule.tool_name) | Q(tool_name__contains="*"))
+            opposed = opposed.may_cover(rule.tool_name)
         others = opposed.exclude(pk=policy.pk).order_by("pk").rules() if policy.enabled else []
         return cls(outranked_denials(rule, others), exceptions_to(rule, others))
 

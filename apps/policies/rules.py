@@ -4,6 +4,7 @@ import fnmatch
 import glob
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, IntEnum, auto
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from apps.core.wordings import Reason
 from apps.policies.conditions import Condition, ConditionError, Facts, compile_condition
-from apps.policies.quotas import Quota, plain
+from apps.policies.quotas import Quota, figure
 from apps.policies.reasons import Why
 
 if TYPE_CHECKING:
@@ -100,24 +101,17 @@ class Rule:
         if self.quota is None or reading is Reading.FALSE:
             return reading
         try:
-            return (
-                reading
-                if facts.spent.get(self.id, 0) + self.quota.amount(facts) > self.quota.maximum
-                else Reading.FALSE
-            )
+            total = facts.spent.get(self.id, 0) + self.quota.amount(facts)
         except ConditionError:
             return Reading.FAILS
+        return reading if total > self.quota.maximum else Reading.FALSE
 
     def charge(self, facts: Facts) -> Decimal:
         """What a call that runs adds to this rule's quota."""
-        try:
-            return (
-                self.quota.amount(facts)
-                if self.quota and self.read_condition(facts) is not Reading.FALSE
-                else Decimal(0)
-            )
-        except ConditionError:
-            return Decimal(0)
+        if self.quota and self.read_condition(facts) is not Reading.FALSE:
+            with suppress(ConditionError):
+                return self.quota.amount(facts)
+        return Decimal(0)
 
     def read_condition(self, facts: Facts) -> Reading:
         try:
@@ -262,10 +256,8 @@ def _reason(rule: Rule, reading: Reading, facts: Facts) -> str:
             rule.quota.amount(facts)
         except ConditionError:
             return Reason.join(reason, Why.QUOTA_WITHOUT_AMOUNT())
-        most, left = plain(rule.quota.maximum), plain(rule.quota.left(facts.spent.get(rule.id, Decimal(0))))
-        reason = Reason.join(
-            reason, Why.QUOTA_PASSED(most=f"{most:,}", window=rule.quota.window_text, left=f"{left:,}")
-        )
+        most, left = figure(rule.quota.maximum), figure(rule.quota.left(facts.spent.get(rule.id, Decimal(0))))
+        reason = Reason.join(reason, Why.QUOTA_PASSED(most=most, window=rule.quota.window_text, left=left))
     return Reason.join(reason, Why.CONDITION_FAILED()) if reading is Reading.FAILS else reason
 
 

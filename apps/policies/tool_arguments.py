@@ -1,6 +1,5 @@
 """The arguments that tools' schemas offer to a template, and how a condition reaches each of them."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from apps.policies.language.shapes import Kind, Parts, Shape, Subschema
+from apps.policies.language.surroundings import quoted
 
 # A schema may contain itself.
 MAX_DEPTH = 6
@@ -39,10 +39,10 @@ class Step:
     passed_over: tuple[Kind, ...] = ()
 
     def of(self, owner: str) -> str:
-        return f"{owner}.{self.name}" if self._is_plain else f"{owner}[{literal(self.name)}]"
+        return f"{owner}.{self.name}" if self._is_plain else f"{owner}[{quoted(self.name)}]"
 
     def exists_in(self, owner: str) -> str:
-        return f"has({self.of(owner)})" if self._is_plain else f"({literal(self.name)} in {owner})"
+        return f"has({self.of(owner)})" if self._is_plain else f"({quoted(self.name)} in {owner})"
 
     @property
     def _is_plain(self) -> bool:
@@ -86,11 +86,6 @@ class Argument:
             absences += [f"!{step.exists_in(owner)}"] * step.optional
             owner = step.of(owner)
         return " || ".join([*absences, test(owner)])
-
-
-def literal(value: Any) -> str:
-    """JSON's texts, numbers and lists are CEL's too."""
-    return json.dumps(value, ensure_ascii=False)
 
 
 def arguments_of(schemas: Iterable[Any], kind: Kind, *, whole_lists: bool) -> list[Argument]:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 from django.db import transaction
@@ -22,7 +22,7 @@ from apps.core.errors import Overloaded
 from apps.policies import logged_calls
 from apps.policies.grant_kinds import GrantKind
 from apps.policies.models import Policy
-from apps.policies.rules import Facts, Reading, Rule
+from apps.policies.rules import Facts, Reading, Rule, rules_for
 from apps.square.rule_sets import RuleSet, Verdict
 
 MAX_SAMPLES = 50
@@ -98,6 +98,7 @@ class Comparison:
         self.differing = added + [rule for rule in today if rule.id in remove]
         self.always_allowed = set(Grant.objects.filter(user=None).values_list("agent_id", "tool_id"))
         self.keeps_totals = False
+        self.covering = lru_cache(maxsize=4096)(self._covering)
 
     def candidates(self, logged: QuerySet[CallRecord]) -> QuerySet[CallRecord]:
         """The calls that are left out cannot change, so their payloads are never read."""
@@ -110,23 +111,28 @@ class Comparison:
         return (calls.filter(created_at__gte=since) if since else calls).order_by(order)
 
     def examine(self, call: Any) -> None:
-        before, after = self.before.covering(call), self.after.covering(call)
+        before, after, needs_arguments = self.covering(call.agent_id, call.server_id, call.tool_name)
         is_judged = self.since is None or call.created_at >= self.since
         readable = self.viewer.sees_all_payloads or call.caller_id == self.viewer.pk
-        needs_arguments = any(rule.reads_arguments for rule in before + after)
         # Even a count would let a condition such as args.token.startsWith("a") spell out a payload.
         arguments = logged_calls.arguments_of(call) if readable and needs_arguments else None
         if needs_arguments and arguments is None:
             self.report.withheld += is_judged
             return
         facts, grant = self.reader.facts(call, arguments), self._grant(call)
-        old, new = (rules.take(call, facts, grant, as_it_was=not is_judged) for rules in (self.before, self.after))
+        old = self.before.take(before, call, facts, grant, as_it_was=not is_judged)
+        new = self.after.take(after, call, facts, grant, as_it_was=not is_judged)
         if not is_judged:
             return
         self.report.failed += any(_fails(rule, facts) for rule in after)
         if (old.effect, old.approvers) != (new.effect, new.approvers):
             shown = readable and call.short_arguments and len(call.short_arguments) <= MAX_SAMPLE_ARGUMENTS
             self.report.note(Sample(call, (arguments or logged_calls.arguments_of(call)) if shown else None, old, new))
+
+    def _covering(self, agent_id: int, server_id: int, name: str) -> tuple[tuple[Rule, ...], tuple[Rule, ...], bool]:
+        before = rules_for(self.before.rules, agent_id=agent_id, server_id=server_id, tool_name=name)
+        after = rules_for(self.after.rules, agent_id=agent_id, server_id=server_id, tool_name=name)
+        return before, after, any(rule.reads_arguments for rule in before + after)
 
     def _grant(self, call: Any) -> GrantKind | None:
         """A personal grant is a fact of its call. "Always allow" is part of today's configuration."""

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
 from apps.audit.endings import Status
 from apps.policies.grant_kinds import GrantKind
 from apps.policies.logged_calls import MAY_HAVE_RUN
-from apps.policies.rules import ALLOW, DENY, Facts, Rule, decide, rules_for
+from apps.policies.rules import ALLOW, DENY, Facts, Rule, decide
 
 KEPT_FROM_RUNNING = (Status.DENIED, Status.REJECTED, Status.PENDING_APPROVAL, Status.CANCELLED)
 
@@ -50,15 +49,12 @@ class SlidingTotal:
 class RuleSet:
     def __init__(self, saved: list[Rule], proposed: Sequence[Rule] = ()) -> None:
         self.rules, self._proposed = [*saved, *proposed], {rule.id for rule in proposed}
-        self._rules_for = lru_cache(maxsize=4096)(lambda **scope: rules_for(self.rules, **scope))
         self._totals: dict[tuple[int, int], SlidingTotal] = defaultdict(SlidingTotal)
 
-    def covering(self, call: Any) -> tuple[Rule, ...]:
-        return self._rules_for(agent_id=call.agent_id, server_id=call.server_id, tool_name=call.tool_name)
-
-    def take(self, call: Any, facts: Facts, grant: GrantKind | None, *, as_it_was: bool) -> Verdict:
+    def take(
+        self, covering: tuple[Rule, ...], call: Any, facts: Facts, grant: GrantKind | None, *, as_it_was: bool
+    ) -> Verdict:
         """Decide the call, and add it to the totals if it would have run, or `as_it_was` if it did."""
-        covering = self.covering(call)
         totals = [
             (rule, rule.quota.window, self._totals[rule.id, rule.quota.account(call.caller_id, call.agent_id)])
             for rule in covering

@@ -90,6 +90,7 @@ def write(better: str) -> str:
 
 
 def quoted(value: Any) -> str:
+    """JSON's texts, numbers and lists are CEL's too."""
     return json.dumps(value, ensure_ascii=False)
 
 

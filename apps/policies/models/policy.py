@@ -24,6 +24,10 @@ class PolicyQuerySet(models.QuerySet["Policy"]):
             "agent__instruction", "agent__starters", "server__env_vars", "server__headers", "server__auth_config"
         )
 
+    def may_cover(self, tool_name: str) -> "PolicyQuerySet":
+        """Only to read fewer rules: every pattern is among them, whether or not it matches."""
+        return self.filter(models.Q(tool_name=tool_name) | models.Q(tool_name__contains="*"))
+
     def rules(self) -> list[Rule]:
         """The enabled ones, compiled."""
         return [Rule.of(policy) for policy in self.filter(enabled=True).with_names()]
