@@ -60,6 +60,7 @@ INSTALLED_APPS = [
     "apps.servers",
     "apps.skills",
     "apps.waits",
+    "apps.flow",
     "apps.knowledge",
     "apps.workspaces",
     "apps.agents",

@@ -21,6 +21,10 @@ GROUPS_OF_USER_AND_AGENT = """
 """
 
 
+def default_mask() -> list[str]:
+    return ["secrets"]
+
+
 class AgentQuerySet(models.QuerySet["Agent"]):
     def usable_by(self, user: User) -> "AgentQuerySet":
         return agent_reach(user, user.group_ids).among(self)
@@ -88,6 +92,8 @@ class Agent(Timestamped):
     tokens_per_day = models.PositiveBigIntegerField(
         _("tokens per day"), null=True, blank=True, help_text=_("For all its users together. Empty means no limit.")
     )
+    # Agents from before this column mask nothing, as they did then.
+    mask = models.JSONField(_("mask"), default=default_mask, db_default=[], blank=True)
     starters = JSONTextField(
         _("starters"),
         default=list,

@@ -106,6 +106,7 @@ class Approval(Wait):
         CHANGED = "changed", _("The tool's definition has changed and is not accepted yet")
         IN_DOUBT = "in_doubt", _("An identical earlier call may already have run")
         REPEAT = "repeat", _("An identical call already ran before this retry")
+        FLOW = "flow", _("The agent has read untrusted text, and nobody vouches for where this call goes")
 
     record = models.OneToOneField(CallRecord, models.DO_NOTHING, db_constraint=False, related_name="+")
     status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.PENDING)

@@ -42,4 +42,5 @@ def usable_workspace(snapshot: Snapshot, person: Person, workspace_id: int | Non
 
 
 def facts(person: Person, agent: AgentEntry, tool: ToolEntry, arguments: Any, now: datetime) -> Facts:
-    return Facts(arguments, person.name, person.group_names, agent.code, tool.name, tool.read_only, now, tool.labels)
+    who = (person.name, person.group_names, agent.code)
+    return Facts(arguments, *who, tool.name, tool.read_only, now, tool.labels, tool.flow.is_guarded)

@@ -29,6 +29,7 @@ from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.policies.rules import Rule, rules_for
 from apps.servers.models import McpServer, Tool
+from apps.servers.tool_flow import Flow
 from apps.workspaces.models import Workspace
 
 VERSION_SQL = "SELECT version, version_without_keys FROM gateway_version WHERE id = 1"
@@ -88,6 +89,7 @@ class ToolEntry:
     enabled: bool
     read_only: bool
     labels: list[str]
+    flow: Flow
 
 
 @dataclass(frozen=True, slots=True)
@@ -254,11 +256,13 @@ def _read_tools() -> dict[str, ToolEntry]:
         )
         for server in McpServer.objects.all()
     }
-    columns = ("id", "name", "wire_name", "description", "output_schema", "annotations", "definition_hash", "state")
-    rows: Iterable[Any] = Tool.objects.values(*columns, "enabled", "read_only", "labels", "server_id", "input_schema")
-    tools = [
-        ToolEntry(server=servers[row.pop("server_id")], schema=Schema(row.pop("input_schema")), **row) for row in rows
-    ]
+    columns = ["id", "name", "wire_name", "description", "output_schema", "annotations", "definition_hash", "state"]
+    columns += ["enabled", "read_only", "labels", "flow", "flow_is_stale", "server_id", "input_schema"]
+    rows: Iterable[Any] = Tool.objects.values(*columns)
+    tools = []
+    for row in rows:
+        row["flow"] = Flow.of(row["flow"], is_stale=row.pop("flow_is_stale") or row["state"] == Tool.State.CHANGED)
+        tools.append(ToolEntry(server=servers[row.pop("server_id")], schema=Schema(row.pop("input_schema")), **row))
     return {tool.wire_name: tool for tool in sorted(tools, key=lambda tool: tool.wire_name)}
 
 

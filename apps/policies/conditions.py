@@ -13,6 +13,7 @@ import cel
 
 from apps.core import bulk
 from apps.core.cpu_budget import TooSlow
+from apps.flow.trail import Trail
 from apps.policies.language.functions import FUNCTIONS, MAX_LOOPED_VALUES, calculate
 from apps.policies.language.syntax import ARITHMETIC, Edit, Form, Node, edited, parse
 
@@ -34,6 +35,8 @@ class Facts:
     read_only: bool
     now: datetime
     labels: Sequence[str] = ()
+    guarded: bool = False
+    trail: Trail = Trail()  # noqa: RUF009 - immutable
     # By rule id: what other calls have used of each quota, in this call's account. Conditions cannot read it.
     spent: Mapping[int, Decimal] = field(default_factory=dict)
     # A condition that could be slow then raises TooSlow, so that the event loop can hand the call to a thread.
@@ -74,7 +77,13 @@ VARIABLES: dict[str, Callable[[Facts], Any]] = {
     "args": lambda facts: facts.args,
     "user": lambda facts: {"name": facts.user_name, "groups": list(facts.user_groups)},
     "agent": lambda facts: {"code": facts.agent_code},
-    "tool": lambda facts: {"name": facts.tool_name, "readOnly": facts.read_only, "labels": list(facts.labels)},
+    "tool": lambda facts: {
+        "name": facts.tool_name,
+        "readOnly": facts.read_only,
+        "labels": list(facts.labels),
+        "guarded": facts.guarded,
+    },
+    "trail": lambda facts: {"labels": list(facts.trail.labels), "untrusted": facts.trail.untrusted},
     "now": lambda facts: facts.now,
 }
 

@@ -241,7 +241,7 @@ def possible_rules(covering: Iterable[Rule], facts: Facts | None, *, unknown: fr
 
 def always_denied(covering: Iterable[Rule], facts: Facts | None = None) -> bool:
     """Denied whatever the arguments and the time. With `facts`, conditions on user, agent and tool count too."""
-    possible = possible_rules(covering, facts, unknown=frozenset({"args", "now"}))
+    possible = possible_rules(covering, facts, unknown=frozenset({"args", "now", "trail"}))
     return all(rule is not None and rule.effect == DENY for rule in possible)
 
 

@@ -10,7 +10,7 @@ from apps.gateway.snapshot import AgentEntry, Snapshot, ToolEntry
 from apps.policies.rules import ALLOW, APPROVAL, DENY, STRICTNESS, Facts, possible_rules
 from apps.servers.models import Tool
 
-UNKNOWN = frozenset({"args", "now", "user"})
+UNKNOWN = frozenset({"args", "now", "trail", "user"})
 
 
 @dataclass(frozen=True)

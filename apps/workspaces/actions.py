@@ -13,12 +13,12 @@ from django.utils.translation import gettext_noop
 
 from apps.accounts.models import User
 from apps.core import jsontext
-from apps.core.errors import Conflict, Overloaded
+from apps.core.errors import Conflict, Overloaded, errors_of
 from apps.core.tasks import send_after_commit
 from apps.core.wordings import shown
 from apps.pauses.models import Pause
 from apps.workspaces import commands, parameters
-from apps.workspaces.models import UNFINISHED, Failure, Status, Task, TaskType, errors_of
+from apps.workspaces.models import UNFINISHED, Failure, Status, Task, TaskType
 
 QUEUE = "tasks"
 MAX_QUEUED = 1000

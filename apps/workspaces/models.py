@@ -1,5 +1,3 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,6 +13,7 @@ from apps.accounts.reach import workspace_reach
 from apps.core import jsontext
 from apps.core.db import change_tracking
 from apps.core.db.excerpts import fill_in, short_only
+from apps.core.errors import errors_of
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped
 from apps.pauses.models import Pause
@@ -24,14 +23,6 @@ TASKS_FOLDER = "interlock-tasks"
 MAX_TIMEOUT_SECONDS = 30 * 24 * 3600
 MAX_DECLARED_ARTIFACTS = 50
 LONG_COLUMNS = ("params", "argv", "artifacts", "error")
-
-
-@contextmanager
-def errors_of(field: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValidationError, files.PathError) as error:
-        raise ValidationError({field: getattr(error, "messages", str(error))}) from None
 
 
 class WorkspaceQuerySet(models.QuerySet["Workspace"]):
@@ -69,7 +60,7 @@ class Workspace(Timestamped):
 
     def clean(self) -> None:
         if self.path and self.path == jsontext.storable(self.path):
-            with errors_of("path"):
+            with errors_of("path", files.PathError):
                 self.root()
 
     def root(self) -> Path:
@@ -101,6 +92,7 @@ class TaskType(Timestamped):
         validators=[MinValueValidator(1 << 10), MaxValueValidator(100 << 30)],
         help_text=_("A longer log keeps its beginning and its end."),
     )
+    sandbox = models.JSONField(_("sandbox"), default=dict, db_default={}, blank=True)
 
     class Meta:
         verbose_name = _("task type")

@@ -126,7 +126,7 @@ def _reads(node: Node, loops: tuple[Node, ...]) -> tuple[set[Node], set[str]]:
             if loop.parts[1].name == node.name:
                 needed, facts = _reads(loop.parts[0], loops[:depth])
                 return needed | {loop}, facts
-        return set(), {node.name} & {"args", "agent", "tool", "now"}
+        return set(), {node.name} & {"args", "agent", "tool", "trail", "now"}
     needed, facts = set(), {"user"} if node.key == "name" and node.parts[0].is_variable("user") else set()
     for index, part in enumerate(node.parts):
         more_loops, more_facts = _reads(part, (*loops, node) if node.form is Form.LOOP and index else loops)

@@ -21,7 +21,9 @@ FACTS = {
         name=Shape.of(Kind.TEXT, meaning=Meaning.TOOL),
         readOnly=TRUTH,
         labels=Shape.list_of(Shape.of(Kind.TEXT, meaning=Meaning.LABEL)),
+        guarded=TRUTH,
     ),
+    "trail": Shape.record(labels=Shape.list_of(Shape.of(Kind.TEXT, meaning=Meaning.LABEL)), untrusted=TRUTH),
     "now": TIME,
 }
 # What each operator gives for the kinds on its two sides. All of them take two numbers.

@@ -68,6 +68,7 @@ class McpServer(Timestamped):
         default=Isolation.USER,
         help_text=_("Who shares a connection, and so a stdio process with whatever it remembers, such as cookies."),
     )
+    sandbox = models.JSONField(_("sandbox"), default=dict, db_default={}, blank=True)
     enabled = models.BooleanField(
         _("enabled"), default=True, help_text=_("The tools of a disabled server are offered to nobody.")
     )

@@ -1,11 +1,11 @@
-from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from apps.core.db import change_tracking
+from apps.core.errors import errors_of
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped
-from apps.servers import tool_labels
+from apps.servers import tool_flow, tool_labels
 from apps.servers.models.server import McpServer
 
 
@@ -38,6 +38,9 @@ class Tool(Timestamped):
     enabled = models.BooleanField(_("enabled"), default=True)
     read_only = models.BooleanField(_("read-only"), default=False)
     labels = models.JSONField(_("labels"), default=list, db_default=[], blank=True)
+    flow = models.JSONField(_("flow"), null=True, blank=True)
+    # A changed definition was accepted, and nobody has confirmed `flow` since.
+    flow_is_stale = models.BooleanField(default=False, db_default=False, editable=False)
 
     # While the state is `changed`: the definition that the server lists now.
     proposed = JSONTextField(_("proposed definition"), null=True, blank=True, editable=False)
@@ -55,11 +58,15 @@ class Tool(Timestamped):
     def __str__(self) -> str:
         return self.wire_name
 
+    @property
+    def flow_in_force(self) -> tool_flow.Flow:
+        return tool_flow.Flow.of(self.flow, is_stale=self.flow_is_stale or self.state == self.State.CHANGED)
+
     def clean(self) -> None:
-        try:
+        with errors_of("labels"):
             self.labels = tool_labels.normalised(self.labels)
-        except ValidationError as error:
-            raise ValidationError({"labels": error}) from None
+        with errors_of("flow"):
+            self.flow = tool_flow.normalised(self.flow)
 
 
 change_tracking.track(Tool, exclude=["was_read_only", "ever_accepted"])

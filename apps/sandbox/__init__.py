@@ -1,0 +1,1 @@
+"""Confines the programs that Interlock starts for others: stdio servers and tasks."""
