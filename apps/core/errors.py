@@ -33,7 +33,7 @@ def as_sentence(errors: Any) -> str:
 @contextmanager
 def errors_of(field: str, *also: type[Exception]) -> Iterator[None]:
     """Files a ValidationError, and these other errors, under one field."""
-    caught = (ValidationError, *also)
+    caught: tuple[type[Exception], ...] = (ValidationError, *also)
     try:
         yield
     except caught as error:

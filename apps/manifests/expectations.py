@@ -86,7 +86,7 @@ def _judge(
         tool.read_only,
         test.now or timezone.now(),
         tool.labels,
-        spent,
+        spent=spent,
     )
     decision = rules.decide(covering, facts)
     if decision.effect != rules.DENY and (
