@@ -5,6 +5,7 @@ from typing import Any
 
 from apps.agents.reasons import Why
 from apps.core.wordings import Reason
+from apps.flow.trail import Trail
 from apps.gateway.context import CallContext
 from apps.gateway.snapshot import AgentEntry, Person, Snapshot, ToolEntry
 from apps.policies.rules import Facts
@@ -41,6 +42,12 @@ def usable_workspace(snapshot: Snapshot, person: Person, workspace_id: int | Non
     return workspace_id if shared_with is not None and person.workspaces.includes(shared_with) else None
 
 
-def facts(person: Person, agent: AgentEntry, tool: ToolEntry, arguments: Any, now: datetime) -> Facts:
-    who = (person.name, person.group_names, agent.code)
-    return Facts(arguments, *who, tool.name, tool.read_only, now, tool.labels, tool.flow.is_guarded)
+def facts(
+    person: Person,
+    agent: AgentEntry,
+    tool: ToolEntry,
+    arguments: Any,
+    now: datetime,
+    trail: Trail = Trail(),  # noqa: B008
+) -> Facts:
+    return Facts(arguments, person.name, person.group_names, agent.code, tool, now, trail)

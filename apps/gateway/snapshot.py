@@ -91,6 +91,10 @@ class ToolEntry:
     labels: list[str]
     flow: Flow
 
+    @property
+    def is_guarded(self) -> bool:
+        return self.flow.is_guarded
+
 
 @dataclass(frozen=True, slots=True)
 class AgentEntry:

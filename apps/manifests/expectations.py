@@ -8,6 +8,7 @@ from django.utils import timezone
 from apps.accounts.reach import Reach
 from apps.agents.reasons import Why
 from apps.core.schemas import Schema
+from apps.flow.trail import Trail
 from apps.manifests import format
 from apps.manifests.errors import Invalid, Place, Problem
 from apps.manifests.stand_ins import StandIns, find
@@ -77,17 +78,8 @@ def _judge(
         return "denied", [refusal]
 
     covering = rules.rules_for(enabled, agent_id=agent.row.pk, server_id=tool.server_id, tool_name=tool.name)
-    facts = rules.Facts(
-        test.arguments,
-        test.user,
-        sorted(set(test.groups)),
-        test.agent,
-        tool.name,
-        tool.read_only,
-        test.now or timezone.now(),
-        tool.labels,
-        spent=spent,
-    )
+    caller = test.user, sorted(set(test.groups))
+    facts = rules.Facts(test.arguments, *caller, test.agent, tool, test.now or timezone.now(), Trail(), spent)
     decision = rules.decide(covering, facts)
     if decision.effect != rules.DENY and (
         misfits := Schema(tool.input_schema).problems(test.arguments, seconds=SCHEMA_SECONDS)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple, Protocol, Self
 
 import cel
 
@@ -23,6 +23,31 @@ EXTRA_FUNCTIONS["_calculate"] = calculate
 WRAPPED = re.compile(r"Function '(\w+)' error: Python function call failed: ValueError: (.*?)\. Check function")
 
 
+class KnownTool(Protocol):
+    """What conditions read of a tool. A stored tool and a snapshot's entry serve as they are."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def read_only(self) -> bool: ...
+    @property
+    def labels(self) -> Sequence[str]: ...
+    @property
+    def is_guarded(self) -> bool: ...
+
+
+class ToolFacts(NamedTuple):
+    """A tool as it once was, or as it might be."""
+
+    name: str
+    read_only: bool
+    labels: Sequence[str]
+    is_guarded: bool
+
+
+NO_TOOL = ToolFacts("", read_only=False, labels=(), is_guarded=False)
+
+
 @dataclass(slots=True)
 class Facts:
     """Converting large arguments is slow, so all the conditions of a call share what has been converted."""
@@ -31,12 +56,9 @@ class Facts:
     user_name: str
     user_groups: Sequence[str]
     agent_code: str
-    tool_name: str
-    read_only: bool
+    tool: KnownTool
     now: datetime
-    labels: Sequence[str] = ()
-    guarded: bool = False
-    trail: Trail = Trail()  # noqa: RUF009 - immutable
+    trail: Trail
     # By rule id: what other calls have used of each quota, in this call's account. Conditions cannot read it.
     spent: Mapping[int, Decimal] = field(default_factory=dict)
     # A condition that could be slow then raises TooSlow, so that the event loop can hand the call to a thread.
@@ -52,6 +74,11 @@ class Facts:
     def __post_init__(self) -> None:
         fields = self.args.items() if isinstance(self.args, dict) else ()
         self._nested = frozenset(name for name, value in fields if isinstance(value, (dict, list)))
+
+    @classmethod
+    def only(cls, *, tool: KnownTool = NO_TOOL, agent_code: str = "", user_groups: Sequence[str] = ()) -> Self:
+        """Of no call. They answer only the conditions that read nothing else."""
+        return cls({}, "", user_groups, agent_code, tool, datetime.now(UTC), Trail())
 
     def context_for(self, condition: "Condition") -> cel.Context:
         """Holds its variables and extra functions. Nothing is converted until a condition needs it."""
@@ -78,10 +105,10 @@ VARIABLES: dict[str, Callable[[Facts], Any]] = {
     "user": lambda facts: {"name": facts.user_name, "groups": list(facts.user_groups)},
     "agent": lambda facts: {"code": facts.agent_code},
     "tool": lambda facts: {
-        "name": facts.tool_name,
-        "readOnly": facts.read_only,
-        "labels": list(facts.labels),
-        "guarded": facts.guarded,
+        "name": facts.tool.name,
+        "readOnly": facts.tool.read_only,
+        "labels": list(facts.tool.labels),
+        "guarded": facts.tool.is_guarded,
     },
     "trail": lambda facts: {"labels": list(facts.trail.labels), "untrusted": facts.trail.untrusted},
     "now": lambda facts: facts.now,

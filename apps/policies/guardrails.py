@@ -8,13 +8,12 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.core.db import change_tracking
-from apps.policies.conditions import VARIABLES, Facts, compile_condition
+from apps.policies.conditions import VARIABLES, Facts, ToolFacts, compile_condition
 from apps.policies.language.syntax import Node, parse
 from apps.policies.models import Policy
 from apps.policies.rules import Reading, Rule, name_matches
@@ -49,11 +48,11 @@ def check_deletion(instance: Policy, **_kwargs: Any) -> None:
 def check_agent_code(instance: Agent, raw: bool = False, **_kwargs: Any) -> None:
     if raw or (old := _stored(instance, "code")) in (None, instance.code):
         return
-    now, codes = timezone.now(), (old, instance.code)
+    codes = old, instance.code
     _refuse_escape(
         Policy.objects.filter(Q(agent=None) | Q(agent=instance), guardrail=True),
         "agent",
-        [[Facts({}, "", (), code, "", False, now) for code in codes]],
+        [[Facts.only(agent_code=code) for code in codes]],
         lambda nodes: _names_agent(nodes, codes),
         _("The agent's code cannot be changed, because a guardrail's condition depends on it."),
     )
@@ -62,14 +61,17 @@ def check_agent_code(instance: Agent, raw: bool = False, **_kwargs: Any) -> None
 def check_tool_labels(instance: Tool, raw: bool = False, **_kwargs: Any) -> None:
     if raw or (old := _stored(instance, "labels")) in (None, instance.labels):
         return
-    now, changed = timezone.now(), {*old} ^ {*instance.labels}
+    changed = {*old} ^ {*instance.labels}
     guardrails = Policy.objects.filter(Q(server=None) | Q(server=instance.server_id), guardrail=True)
     _refuse_escape(
         [policy for policy in guardrails if name_matches(policy.tool_name, instance.name)],
         "tool",
         # As read-only and as not, since an operator can switch that before and after.
         [
-            [Facts({}, "", (), "", instance.name, read_only, now, labels) for labels in (old, instance.labels)]
+            [
+                Facts.only(tool=ToolFacts(instance.name, read_only, labels, instance.is_guarded))
+                for labels in (old, instance.labels)
+            ]
             for read_only in (False, True)
         ],
         lambda nodes: _names_label(nodes, changed),

@@ -11,6 +11,8 @@ from django.db.models.lookups import LessThanOrEqual
 from apps.audit.endings import Status
 from apps.audit.models import CallRecord
 from apps.core.db.excerpts import LISTED_BYTES, stored_bytes
+from apps.flow.trail import Trail
+from apps.policies.conditions import NO_TOOL, ToolFacts
 from apps.policies.rules import Facts, Rule
 from apps.servers.models import Tool
 
@@ -33,10 +35,11 @@ def covered_by(rule: Rule) -> Q:
 
 
 class Reader:
-    """A record does not keep its tool's labels, so today's stand in for them."""
+    """A record does not keep its tool's labels and flow, so today's stand in for them."""
 
     def __init__(self) -> None:
-        self._labels = dict(Tool.objects.exclude(labels=[]).values_list("pk", "labels"))
+        labelled = Tool.objects.exclude(labels=[], flow__isnull=True).only("labels", "flow", "flow_is_stale", "state")
+        self._today = {tool.pk: ToolFacts("", False, tool.labels, tool.is_guarded) for tool in labelled}
 
     def rows(self, calls: QuerySet[CallRecord], *columns: str, with_arguments: bool = True) -> Iterator[Any]:
         """Streams them, so call it in a transaction."""
@@ -44,8 +47,9 @@ class Reader:
         return calls.values_list(*COLUMNS, *columns, named=True).iterator(chunk_size=500)
 
     def facts(self, call: Any, arguments: Any) -> Facts:
-        caller, labels = (call.caller_name, call.caller_groups), self._labels.get(call.tool_id, ())
-        return Facts(arguments, *caller, call.agent_code, call.tool_name, call.read_only, call.created_at, labels)
+        today = self._today.get(call.tool_id, NO_TOOL)
+        tool = ToolFacts(call.tool_name, call.read_only, today.labels, today.is_guarded)
+        return Facts(arguments, call.caller_name, call.caller_groups, call.agent_code, tool, call.created_at, Trail())
 
 
 def arguments_of(call: Any) -> Any:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.db.models import Q
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
@@ -61,14 +60,10 @@ def _too_few_approvers(policy: Policy) -> Iterator[str]:
 
 def reached_tools(policy: Policy, tools: list[Tool]) -> list[Tool]:
     """Of the covered tools, those that are left by a condition on the tool alone, such as on its labels."""
-    rule, now = Rule.of(policy), timezone.now()
+    rule = Rule.of(policy)
     if rule.condition is None or rule.condition.uses & VARIABLES.keys() != {"tool"}:
         return tools
-    return [
-        tool
-        for tool in tools
-        if rule.read_condition(Facts({}, "", (), "", tool.name, tool.read_only, now, tool.labels)) is not Reading.FALSE
-    ]
+    return [tool for tool in tools if rule.read_condition(Facts.only(tool=tool)) is not Reading.FALSE]
 
 
 def warnings_for(policy: Policy, tools: list[Tool]) -> list[str]:

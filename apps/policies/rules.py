@@ -198,7 +198,7 @@ def decide(covering: Iterable[Rule], facts: Facts) -> Decision:
         if reading is Reading.TRUE and not rule.guardrail:
             deciding_rank = rule.rank
     if not asking:
-        return DEFAULT_ALLOW if facts.read_only else DEFAULT_APPROVAL
+        return DEFAULT_ALLOW if facts.tool.read_only else DEFAULT_APPROVAL
     asking.sort(key=lambda each: each[0].approver_group_id is None)
     rules = tuple(rule for rule, _ in asking)
     return Decision(

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.utils import timezone
-
 from apps.gateway import access
 from apps.gateway.snapshot import AgentEntry, Snapshot, ToolEntry
 from apps.policies.rules import ALLOW, APPROVAL, DENY, STRICTNESS, Facts, possible_rules
@@ -47,7 +45,7 @@ def is_bound(agent: AgentEntry, tool: ToolEntry) -> bool:
 
 
 def outlook(config: Snapshot, agent: AgentEntry, tool: ToolEntry) -> Outlook:
-    facts = Facts({}, "", (), agent.code, tool.name, tool.read_only, timezone.now(), tool.labels)
+    facts = Facts.only(tool=tool, agent_code=agent.code)
     rules = possible_rules(config.rules_for(agent, tool), facts, unknown=UNKNOWN)
     changed = tool.state == Tool.State.CHANGED
     granted = None in rules and not (tool.read_only or changed) and config.grants.always_allows(agent.id, tool.id)

@@ -4,6 +4,8 @@ import pytest
 from django.utils import timezone
 
 from apps.accounts.models import Group
+from apps.flow.trail import Trail
+from apps.policies.conditions import NO_TOOL
 from apps.policies.models import Policy
 from apps.policies.rule_templates import TEMPLATES
 from apps.policies.rules import Facts, Reading, Rule
@@ -71,7 +73,7 @@ def saved(admin, *question, **answers):
 
 
 def applies(policy, arguments, labels=()):
-    facts = Facts(arguments, "ada", [], "buyer", "any", False, timezone.now(), labels)
+    facts = Facts(arguments, "ada", [], "buyer", NO_TOOL._replace(labels=labels), timezone.now(), Trail())
     return Rule.of(policy).read(facts) is not Reading.FALSE
 
 

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apps.policies.conditions import compile_condition
+from apps.flow.trail import Trail
+from apps.policies.conditions import NO_TOOL, compile_condition
 from apps.policies.rules import Facts, Rule, always_denied, decide, name_matches, possible_rules, rules_for
 
 EFFECTS = ["ALLOW", "APPROVAL", "DENY"]
@@ -17,7 +18,8 @@ CONDITIONS = {"": True, "args.amount > 1": True, "args.amount > 9": False, "args
 
 def facts(args=None, *, read_only=False, groups=()):
     now = datetime(2030, 1, 1, 22, tzinfo=UTC)
-    return Facts({"amount": 5} if args is None else args, "ann", groups, "buyer", "pay", read_only, now)
+    tool = NO_TOOL._replace(name="pay", read_only=read_only)
+    return Facts({"amount": 5} if args is None else args, "ann", groups, "buyer", tool, now, Trail())
 
 
 def rule(effect, condition="", *, id=1, name="pay", agent=None, server=None, group=None, guardrail=False, reason=""):
@@ -221,6 +223,6 @@ def test_only_the_star_is_special_in_a_tool_name(pattern, name, expected):
 )
 def test_a_condition_sees_every_field_that_it_reads_after_one_that_reads_less(source):
     arguments = {"amount": 5, "rows": [{"n": 1}], "more": {"deep": True}}
-    facts = Facts(arguments, "ada", (), "buyer", "pay", False, datetime(2027, 1, 1, tzinfo=UTC))
+    facts = Facts(arguments, "ada", (), "buyer", NO_TOOL, datetime(2027, 1, 1, tzinfo=UTC), Trail())
     assert compile_condition("args.amount == 5").evaluate(facts)
     assert compile_condition(source).evaluate(facts)

@@ -6,7 +6,6 @@ before and after, so no way of naming a group has to be foreseen.
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 from apps.policies.conditions import ConditionError, Facts, compile_condition
@@ -44,7 +43,7 @@ class Part:
         for loop in reversed(self.loops):
             source = f"({loop.parts[0].text}).map({loop.parts[1].name}, {source})"
         try:
-            return compile_condition(source).value(Facts({}, "", sorted(groups), "", "", False, datetime.now(UTC)))
+            return compile_condition(source).value(Facts.only(user_groups=sorted(groups)))
         except ConditionError:
             return None
 

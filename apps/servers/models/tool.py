@@ -62,6 +62,10 @@ class Tool(Timestamped):
     def flow_in_force(self) -> tool_flow.Flow:
         return tool_flow.Flow.of(self.flow, is_stale=self.flow_is_stale or self.state == self.State.CHANGED)
 
+    @property
+    def is_guarded(self) -> bool:
+        return self.flow_in_force.is_guarded
+
     def clean(self) -> None:
         with errors_of("labels"):
             self.labels = tool_labels.normalised(self.labels)
