@@ -16,6 +16,7 @@ from apps.agents.tool_admin import ToolAdmin
 from apps.agents.widgets import CheckboxCards
 from apps.core.admin import ModelAdmin, badge, titled
 from apps.core.db.excerpts import start_of
+from apps.masking.kinds import Kind
 from apps.providers.seed import default_card
 from apps.servers.models import McpServer, Tool
 
@@ -27,8 +28,10 @@ TABS = [
     (_("Skills"), "skills", ["skills", "workspace"]),
     (_("Knowledge"), "knowledge", ["knowledge_bases"]),
     (_("Starters"), "starters", ["starters"]),
+    (_("Masking"), "masking", ["mask"]),
     (_("Limits"), "limits", ["max_steps", "max_seconds", "calls_per_minute", "tokens_per_day"]),
 ]
+READ_AS = {"starters": "starter_labels", "mask": "mask_labels"}
 ROWS = {"description": 2, "instruction": 8}
 
 admin.site.register(Tool, ToolAdmin)
@@ -54,14 +57,14 @@ class AgentAdmin(ModelAdmin):
         return super().get_queryset(request).annotate(server_names=names).prefetch_related("groups")
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        renamed = {"starters": "starter_labels"} if obj and not self.has_change_permission(request, obj) else {}
+        renamed = READ_AS if obj and not self.has_change_permission(request, obj) else {}
         return [
             (title, {"classes": [key], "fields": [renamed.get(name, name) for name in fields]})
             for title, key, fields in TABS
         ]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return ["starter_labels"]
+        return list(READ_AS.values())
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         initial: dict[str, Any] = super().get_changeform_initial_data(request)
@@ -110,7 +113,7 @@ class AgentAdmin(ModelAdmin):
     def shared_with(self, agent: Agent) -> str:
         return _some([group.name for group in agent.groups.all()]) or badge(_("Operators only"))
 
-    # These three stand in for their fields on a page that can only be read.
+    # These stand in for their fields on a page that can only be read.
     @admin.display(description=_("Servers"))
     def servers(self, agent: Agent) -> str:
         servers = McpServer.objects.filter(bindings__agent=agent).exclude(transport_type=BUILT_IN)
@@ -124,6 +127,10 @@ class AgentAdmin(ModelAdmin):
     @admin.display(description=_("starters"))
     def starter_labels(self, agent: Agent) -> str:
         return "\n".join(starter["label"] for starter in agent.starters) or "-"
+
+    @admin.display(description=_("Mask in results"))
+    def mask_labels(self, agent: Agent) -> str:
+        return ", ".join(str(Kind(kind).label) for kind in agent.mask) or "-"
 
 
 def _some(names: list[str], most: int = 3) -> str:

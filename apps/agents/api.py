@@ -16,6 +16,7 @@ from apps.agents.models import Agent
 from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
 from apps.core.rest.viewsets import ModelViewSet
 from apps.knowledge.models import KnowledgeBase
+from apps.masking.kinds import Kind
 from apps.servers.models import McpServer, Tool
 
 MAX_IDS = 10_000
@@ -40,7 +41,13 @@ class StartersField(serializers.JSONField):
     """Checked by the model."""
 
 
+@extend_schema_field(serializers.ListField(child=serializers.ChoiceField(Kind.choices)))
+class MaskField(serializers.JSONField):
+    """Checked by the model."""
+
+
 class AgentSerializer(ModelSerializer):
+    mask = MaskField(required=False, help_text="What is replaced in results. A new agent has `secrets`.")
     starters = StartersField(required=False)
     cut = CutField()
 
@@ -59,6 +66,7 @@ class AgentSerializer(ModelSerializer):
             "max_seconds",
             "calls_per_minute",
             "tokens_per_day",
+            "mask",
             "starters",
             "groups",
             "workspace",

@@ -9,10 +9,17 @@ from apps.agents import actions
 from apps.agents.models import Agent, ServerBinding
 from apps.agents.widgets import Card, CheckboxCards, StartersWidget
 from apps.core.admin import ModelForm, badge
+from apps.masking.kinds import Kind
 from apps.servers import badges
 from apps.servers.models import McpServer, Tool
 
 BUILT_IN = McpServer.Transport.BUILT_IN
+MASK_DETAILS = {
+    Kind.SECRETS: _("Private keys, and the keys and tokens of well-known services. Not passwords."),
+    Kind.CARDS: _("Numbers with a known issuer and a right check digit. A long id can look like one."),
+    Kind.IBANS: _("Bank accounts with right check digits. The agent cannot pay to one that it reads."),
+    Kind.EMAILS: _("The agent cannot write to an address that it reads."),
+}
 
 
 def _server_card(server: Any) -> Card:
@@ -45,6 +52,13 @@ class AgentForm(ModelForm):
         _("Skills"),
         _("Tools that run inside Interlock. Those that may write need approval, unless a rule allows them."),
         CheckboxCards(_skill_card, empty_text=_("No skill is installed.")),
+    )
+    mask = forms.MultipleChoiceField(
+        choices=Kind.choices,
+        required=False,
+        label=_("Mask in results"),
+        help_text=_("A marker takes their place before the model, an outside client or the record gets them."),
+        widget=CheckboxCards(lambda kind: Card(Kind(kind).label, MASK_DETAILS[kind])),
     )
 
     class Meta:

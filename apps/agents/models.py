@@ -7,9 +7,11 @@ from apps.accounts.reach import agent_reach
 from apps.agents.bindings import Bindings, read_bindings
 from apps.agents.starters import check_starters
 from apps.core.db import change_tracking, sql
+from apps.core.errors import errors_of
 from apps.core.fields import JSONTextField
 from apps.core.models import CODE_LENGTH, Timestamped, derive_code, validate_code
 from apps.knowledge.models import KnowledgeBase
+from apps.masking import kinds
 from apps.providers.models import ModelCard
 from apps.servers.models import McpServer, Tool
 from apps.workspaces.models import Workspace
@@ -22,7 +24,7 @@ GROUPS_OF_USER_AND_AGENT = """
 
 
 def default_mask() -> list[str]:
-    return ["secrets"]
+    return [kinds.Kind.SECRETS.value]
 
 
 class AgentQuerySet(models.QuerySet["Agent"]):
@@ -141,6 +143,8 @@ class Agent(Timestamped):
 
     def clean(self) -> None:
         self.code = self.code or derive_code(Agent, self.name, fallback="agent")
+        with errors_of("mask"):
+            self.mask = kinds.normalised(self.mask)
         check_starters(self.starters)
 
 

@@ -18,14 +18,15 @@ class Card:
 class CheckboxCards(forms.CheckboxSelectMultiple):
     """Checkboxes with room to say what each one gives."""
 
-    def __init__(self, card: Callable[[Any], Card], *, empty_text: Any, empty_link: str = "") -> None:
+    def __init__(self, card: Callable[[Any], Card], *, empty_text: Any = "", empty_link: str = "") -> None:
         super().__init__()
         self.card, self.empty_text, self.empty_link = card, empty_text, empty_link
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         chosen = set(self.format_value(value) or ())
         choices: Any = self.choices
-        options = [{"value": str(key), "on": str(key) in chosen, "card": self.card(key.instance)} for key, _ in choices]
+        cards = {str(key): self.card(getattr(key, "instance", key)) for key, _ in choices}
+        options = [{"value": key, "on": key in chosen, "card": card} for key, card in cards.items()]
         return render_to_string("agents/checkbox_cards.html", {"name": name, "options": options, "widget": self})
 
 

@@ -107,6 +107,7 @@ class AgentEntry:
     group_ids: frozenset[int]
     knowledge_base_ids: frozenset[int]
     bindings: Bindings
+    mask: frozenset[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -240,10 +241,10 @@ def _read_agents() -> dict[int, AgentEntry]:
     groups = _sets(Agent.groups.through.objects.values_list("agent_id", "group_id"))
     bases = _sets(Agent.knowledge_bases.through.objects.values_list("agent_id", "knowledgebase_id"))
     bindings = ServerBinding.objects.by_agent()
-    agents = Agent.objects.values_list("pk", "code", "name", "mcp_enabled", "calls_per_minute", "workspace_id")
+    agents = Agent.objects.values_list("pk", "code", "name", "mcp_enabled", "calls_per_minute", "workspace_id", "mask")
     return {
-        pk: AgentEntry(pk, code, name, mcp, limit, workspace, groups[pk], bases[pk], bindings[pk])
-        for pk, code, name, mcp, limit, workspace in agents
+        pk: AgentEntry(pk, code, name, mcp, limit, workspace, groups[pk], bases[pk], bindings[pk], frozenset(mask))
+        for pk, code, name, mcp, limit, workspace, mask in agents
     }
 
 

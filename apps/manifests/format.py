@@ -194,6 +194,10 @@ class Agent(Entry):
     max_seconds: int = 1800
     calls_per_minute: int | None = None
     tokens_per_day: int | None = None
+    mask: list[Literal["secrets", "cards", "ibans", "emails"]] | None = Field(
+        default=None,
+        description="What is replaced in results. Without it, an agent keeps its own, and a new one gets secrets.",
+    )
     groups: list[Name] = []
     workspace: Name | None = None
     knowledge_bases: list[Name] = []

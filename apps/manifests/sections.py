@@ -122,6 +122,7 @@ def apply_agents(run: Run) -> None:
             # Read again: a first model that this run has added gives itself to the built-in agents.
             agent = Agent.objects.filter(code=code).first() or Agent(code=code)
             values = plain_fields(entry, without={"groups", "knowledge_bases", "servers", "skills"})
+            values["mask"] = agent.mask if entry.mask is None else entry.mask
             values["model"] = run.find("models", entry.model, (*place, "model"))
             values["workspace"] = run.find("workspaces", entry.workspace, (*place, "workspace"))
             run.store(agent, values)

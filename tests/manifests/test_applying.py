@@ -283,6 +283,16 @@ def test_isolation_that_is_left_out_is_user_for_a_new_server_and_unchanged_for_a
     assert export() == COMPANY
 
 
+def test_a_mask_that_is_left_out_is_secrets_for_a_new_agent_and_unchanged_for_a_stored_one():
+    silent = edited("    mask: []\n", "")
+    apply(silent)
+    assert Agent.objects.get(code="locked-out").mask == ["secrets"]
+    apply(COMPANY)
+    assert apply(silent).changes == []
+    assert apply(edited("- secrets\n      - cards", "- cards\n      - secrets")).changes == []
+    assert export() == COMPANY
+
+
 def remarks(outcome):
     return {change.entry: said for change in outcome.changes if (said := [x for x in change.lines if x[0] == "!"])}
 

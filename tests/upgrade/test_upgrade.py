@@ -196,6 +196,8 @@ def test_the_releases_configuration_file_gives_a_new_installation_the_same_confi
     reconciler.apply(format.parse(document.data), facts["variables"], prune=True)
     # Where the file is silent, a stored server goes on sharing its connection and a new one does not.
     exported = exporter.export().replace("isolation: user", "isolation: shared")
+    # Likewise, only a new agent masks credentials.
+    exported = exported.replace("mask:\n      - secrets", "mask: []")
     stored = yaml.safe_load(output_of(upgraded, "export"))
     if "webhooks" not in document.data:
         assert stored.pop("webhooks")

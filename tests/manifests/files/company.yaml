@@ -63,6 +63,9 @@ agents:
       Pay invoices.
       Answer briefly: no guesses.
     model: Main model
+    mask:
+      - secrets
+      - cards
     groups:
       - finance
     knowledgeBases:
@@ -82,6 +85,7 @@ agents:
           b: 2
   locked-out:
     name: Locked out
+    mask: []
     servers:
       ledger: []
 

@@ -1,0 +1,1 @@
+"""Finds credentials and personal data in what tools say, and puts markers in their place."""
