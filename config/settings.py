@@ -37,6 +37,7 @@ INTERLOCK_KEY_CALLS_PER_MINUTE = env.int("INTERLOCK_KEY_CALLS_PER_MINUTE", 30_00
 INTERLOCK_AGENT_CALLS_PER_MINUTE = env.int("INTERLOCK_AGENT_CALLS_PER_MINUTE", 120_000)
 INTERLOCK_RETENTION_DAYS = env.int("INTERLOCK_RETENTION_DAYS", 0)
 INTERLOCK_TRUSTED_PROXIES = env.list("INTERLOCK_TRUSTED_PROXIES", default=["127.0.0.0/8", "::1"])
+INTERLOCK_SANDBOX = env.str("INTERLOCK_SANDBOX", "")
 EMBEDDING_CACHE = cache_path() / "embeddings"
 
 # Django
@@ -54,6 +55,7 @@ INSTALLED_APPS = [
     "apps.core",
     "apps.accounts",
     "apps.notifications",
+    "apps.sandbox",
     "apps.audit",
     "apps.pauses",
     "apps.providers",

@@ -10,6 +10,7 @@ from typing import Any
 import psycopg
 
 from apps.cli.terminal import fail
+from apps.core.bundles import BundleError
 from apps.launcher.errors import LaunchError
 from apps.launcher.importing import collector_paused
 from apps.launcher.ownership import servers_running
@@ -20,7 +21,7 @@ from config.home import Home, HomeError
 def plain_errors() -> Iterator[None]:
     try:
         yield
-    except (LaunchError, HomeError) as error:
+    except (LaunchError, BundleError, HomeError) as error:
         fail(str(error))
     except OSError as error:
         if not error.strerror or isinstance(error, BrokenPipeError):

@@ -14,8 +14,9 @@ import environ
 import psycopg
 from psycopg.conninfo import make_conninfo
 
+from apps.core.bundles import Bundle
 from apps.launcher.errors import LaunchError
-from apps.launcher.programs import SERVERS, Bundle
+from apps.launcher.programs import SERVERS
 
 # What libpq reads to find and trust its server. Our own secrets are not meant for these programs.
 INHERITED = re.compile(r"PATH|HOME|LANG|LD_LIBRARY_PATH|TMPDIR|(PG|LC_|KRB5|SSL_CERT_).*")

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import httpx2
 
+from apps.core.bundles import cache_folder
 from apps.launcher.address import Address, answers
 from apps.launcher.errors import LaunchError
-from apps.launcher.programs import LLAMA, cache_folder
+from apps.launcher.programs import LLAMA
 from apps.launcher.supervisor import Service, Supervisor
 from config.home import Home
 

@@ -1,56 +1,6 @@
-"""Programs from conda-forge, installed once per machine and shared by every home."""
+"""The programs that the launcher downloads."""
 
-import fcntl
-import hashlib
-import subprocess
-import sys
-from dataclasses import dataclass
-from pathlib import Path
-
-from apps.launcher.errors import LaunchError
-from config.home import cache_path
-
-
-def cache_folder() -> Path:
-    folder = cache_path()
-    if not folder.exists():
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            folder.chmod(0o755)
-        except OSError as error:
-            raise LaunchError(f"Cannot use {folder} as INTERLOCK_CACHE: {error.strerror}.") from error
-    return folder
-
-
-@dataclass(frozen=True)
-class Bundle:
-    """Packages that are installed together into one folder."""
-
-    name: str
-    title: str
-    specs: tuple[str, ...]
-
-    def program(self, name: str) -> Path:
-        """The path of one of the bundle's programs, downloading the bundle if this machine lacks it."""
-        prefix = cache_folder() / f"{self.name}-{hashlib.sha256(repr(self.specs).encode()).hexdigest()[:8]}"
-        finished = prefix / ".installed"
-        if not finished.exists():
-            with prefix.with_suffix(".lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                if not finished.exists():
-                    self._install(prefix)
-                    finished.touch()
-        return prefix / "bin" / name
-
-    def _install(self, prefix: Path) -> None:
-        print(f"Installing {self.title} from conda-forge into {prefix} (once per machine)…", file=sys.stderr)
-        # Its own process keeps the solver's memory out of a long-lived parent, and gives it its own umask.
-        command = [sys.executable, "-P", "-m", "apps.launcher.conda", str(prefix), *self.specs]
-        result = subprocess.run(command, stdout=subprocess.PIPE, text=True, umask=0o022, check=False)
-        if result.returncode:
-            cause = result.stdout.strip() or f"the installer ended with status {result.returncode}"
-            raise LaunchError(f"Could not download {self.title} ({cause}): check the network and run this again.")
-
+from apps.core.bundles import Bundle
 
 SERVERS = Bundle("servers", "PostgreSQL 18, pgvector and Valkey 9", ("postgresql=18", "pgvector", "valkey-server=9"))
 LLAMA = Bundle("llama", "llama.cpp", ("llama.cpp",))

@@ -18,3 +18,7 @@ class Confines:
         lists = (tuple(stored[name]) if name in stored else None for name in ("paths", "readPaths", "hosts"))
         paths, read_paths, hosts = lists
         return cls(paths, read_paths, hosts, stored.get("off", False))
+
+    @property
+    def narrows_files(self) -> bool:
+        return self.paths is not None or self.read_paths is not None

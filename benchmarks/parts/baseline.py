@@ -7,7 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from apps.launcher.programs import cache_folder
+from apps.core.bundles import cache_folder
 from tests.harness.site import Site
 from tests.harness.template import ROOT
 

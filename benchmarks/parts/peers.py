@@ -12,8 +12,9 @@ from pathlib import Path
 import httpx2
 import yaml
 
+from apps.core.bundles import cache_folder
 from apps.launcher.address import Address, answers
-from apps.launcher.programs import SERVERS, cache_folder
+from apps.launcher.programs import SERVERS
 from apps.launcher.supervisor import Service, Supervisor
 from benchmarks.parts.load import Target
 from tests.harness.waiting import wait_for

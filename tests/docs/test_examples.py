@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from apps.launcher.programs import Bundle
+from apps.core.bundles import Bundle
 from apps.launcher.up import INTERLOCK
 from tests.docs.manual import DOCS, PAGES, for_each, runnable_blocks
 from tests.harness.waiting import wait_for

@@ -9,7 +9,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from apps.launcher.programs import Bundle, cache_folder
+from apps.core.bundles import Bundle, cache_folder
 
 MANIFEST = Path(__file__).parent.parent / "package.json"
 NODE = Bundle("node", "Node.js", ("nodejs=22",))

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import psycopg
 
+from apps.core.bundles import cache_folder
 from apps.launcher import postgres
-from apps.launcher.programs import SERVERS, cache_folder
+from apps.launcher.programs import SERVERS
 from apps.launcher.supervisor import Supervisor
 from apps.launcher.up import INTERLOCK
 from config.home import Home

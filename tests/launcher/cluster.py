@@ -13,10 +13,11 @@ import httpx2
 import redis
 import trustme
 
+from apps.core.bundles import Bundle
 from apps.core.observability import heartbeats
 from apps.launcher import postgres
 from apps.launcher.address import Address, answers
-from apps.launcher.programs import SERVERS, Bundle
+from apps.launcher.programs import SERVERS
 from apps.launcher.supervisor import Service
 from config.home import Home
 from tests.harness.site import Site

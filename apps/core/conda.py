@@ -1,4 +1,4 @@
-"""`python -m apps.launcher.conda PREFIX SPEC…` installs packages. Progress goes to stderr, a failure to stdout."""
+"""`python -m apps.core.conda PREFIX SPEC…` installs packages. Progress goes to stderr, a failure to stdout."""
 
 import asyncio
 import os

@@ -1,0 +1,80 @@
+"""Finds out, once for each process, what this machine offers to confine a program."""
+
+import logging
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+
+from django.conf import settings
+
+from apps.core.bundles import Bundle, BundleError
+
+logger = logging.getLogger(__name__)
+
+BUBBLEWRAP = Bundle("bubblewrap", "bubblewrap", ("bubblewrap",))
+# The first version refuses to move a file between folders, which every package manager does.
+OLDEST_LANDLOCK = 2
+# Those whose system calls seccompy knows.
+PROCESSORS = ("x86_64", "aarch64")
+
+
+@dataclass(frozen=True, slots=True)
+class Bubblewrap:
+    program: str
+
+
+@dataclass(frozen=True, slots=True)
+class Landlock:
+    version: int
+
+
+@cache
+def available() -> Bubblewrap | Landlock | None:
+    if sys.platform != "linux":
+        return None
+    wanted = settings.INTERLOCK_SANDBOX
+    return (_bubblewrap() if wanted != "landlock" else None) or (_landlock() if wanted != "bubblewrap" else None)
+
+
+def _bubblewrap() -> Bubblewrap | None:
+    # The system's own comes first, because AppArmor may grant namespaces to that path alone.
+    if (installed := shutil.which("bwrap")) and _confines(installed):
+        return Bubblewrap(installed)
+    as_user = ["--user", "--map-root-user"] if os.geteuid() else []
+    if shutil.which("unshare") and not _succeeds("unshare", *as_user, "--mount", "--pid", "--fork", "--mount-proc"):
+        return None
+    try:
+        downloaded = str(BUBBLEWRAP.program("bwrap"))
+    except (BundleError, OSError) as error:
+        logger.warning("The sandbox does without bubblewrap. %s", error)
+        return None
+    return Bubblewrap(downloaded) if _confines(downloaded) else None
+
+
+def _confines(program: str) -> bool:
+    namespaces = ["--unshare-pid", "--unshare-ipc", "--unshare-net", "--as-pid-1"]
+    return _succeeds(program, *namespaces, "--bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+
+
+def _succeeds(*wrapper: str) -> bool:
+    try:
+        trial = subprocess.run([*wrapper, "/bin/sh", "-c", ":"], stdin=subprocess.DEVNULL, capture_output=True)
+    except OSError:
+        return False
+    return trial.returncode == 0
+
+
+def _landlock() -> Landlock | None:
+    import landlockpy
+    import seccompy
+
+    try:
+        version = landlockpy.abi_version()
+    except OSError:  # A container's filter forbids the question.
+        return None
+    usable = version >= OLDEST_LANDLOCK and platform.machine() in PROCESSORS and seccompy.supported()
+    return Landlock(version) if usable else None
