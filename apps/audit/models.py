@@ -16,7 +16,7 @@ UNFINISHED = ("pending_approval", "started")
 UNSETTLED = Q(status="unknown", settled_at=None)
 REMARKS = Q(kind__in=("note", "settlement"))
 NEWEST_FIRST = ("-created_at", "-id")
-PAYLOADS = ("arguments", "result", "user_message")
+PAYLOADS = ("arguments", "result", "user_message", "objections")
 
 
 class CallRecordQuerySet(models.QuerySet["CallRecord"]):
@@ -93,6 +93,8 @@ class CallRecord(models.Model):
     result = models.TextField(_("result"), blank=True)
     # Also a payload, as plain text: what the person said in the turn that made a call with effects.
     user_message = models.TextField(_("the message that led to it"), blank=True, default="", db_default="")
+    # Also a payload, as JSON text: what flow had against a call that was held. See `flow.explanations`.
+    objections = models.TextField(blank=True, default="", db_default="")
     # Equal for calls of one tool with equal arguments, whatever the key order.
     fingerprint = models.CharField(max_length=64, blank=True)
 

@@ -27,7 +27,13 @@ def test_an_operator_cannot_reach_payloads_by_page_search_or_filter(client, oper
     call = record(make_user(), fingerprint="ab")
     assert "PO-1001" not in client.get(f"{LOG}{call.pk}/change/").text
     assert listed(client, "?q=PO-1001") == []
-    for lookup in ("arguments__contains=PO", "result__regex=R-7", "user_message__contains=P", "fingerprint=ab"):
+    for lookup in (
+        "arguments__contains=PO",
+        "result__regex=R-7",
+        "user_message__contains=P",
+        "objections=x",
+        "fingerprint=ab",
+    ):
         assert client.get(f"{LOG}?{lookup}").status_code == 400
     client.force_login(make_user(is_auditor=True))
     assert "PO-1001" in client.get(f"{LOG}{call.pk}/change/").text

@@ -73,7 +73,10 @@ def sealed_in_the_first_format(sealed):
 
 @pytest.mark.parametrize(
     "planted",
-    [{"kind": "prompt"}, {"reason_parts": [{"text": "Approved."}]}, {"client": "curl"}, {"user_message": "Pay."}],
+    [
+        *({"kind": "prompt"}, {"reason_parts": [{"text": "Approved."}]}, {"client": "curl"}),
+        *({"user_message": "Pay."}, {"objections": "[]"}),
+    ],
     ids=str,
 )
 def test_an_old_seal_verifies_until_a_column_that_it_does_not_cover_is_filled(sealed_in_the_first_format, planted):
