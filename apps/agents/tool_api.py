@@ -13,6 +13,7 @@ from rest_framework.response import Response
 
 from apps.agents import actions
 from apps.agents.api import BoundToolsSerializer
+from apps.agents.flow_serializers import FlowField
 from apps.audit import statistics
 from apps.core.db.excerpts import cuts_of
 from apps.core.errors import Conflict
@@ -48,6 +49,12 @@ class ToolSerializer(ModelSerializer):
     labels = serializers.ListField(
         child=serializers.CharField(), required=False, help_text="Words that conditions read as `tool.labels`."
     )
+    flow = FlowField(
+        required=False, allow_null=True, help_text="Replaced whole. Sending it confirms it, unless with `flowIsStale`."
+    )
+    flow_is_stale = serializers.BooleanField(
+        read_only=True, help_text="The tool has changed since `flow` was saved, so that vouches for nothing."
+    )
     cut = CutField()
 
     class Meta:
@@ -55,7 +62,7 @@ class ToolSerializer(ModelSerializer):
         read_only_fields = ["server", "name", "wire_name", "description", "definition_hash", "state"]
         fields = [
             *("id", *read_only_fields, "input_schema", "output_schema", "annotations", "proposed"),
-            *("enabled", "read_only", "labels", "stats", "created_at", "updated_at", "cut"),
+            *("enabled", "read_only", "labels", "flow", "flow_is_stale", "stats", "created_at", "updated_at", "cut"),
         ]
 
     @extend_schema_field(ToolDefinitionSerializer(allow_null=True))
@@ -76,6 +83,9 @@ class ToolSerializer(ModelSerializer):
         return statistics.for_tools(tool.pk for tool in tools)
 
     def update(self, instance: Tool, validated_data: dict[str, Any]) -> Tool:
+        # Whoever sends back all that they read, to change something else, has not looked at the flow.
+        if self.initial_data.get("flowIsStale") is True and validated_data.get("flow") == instance.flow:
+            validated_data.pop("flow", None)
         return actions.configure_tools(Tool.objects.filter(pk=instance.pk), **validated_data)[0]
 
 
@@ -91,6 +101,7 @@ class ToolFilter(django_filters.FilterSet):
     state = django_filters.ChoiceFilter(choices=Tool.State.choices)
     enabled = django_filters.BooleanFilter()
     readOnly = django_filters.BooleanFilter("read_only")
+    flowIsStale = django_filters.BooleanFilter("flow_is_stale")
     label = django_filters.CharFilter(method="having_label")
 
     def having_label(self, tools: QuerySet[Tool], name: str, label: str) -> QuerySet[Tool]:

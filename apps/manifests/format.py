@@ -118,18 +118,36 @@ class Auth(Entry):
     scope: Fillable = ""
 
 
+class Flow(Entry):
+    """A path is dotted, and passes through lists: contacts.email."""
+
+    targets: list[Text] | None = Field(
+        default=None,
+        description="The arguments that decide where the effect goes. An empty list says that it goes nowhere else.",
+    )
+    vouched_by: Literal["any", "person", "nobody"] = Field(default="any", description="Who may vouch for the targets.")
+    trusted_fields: list[Text] = Field(
+        default=[], description="The fields of its result that only the system of record can write. * trusts all."
+    )
+
+    def column(self) -> dict[str, Any] | None:
+        return self.model_dump(by_alias=True, exclude_defaults=True) or None
+
+
 class ToolSettings(Entry):
     enabled: bool = True
     read_only: bool = Field(
         default=False, description="A read-only tool runs without approval unless a rule says otherwise."
     )
     labels: Labels = []
+    flow: Flow | None = None
 
 
 class SkillSettings(Entry):
     enabled: bool = True
     read_only: bool | None = Field(default=None, description="Without it, what the skill itself declares.")
     labels: Labels = []
+    flow: Flow | None = Field(default=None, description="Without it, what the skill itself declares. {} is none.")
 
 
 class Server(Entry):
@@ -152,7 +170,7 @@ class Server(Entry):
     )
     enabled: bool = True
     tools: dict[Name, ToolSettings] = Field(
-        default={}, description="By name. Unlisted tools are enabled, not read-only, and have no labels."
+        default={}, description="By name. Unlisted tools are enabled, not read-only, and have no labels or flow."
     )
 
     @pydantic.model_validator(mode="after")

@@ -68,6 +68,8 @@ def apply(
     named = Tool.objects.filter(pk__in=run.named_tool_ids, server__first_discovered_at__isnull=False)
     if lacking := named.filter(state=Tool.State.REMOVED).values_list("wire_name", flat=True):
         run.notes.append(f"The file names tools that their servers do not list: {_some(lacking)}.")
+    if stale := Tool.objects.filter(pk__in=run.named_tool_ids, flow_is_stale=True).values_list("wire_name", flat=True):
+        run.notes.append(f"The flow of these tools needs confirming, in the admin or over REST: {_some(stale)}.")
     changes = differences.changes(before, exporter.snapshot())
     outcome = Outcome(rule_remarks.added_to(changes, rules_before, exporter.named_rules()), run.notes)
     transaction.set_rollback(dry_run)

@@ -15,7 +15,7 @@ from apps.core.errors import Conflict
 from apps.manifests import format, references
 from apps.manifests.errors import Invalid, Place, Problem, dotted
 from apps.manifests.exporter import comparable
-from apps.servers import tool_labels
+from apps.servers import tool_flow, tool_labels
 from apps.servers.models import McpServer
 
 KEYS_OF_COLUMNS = {"transport_type": "transport", "auth_type": "auth", "auth_config": "auth"}
@@ -139,11 +139,22 @@ def problems_of(error: ValidationError, place: Place) -> Iterator[Problem]:
         yield Problem((*place, *keys), " ".join(ValidationError(messages).messages))
 
 
-def checked_labels(given: list[str], place: Place) -> list[str]:
+@contextmanager
+def located(place: Place) -> Iterator[None]:
     try:
-        return tool_labels.normalised(given)
+        yield
     except ValidationError as error:
-        raise Invalid(Problem(place, error.messages[0])) from None
+        raise Invalid(*problems_of(error, place)) from None
+
+
+def checked_labels(given: list[str], place: Place) -> list[str]:
+    with located(place):
+        return tool_labels.normalised(given)
+
+
+def checked_flow(given: format.Flow, place: Place) -> dict[str, Any] | None:
+    with located((*place, "flow")):
+        return tool_flow.normalised(given.column())
 
 
 def plain_fields(entry: format.Entry, *, without: set[str] | None = None) -> dict[str, Any]:

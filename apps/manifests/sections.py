@@ -14,7 +14,7 @@ from apps.manifests import addresses, exporter, format
 from apps.manifests.errors import Invalid, Place, Problem, dotted
 from apps.manifests.models import RuleName
 from apps.manifests.rule_checks import RuleChecks
-from apps.manifests.run import Run, checked_labels, plain_fields
+from apps.manifests.run import Run, checked_flow, checked_labels, located, plain_fields
 from apps.notifications.actions import save_webhook
 from apps.notifications.models import Webhook
 from apps.policies.actions import save_rule
@@ -70,18 +70,14 @@ def apply_servers(run: Run) -> None:
             _tools(run, server, {name: (*place, "tools", name) for name in entry.tools})
             for tool in Tool.objects.filter(server=server).select_for_update(no_key=True).order_by("pk"):
                 settings = entry.tools.get(tool.name) or format.ToolSettings()
-                labels = checked_labels(settings.labels, (*place, "tools", tool.name, "labels"))
-                _configure(tool, enabled=settings.enabled, read_only=settings.read_only, labels=labels)
+                _configure(tool, settings, (*place, "tools", tool.name))
 
 
 def apply_skills(run: Run) -> None:
     unlisted = dict.fromkeys(run.rows["skills"] if run.prunes("skills") else [], format.SkillSettings())
     for name, entry in (unlisted | run.manifest.skills).items():
         with run.entry("skills", name) as place:
-            tool = _skill(run, name, place)
-            read_only = exporter.declared_read_only(tool) if entry.read_only is None else entry.read_only
-            labels = checked_labels(entry.labels, (*place, "labels"))
-            _configure(tool, enabled=entry.enabled, read_only=read_only, labels=labels)
+            _configure(_skill(run, name, place), entry, place)
 
 
 def apply_workspaces(run: Run) -> None:
@@ -136,11 +132,12 @@ def apply_agents(run: Run) -> None:
 
 
 def discover_tools(run: Run) -> None:
-    """Asks new servers for the schemas that the file's rules are checked against. A worker would find them too late.
+    """Asks new servers for the schemas that rules and targets are checked against. A worker would find them too late.
 
     Never a command, which would run under the account of whoever applies the file.
     """
     wanted = {rule.server for rule in run.manifest.rules.values() if rule.condition or (rule.quota and rule.quota.sum)}
+    wanted |= {code for code, entry in run.manifest.servers.items() if any(tool.flow for tool in entry.tools.values())}
     servers = [
         server
         for server in run.saved_servers
@@ -154,6 +151,9 @@ def discover_tools(run: Run) -> None:
 
         for found in loop.run(discovery.glance(servers, seconds=DISCOVERY_SECONDS)):
             findings.record(found)
+        for tool in Tool.objects.filter(server__in=servers, flow_is_stale=True).select_related("server"):
+            place = ("servers", tool.server.code, "tools", tool.name, "flow")
+            run.problems += [Problem(place, mistake) for mistake in tool.flow_mistakes]
 
 
 def apply_rules(run: Run) -> None:
@@ -248,8 +248,16 @@ def _skill(run: Run, name: str, place: Place) -> Tool:
     return run.rows["skills"][name]
 
 
-def _configure(tool: Tool, *, enabled: bool, read_only: bool, labels: list[str]) -> None:
-    if (tool.enabled, exporter.trusted(tool), tool.labels) == (enabled, read_only, labels):
+def _configure(tool: Tool, settings: format.ToolSettings | format.SkillSettings, place: Place) -> None:
+    enabled, labels = settings.enabled, checked_labels(settings.labels, (*place, "labels"))
+    read_only = exporter.declared_read_only(tool) if settings.read_only is None else settings.read_only
+    declared = exporter.declared_flow(tool) if isinstance(settings, format.SkillSettings) else None
+    flow = checked_flow(settings.flow, place) if settings.flow else declared
+    # Setting a flow confirms it, which applying the same file again must not.
+    if exporter.comparable("flow", flow) != exporter.comparable("flow", tool.flow):
+        with located(place):
+            tool.set_flow(flow)
+    elif (tool.enabled, exporter.trusted(tool), tool.labels) == (enabled, read_only, labels):
         return
     if read_only != exporter.trusted(tool):
         # A file vouches for a name, not for a changed definition that nobody has read.

@@ -15,7 +15,7 @@ from apps.agents.models import Agent
 from apps.manifests import format
 from apps.manifests.errors import Invalid, Place, Problem
 from apps.manifests.rule_checks import RuleChecks
-from apps.manifests.run import checked_labels, problems_of
+from apps.manifests.run import checked_flow, checked_labels, problems_of
 from apps.policies.models import Policy
 from apps.policies.rule_problems import own_problems, wire_name_problem
 from apps.servers.definitions import wire_name
@@ -192,3 +192,4 @@ def _configure(tool: Tool, settings: format.ToolSettings | format.SkillSettings,
     tool.enabled = settings.enabled
     tool.read_only = tool.read_only if settings.read_only is None else settings.read_only
     tool.labels = checked_labels(settings.labels, (*place, "labels"))
+    tool.flow = checked_flow(settings.flow, place) if settings.flow else tool.flow

@@ -13,10 +13,10 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from apps.accounts.models import Group
+from apps.core.shapes import Kind
 from apps.policies import quotas
 from apps.policies.language.hosts import url_host
 from apps.policies.language.paths import under
-from apps.policies.language.shapes import Kind
 from apps.policies.language.surroundings import quoted
 from apps.policies.models import MAX_APPROVALS, Policy
 from apps.policies.rules import APPROVAL, DENY

@@ -157,6 +157,7 @@ def accept_tools(tools: Iterable[Tool], *, read_only: bool) -> list[Tool]:
         definition = Definition.latest(tool)
         if definition.hash != Definition.latest(seen[tool.pk]).hash:
             raise changed_again(tool)
+        tool.flow_is_stale |= tool.flow is not None and tool.state == Tool.State.CHANGED
         definition.apply_to(tool)
         tool.state, tool.ever_accepted, tool.read_only, tool.was_read_only = Tool.State.ACTIVE, True, read_only, False
         tool.save()

@@ -42,6 +42,7 @@ class View:
         if not tool.ever_accepted:
             if is_news or tool.state != State.NEW:
                 tool.state, tool.read_only = State.NEW, False
+                tool.flow_is_stale |= tool.flow is not None and digest != tool.definition_hash
                 listed.apply_to(tool)
         elif not reviewed:
             # Two users' versions would otherwise replace each other under the reviewer's eyes.
@@ -92,9 +93,9 @@ def reconcile(server: McpServer, listed: Mapping[str, Definition], view: View) -
     for name, tool in known.items():
         before = (tool.state, Definition.latest(tool).hash)
         if server.first_discovered_at is None and name in listed and not tool.ever_accepted:
-            # A configuration file named this tool before any discovery, to bind it or mark it read-only.
+            # A configuration file named this tool before any discovery, so nothing has checked its targets yet.
             listed[name].apply_to(tool)
-            tool.ever_accepted = True
+            tool.ever_accepted, tool.flow_is_stale = True, bool(tool.flow_mistakes)
         view.follow(tool, listed.get(name))
         if (tool.state, Definition.latest(tool).hash) != before:
             tool.save()

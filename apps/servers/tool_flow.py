@@ -63,13 +63,17 @@ def normalised(given: Any) -> dict[str, Any] | None:
     return {key: value if key == "vouchedBy" else _paths(key, value) for key, value in flow.items()} or None
 
 
+def is_path(text: str) -> bool:
+    return len(text) <= MAX_PATH_LENGTH and text.isprintable() and "" not in text.split(".") and "[" not in text
+
+
 def _paths(key: str, given: Any) -> list[str]:
     if not (isinstance(given, list) and len(given) <= MAX_PATHS and all(isinstance(path, str) for path in given)):
         message = _("%(name)s is a list of up to %(limit)d paths, such as contacts.email.")
         raise ValidationError(message % {"name": key, "limit": MAX_PATHS})
     paths = list(dict.fromkeys(path.strip() for path in given))
     for path in paths:
-        if len(path) > MAX_PATH_LENGTH or not path.isprintable() or "" in path.split(".") or "[" in path:
+        if not is_path(path):
             message = _("“%(path)s” is no path. A path is names with dots between, and needs no [] to pass a list.")
             raise ValidationError(message % {"path": path[:MAX_PATH_LENGTH]})
     return paths

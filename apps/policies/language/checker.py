@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import cel
 from django.utils.translation import gettext as _
 
+from apps.core.shapes import Kind
 from apps.policies.language.inference import Inference, not_truth
-from apps.policies.language.shapes import Kind
 from apps.policies.language.surroundings import Finding, Surroundings
 from apps.policies.language.syntax import TOKEN, parse
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from django.utils.text import Truncator, get_text_list
 from django.utils.translation import gettext as _
 
-from apps.policies.language.shapes import Kind, Shape
-from apps.policies.language.surroundings import Finding, Surroundings, closest, quoted, write
+from apps.core.shapes import Kind, Shape
+from apps.core.spelling import closest
+from apps.policies.language.surroundings import Finding, Surroundings, quoted, write
 from apps.policies.language.syntax import ORDERINGS, Form, Node
 
 NULL = frozenset([Kind.NULL])

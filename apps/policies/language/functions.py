@@ -8,9 +8,10 @@ from typing import Any
 
 import cel
 
+from apps.core.shapes import Kind, Shape
 from apps.policies.language.hosts import email_domains, url_host
 from apps.policies.language.paths import under
-from apps.policies.language.shapes import Kind, Meaning, Shape
+from apps.policies.language.surroundings import Meaning
 from apps.policies.language.syntax import ARITHMETIC
 
 # The library copies values as it loops, so `filter` over 8,000 numbers stops the whole process for seconds.

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 import cel
 from django.utils.translation import gettext as _
 
-from apps.policies.language import comparisons, shapes
+from apps.core import shapes
+from apps.core.shapes import ANY, JSON_KINDS, Kind, Others, Shape, either
+from apps.core.spelling import closest
+from apps.policies.language import comparisons
 from apps.policies.language.comparisons import MAX_LISTED, TYPE_NAMES, Operand, kinds_in_words
 from apps.policies.language.functions import CLOCK_PARTS, DATE_PARTS, FUNCTIONS, NUMBER, TEXT, TIME, TRUTH, Function
-from apps.policies.language.shapes import ANY, JSON_KINDS, Kind, Meaning, Others, Shape, either
-from apps.policies.language.surroundings import Finding, Surroundings, closest, write
+from apps.policies.language.surroundings import Finding, Meaning, Surroundings, write
 from apps.policies.language.syntax import LOOPS, ORDERINGS, QUANTIFIERS, Form, Node
 
 Scope = Mapping[str, Shape]

@@ -1,18 +1,30 @@
 """What a condition is checked against, and whether the names in it are the names of anything."""
 
-import difflib
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from apps.core.models import CODE_LENGTH, validate_code
+from apps.core.spelling import closest
 from apps.policies.language.hosts import url_host
-from apps.policies.language.shapes import Meaning
+
+
+class Meaning(Enum):
+    """What a text is the name of."""
+
+    GROUP = auto()
+    AGENT = auto()
+    TOOL = auto()
+    LABEL = auto()
+    HOST = auto()
+    LOWER_CASE = auto()
+    UPPER_CASE = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +54,7 @@ class Surroundings:
     agents: Mapping[str, str] | None = None
     labels: Collection[str] | None = None
 
-    def findings(self, meaning: Meaning, name: str) -> Iterator[Finding]:
+    def findings(self, meaning: Enum, name: str) -> Iterator[Finding]:
         """About a text that is compared with something of this meaning."""
         match meaning:
             case Meaning.GROUP if self.groups is not None and name not in self.groups:
@@ -92,13 +104,6 @@ def write(better: str) -> str:
 def quoted(value: Any) -> str:
     """JSON's texts, numbers and lists are CEL's too."""
     return json.dumps(value, ensure_ascii=False)
-
-
-def closest(name: str, known: Collection[str], *, likeness: float = 0.7) -> str:
-    """Capitals and underscores make no difference."""
-    plain = {each.lower().replace("_", ""): each for each in known}
-    matches = difflib.get_close_matches(name.lower().replace("_", ""), plain, n=1, cutoff=likeness)
-    return plain[matches[0]] if matches else ""
 
 
 def _guessing(sentence: str, name: str, known: Collection[str]) -> str:

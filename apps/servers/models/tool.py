@@ -1,3 +1,6 @@
+from typing import Any
+
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -5,7 +8,7 @@ from apps.core.db import change_tracking
 from apps.core.errors import errors_of
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped
-from apps.servers import tool_flow, tool_labels
+from apps.servers import schema_paths, tool_flow, tool_labels
 from apps.servers.models.server import McpServer
 
 
@@ -65,6 +68,19 @@ class Tool(Timestamped):
     @property
     def is_guarded(self) -> bool:
         return self.flow_in_force.is_guarded
+
+    def set_flow(self, given: Any) -> None:
+        """Also confirms it. `clean` leaves the targets alone, or a changed schema would block every other edit."""
+        with errors_of("flow"):
+            flow = tool_flow.normalised(given)
+            if mistakes := list(schema_paths.mistakes(tool_flow.Flow.of(flow).targets or (), self.input_schema)):
+                raise ValidationError(mistakes)
+        self.flow, self.flow_is_stale = flow, False
+
+    @property
+    def flow_mistakes(self) -> list[str]:
+        """About the targets that the accepted definition lacks."""
+        return list(schema_paths.mistakes(self.flow_in_force.targets or (), self.input_schema))
 
     def clean(self) -> None:
         with errors_of("labels"):

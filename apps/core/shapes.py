@@ -14,8 +14,6 @@ from urllib.parse import unquote
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from apps.policies.language.syntax import Node
-
 # A server writes its own schemas, and references can make a short one endless. Past this, anything is allowed.
 MAX_SUBSCHEMAS = 200
 
@@ -39,18 +37,6 @@ JSON_KINDS: dict[type, Kind] = {
     **{str: Kind.TEXT, int: Kind.NUMBER, float: Kind.NUMBER, bool: Kind.TRUTH},
     **{list: Kind.LIST, dict: Kind.OBJECT, type(None): Kind.NULL},
 }
-
-
-class Meaning(Enum):
-    """What a text is the name of."""
-
-    GROUP = auto()
-    AGENT = auto()
-    TOOL = auto()
-    LABEL = auto()
-    HOST = auto()
-    LOWER_CASE = auto()
-    UPPER_CASE = auto()
 
 
 class Others(IntEnum):
@@ -87,15 +73,16 @@ class Shape:
     keys: Parts = ()
     required: frozenset[str] = frozenset()
     others: Others = Others.WELCOME
-    meaning: Meaning | None = None
+    # What a text is the name of.
+    meaning: Enum | None = None
     # The places in the condition from which it can come unchanged.
-    literals: frozenset[Node] = frozenset()
+    literals: frozenset[Any] = frozenset()
     # It comes from the arguments, so only the tools that are known today vouch for all this.
     is_argument: bool = False
     _read_fields: dict[str, "Shape"] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, *kinds: Kind, meaning: Meaning | None = None) -> "Shape":
+    def of(cls, *kinds: Kind, meaning: Enum | None = None) -> "Shape":
         return cls(frozenset(kinds), meaning=meaning)
 
     @classmethod
@@ -117,6 +104,13 @@ class Shape:
         if name not in self._read_fields:
             self._read_fields[name] = self._within(self.fields.get(name, ()))
         return self._read_fields[name]
+
+    def without(self, kind: Kind) -> "Shape":
+        return replace(self, kinds=self.kinds - {kind})
+
+    @cached_property
+    def item(self) -> "Shape":
+        return self._within(self.items)
 
     @cached_property
     def element(self) -> "Shape":

@@ -1,0 +1,84 @@
+"""The dotted paths into a tool's arguments or result, as far as its schema tells. A path passes through lists."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from apps.core.shapes import Kind, Others, Shape, Subschema, either
+from apps.core.spelling import closest
+from apps.servers.tool_flow import EVERYTHING, is_path
+
+# A schema may contain itself, so a walk needs bounds.
+MAX_DEPTH = 6
+MAX_VISITS = 500
+MAX_LISTED = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Leaf:
+    """A place that holds values, and no fields that the schema names."""
+
+    path: str
+    shape: Shape
+
+
+def leaves(schema: Any) -> list[Leaf]:
+    """The shallowest first."""
+    found = []
+    waiting = deque([Leaf("", _past_lists(Subschema(schema, schema).shape))])
+    for _visit in range(MAX_VISITS):
+        if not waiting:
+            break
+        place = waiting.popleft()
+        if place.path and (not place.shape.fields or place.path.count(".") == MAX_DEPTH):
+            found.append(place)
+            continue
+        for name in list(place.shape.fields)[: MAX_VISITS - len(waiting)]:
+            if is_plain_name(name) and is_path(path := f"{place.path}.{name}" if place.path else name):
+                waiting.append(Leaf(path, _past_lists(place.shape.field_named(name))))
+    return found
+
+
+def is_plain_name(name: str) -> bool:
+    """It can be one step of a path, in a list of paths."""
+    return name == name.strip() != EVERYTHING and not {*name} & {*".,"}
+
+
+def mistakes(paths: Iterable[str], schema: Any) -> Iterator[str]:
+    """A sentence for each path that leads to no argument. An object that names no fields may have any."""
+    arguments = Subschema(schema, schema).shape
+    for path in paths:
+        if not _has(arguments, path.split(".")):
+            known = [leaf.path for leaf in leaves(schema)]
+            nested = (each for each in known if each.endswith(f".{path}"))
+            if guess := next(nested, None) or closest(path, known):
+                advice = _("Did you mean %s?") % guess
+            else:
+                advice = _("Use one of: %s.") % ", ".join(known[:MAX_LISTED]) if known else ""
+            yield f"{_('The tool has no argument “%s”.') % path} {advice}".strip()
+
+
+def _has(shape: Shape, names: list[str]) -> bool:
+    for name in names:
+        shape = _past_lists(shape)
+        if not shape.may_be(Kind.OBJECT):
+            return False
+        if name not in shape.fields:
+            is_open = shape.others is Others.WELCOME or (shape.others is Others.UNMENTIONED and not shape.fields)
+            return is_open or name == EVERYTHING
+        shape = shape.field_named(name)
+    return True
+
+
+def _past_lists(shape: Shape) -> Shape:
+    """What the value is, or else what its items are."""
+    choices = []
+    for _depth in range(MAX_DEPTH):
+        choices.append(shape.without(Kind.LIST))
+        if not shape.may_be(Kind.LIST) or (shape.fields and not shape.items):
+            break
+        shape = shape.item
+    return either(choices)
