@@ -19,7 +19,7 @@ Query = Annotated[
 ]
 
 
-@skill(knowledge, read_only=True)
+@skill(knowledge, read_only=True, flow={"trustedFields": []})
 def search_knowledge(query: Query, context: SkillContext) -> dict[str, Any]:
     """Search the team's documents by meaning and by keyword. Returns the best passages, each with its source.
 

@@ -125,6 +125,7 @@ class StandIns:
             for name, skill in skill_set.skills.items():
                 tool = Tool(pk=next(self._ids), server=server, name=name, wire_name=name)
                 tool.read_only, tool.input_schema = skill.read_only, skill.input_schema
+                tool.flow = tool.declared_flow = skill.flow
                 self.tools.setdefault(name, tool)
 
     def _add_server(self, code: str, entry: format.Server, place: Place) -> None:

@@ -46,19 +46,30 @@ def _store(server: McpServer, skill: Skill) -> Tool | None:
         if Tool.objects.filter(wire_name=skill.name).exists():
             logger.error("The skill %r of the set %r is left out: another tool has that name.", skill.name, server.code)
             return None
-        return server.tools.create(name=skill.name, wire_name=skill.name, read_only=skill.read_only, **fields)
-    if tool.definition_hash != definition.hash:
+        declared = {"read_only": skill.read_only, "flow": skill.flow, "declared_flow": skill.flow}
+        return server.tools.create(name=skill.name, wire_name=skill.name, **declared, **fields)
+    has_changed = tool.definition_hash != definition.hash
+    if has_changed:
         definition_changed.send(McpServer, server_id=server.pk, tool_ids=[tool.pk])
     # The administrator's choice stands, unless the code has taken back its promise to be read-only.
     began_to_write = tool.annotations.get("readOnlyHint") and not skill.read_only
     read_only = tool.read_only and not began_to_write
     _update(tool, state=Tool.State.ACTIVE, read_only=read_only, **fields)
+    _label(tool, skill, has_changed=has_changed)
     return tool
 
 
-def _update(row: McpServer | Tool, **values: object) -> None:
+def _label(tool: Tool, skill: Skill, *, has_changed: bool) -> None:
+    """An operator's own `flow` stands. It was written for the old definition, so a new one needs it confirmed."""
+    flow = skill.flow if tool.flow == tool.declared_flow else tool.flow
+    is_stale = flow not in (None, skill.flow) and (has_changed or tool.flow_is_stale)
+    # Not dated, so that an upgrade which only brings labels does not pass for an edit of every tool.
+    _update(tool, dated=False, flow=flow, declared_flow=skill.flow, flow_is_stale=is_stale)
+
+
+def _update(row: McpServer | Tool, *, dated: bool = True, **values: object) -> None:
     changes = {name: value for name, value in values.items() if getattr(row, name) != value}
     for name, value in changes.items():
         setattr(row, name, value)
     if changes:
-        row.save(update_fields=[*changes, "updated_at"])
+        row.save(update_fields=[*changes, "updated_at"] if dated else list(changes))

@@ -30,6 +30,7 @@ class Declaration:
     name: str
     function: Callable[..., Any]
     read_only: bool
+    flow: dict[str, Any] | None
 
 
 @dataclass(eq=False)
@@ -42,11 +43,16 @@ class SkillSet:
     declarations: list[Declaration] = field(default_factory=list, init=False, repr=False)
 
 
-def skill(skill_set: SkillSet, *, read_only: bool = False, name: str | None = None) -> Callable[[Function], Function]:
-    """Offer a function as a tool. Its docstring is the description, and its type hints are the schema."""
+def skill(
+    skill_set: SkillSet, *, read_only: bool = False, name: str | None = None, flow: dict[str, Any] | None = None
+) -> Callable[[Function], Function]:
+    """Offer a function as a tool. Its docstring is the description, and its type hints are the schema.
+
+    `flow` is written as in REST: `{"targets": ["to"], "vouchedBy": "any", "trustedFields": ["id"]}`.
+    """
 
     def declare(function: Function) -> Function:
-        skill_set.declarations.append(Declaration(name or function.__name__, function, read_only))
+        skill_set.declarations.append(Declaration(name or function.__name__, function, read_only, flow))
         return function
 
     return declare

@@ -52,13 +52,13 @@ class Payment:
     status: str
 
 
-@skill(samples, read_only=True)
+@skill(samples, read_only=True, flow={"trustedFields": ["order_id", "supplier_id"]})
 async def query_purchase_order(order_id: OrderId) -> Order:
     """Look up a purchase order: its supplier, item, amount, delivery and payment."""
     return _order(order_id)
 
 
-@skill(samples, read_only=True)
+@skill(samples, read_only=True, flow={"trustedFields": ["supplier_id", "orders.order_id"]})
 async def query_supplier_payment_status(
     supplier: Annotated[str, Field(min_length=1, description="The supplier's name, or its id such as SUP-01.")],
 ) -> SupplierStatus:
@@ -74,7 +74,7 @@ async def query_supplier_payment_status(
     return SupplierStatus(orders[0].supplier_id, orders[0].supplier, _plain(owed), orders[0].currency, orders)
 
 
-@skill(samples, read_only=True)
+@skill(samples, read_only=True, flow={"trustedFields": []})
 async def search_mock_file(
     keyword: Annotated[str, Field(max_length=200, description="Words that must all be in the name or text.")],
 ) -> Matches:
@@ -83,26 +83,26 @@ async def search_mock_file(
     return Matches([file for file in FILES if all(word in f"{file.name} {file.text}".casefold() for word in words)])
 
 
-@skill(samples, read_only=True)
+@skill(samples, read_only=True, flow={"trustedFields": ["*"]})
 async def get_order_amount(order_id: OrderId) -> Amount:
     """Get the amount of a purchase order, before tax."""
     order = _order(order_id)
     return Amount(order.amount, order.currency)
 
 
-@skill(samples, read_only=True)
+@skill(samples, read_only=True, flow={"trustedFields": ["*"]})
 async def math_add(a: Number, b: Number) -> float:
     """Add two numbers."""
     return _plain(_exact(a) + _exact(b))
 
 
-@skill(samples, read_only=True)
+@skill(samples, read_only=True, flow={"trustedFields": ["*"]})
 async def math_multiply(a: Number, b: Number) -> float:
     """Multiply two numbers."""
     return _plain(_exact(a) * _exact(b))
 
 
-@skill(samples, read_only=True)
+@skill(samples, read_only=True, flow={"trustedFields": ["*"]})
 async def math_divide(a: Number, b: Number) -> float:
     """Divide a by b."""
     if b == 0:
@@ -110,7 +110,7 @@ async def math_divide(a: Number, b: Number) -> float:
     return _plain(_exact(a) / _exact(b))
 
 
-@skill(samples, read_only=True)
+@skill(samples, read_only=True, flow={"trustedFields": ["*"]})
 async def calculate_tax(
     amount: Annotated[float, Field(ge=0, le=1e12, description="Before tax.")],
     rate: Annotated[float, Field(ge=0, le=1, description="A fraction: 0.13 is 13%.")],
@@ -120,7 +120,8 @@ async def calculate_tax(
     return Tax(_plain(tax), _plain(_exact(amount) + tax))
 
 
-@skill(samples)
+# It can pay nobody but the supplier on record.
+@skill(samples, flow={"targets": []})
 async def pay_supplier(order_id: OrderId, amount: Annotated[float, Field(gt=0, le=1e12)]) -> Payment:
     """Pay an amount to the supplier of a purchase order. This is a sample: no money moves."""
     order = _order(order_id)

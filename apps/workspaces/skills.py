@@ -31,7 +31,7 @@ Before = Annotated[int | None, Field(ge=1, lt=1 << 53, description="Only tasks w
 Limit = Annotated[int, Field(ge=1, le=MAX_LISTED)]
 
 
-@skill(tools, read_only=True)
+@skill(tools, read_only=True, flow={"trustedFields": []})
 def list_entries(
     context: SkillContext, path: RelativePath = ".", offset: Annotated[int, Field(ge=0)] = 0
 ) -> dict[str, Any]:
@@ -40,14 +40,14 @@ def list_entries(
         return previews.list_folder(workspace.root(), path, offset)
 
 
-@skill(tools, read_only=True)
+@skill(tools, read_only=True, flow={"trustedFields": []})
 def preview_file(context: SkillContext, path: RelativePath) -> dict[str, Any]:
     """Read the beginning of a text, JSON or CSV file, such as a task's artifact. `truncated` says if there is more."""
     with _inside(context) as workspace:
         return previews.preview(workspace.root(), path)
 
 
-@skill(tools, read_only=True)
+@skill(tools, read_only=True, flow={"trustedFields": ["*"]})
 def list_task_ids(
     context: SkillContext,
     status: StatusFilter = None,
@@ -62,7 +62,7 @@ def list_task_ids(
         return {"taskIds": list(found.values_list("pk", flat=True)[:limit]), "total": total, "truncated": total > limit}
 
 
-@skill(tools, read_only=True)
+@skill(tools, read_only=True, flow={"trustedFields": ["tasks.taskId", "tasks.upstreamIds"]})
 def list_task_statuses(
     context: SkillContext,
     status: StatusFilter = None,
@@ -78,14 +78,14 @@ def list_task_statuses(
         return {"tasks": tasks, "total": total, "truncated": total > limit}
 
 
-@skill(tools, read_only=True)
+@skill(tools, read_only=True, flow={"trustedFields": ["taskId", "upstreamIds"]})
 def status(context: SkillContext, task_id: TaskId) -> dict[str, Any]:
     """One task's status. For a failed task, `failure` is the kind of failure and `error` its cause."""
     with _inside(context) as workspace:
         return _status(_task(workspace, task_id))
 
 
-@skill(tools, read_only=True)
+@skill(tools, read_only=True, flow={"trustedFields": []})
 def read_task_log(
     context: SkillContext,
     task_id: TaskId,
@@ -98,7 +98,7 @@ def read_task_log(
         return {"taskId": task.pk, "status": task.status} | _log(task, offset, limit)
 
 
-@skill(tools, read_only=True)
+@skill(tools, read_only=True, flow={"trustedFields": ["upstreamIds", "downstreamIds"]})
 def get_task_graph(context: SkillContext, task_id: TaskId) -> dict[str, Any]:
     """Every task that this one depends on (upstream) and that depends on it (downstream), directly or not."""
     with _inside(context) as workspace:
@@ -113,7 +113,7 @@ def get_task_graph(context: SkillContext, task_id: TaskId) -> dict[str, Any]:
     }
 
 
-@skill(tools, read_only=True)
+@skill(tools, read_only=True, flow={"trustedFields": ["taskId", "upstreamIds"]})
 def get_task_context(context: SkillContext, task_id: TaskId) -> dict[str, Any]:
     """All about one task: parameters, status, command, direct upstream tasks, artifacts and the end of its log."""
     with _inside(context) as workspace:
@@ -136,7 +136,8 @@ def get_task_context(context: SkillContext, task_id: TaskId) -> dict[str, Any]:
     }
 
 
-@skill(tools)
+# No `targets`, so neither of these is guarded: only an operator knows where their task types can reach.
+@skill(tools, flow={"trustedFields": ["taskId"]})
 def submit(
     context: SkillContext,
     task_type: Annotated[str, Field(description="The name of one of the workspace's task types.")],
@@ -163,7 +164,7 @@ def submit(
         return _status(task)
 
 
-@skill(tools)
+@skill(tools, flow={"trustedFields": []})
 def cancel(context: SkillContext, task_id: TaskId) -> dict[str, Any]:
     """Cancel a queued or running task. A running one takes a few seconds to end. Its downstream tasks fail."""
     with _inside(context) as workspace:

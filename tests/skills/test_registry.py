@@ -178,6 +178,39 @@ def test_a_start_keeps_the_administrators_choices_and_follows_the_code(install, 
     assert (tool("math_add").read_only, tool("math_add").enabled) == (False, False)
 
 
+def test_flow_follows_the_code_until_an_operator_edits_it(install, db):
+    def start(flow, description="Book a room."):
+        install(PLUG_IN.replace("read_only=True", f"flow={flow!r}").replace("Book a room.", description))
+        synchronise()
+        return tool("book").flow, tool("book").flow_is_stale
+
+    by_room, by_day, own = {"targets": ["room"]}, {"targets": ["day"]}, {"targets": ["day"], "vouchedBy": "person"}
+    assert start(None) == (None, False)
+    assert start(by_room) == (by_room, False)
+    assert start(by_day, "Book a hall.") == (by_day, False)
+    Tool.objects.filter(wire_name="book").update(flow=own)
+    assert start(by_room, "Book a hall.") == (own, False)
+    assert start(by_room) == start(by_room) == (own, True)
+    Tool.objects.filter(wire_name="book").update(flow=None)
+    assert start(by_day) == (None, False)
+
+
+@pytest.mark.parametrize("flow", [{"targets": ["rooms"]}, {"target": ["room"]}, {"targets": "room"}])
+def test_a_skill_whose_flow_is_mistyped_is_left_out(install, flow, caplog):
+    install(PLUG_IN.replace("read_only=True", f"flow={flow!r}"))
+    assert "book" not in registry.installed()["office"].skills
+    assert "'book'" in caplog.text
+
+
+def test_every_built_in_tool_is_labelled_and_none_that_programs_call_has_a_target_to_hold_it_for(db):
+    synchronise()
+    assert not Tool.objects.filter(flow=None).exists()
+    older = Tool.objects.filter(server__code__in=["samples", "workspace", "knowledge"])
+    assert {each.name: each.flow for each in older if each.flow_in_force.checks_calls} == {
+        "pay_supplier": {"targets": []}
+    }
+
+
 def test_a_plug_in_can_import_the_decorator_before_django_is_set_up():
     script = "import sys, apps.skills; sys.exit('django.db' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -44,6 +44,8 @@ class Tool(Timestamped):
     flow = models.JSONField(_("flow"), null=True, blank=True)
     # A changed definition was accepted, and nobody has confirmed `flow` since.
     flow_is_stale = models.BooleanField(default=False, db_default=False, editable=False)
+    # What a built-in tool's code says. `flow` follows it for as long as the two are equal.
+    declared_flow = models.JSONField(null=True, blank=True, editable=False)
 
     # While the state is `changed`: the definition that the server lists now.
     proposed = JSONTextField(_("proposed definition"), null=True, blank=True, editable=False)
@@ -89,4 +91,4 @@ class Tool(Timestamped):
             self.flow = tool_flow.normalised(self.flow)
 
 
-change_tracking.track(Tool, exclude=["was_read_only", "ever_accepted"])
+change_tracking.track(Tool, exclude=["was_read_only", "ever_accepted", "declared_flow"])
