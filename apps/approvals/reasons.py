@@ -9,6 +9,7 @@ class Why(Wordings):
     HELD_IN_DOUBT = gettext_noop("An identical earlier call may already have run.")
     HELD_AS_CHANGED = gettext_noop("The tool's definition has changed and is not accepted yet.")
     HELD_AS_REPEAT = gettext_noop("An identical call already ran before this retry.")
+    HELD_BY_FLOW = gettext_noop("The agent may have read untrusted text, and nobody vouches for where this call goes.")
 
     APPROVAL_REJECTED = gettext_noop("%(name)s rejected this call.")
     APPROVAL_EXPIRED = gettext_noop("The approval expired.")

@@ -12,7 +12,7 @@ from django.utils import timezone
 from apps.audit.endings import Ending, Status
 from apps.core import bulk, loop
 from apps.core.wordings import Reason
-from apps.gateway import database, outcomes, receipts, refusals, snapshot, stored, writer
+from apps.gateway import database, flow, outcomes, receipts, refusals, snapshot, stored, writer
 from apps.gateway.call import Call, Refusal
 from apps.gateway.context import Outcome
 from apps.gateway.passage import Overtaken, Passage, Stale
@@ -113,6 +113,7 @@ class Attempt:
             await bulk.pace()
         draft = self.start.ended(ending)
         draft.record.duration_ms = round((time.monotonic() - self._began) * 1000)
+        draft.terms.marks = await flow.marks_of_result(self.call, ending)
         outcome = outcomes.of_draft(draft, ending)
         try:
             # A turn has nothing to do without the database. Anyone else gets the result, while the write goes on.

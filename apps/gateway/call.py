@@ -1,5 +1,6 @@
 """One call, as one snapshot sees it. The steps of the pipeline fill it in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -10,6 +11,9 @@ from uuid import UUID
 from django.utils import timezone
 
 from apps.approvals.models import Approval
+from apps.flow.marks import Left
+from apps.flow.objections import Objection
+from apps.flow.trail import Trail
 from apps.gateway.context import CallContext
 from apps.gateway.operation import Arguments
 from apps.gateway.passage import Passage
@@ -56,6 +60,11 @@ class Call:
     # By rule id: what other calls have used of each of its quotas.
     spent: dict[int, Decimal] = field(default_factory=dict)
     charges: list[Share] | None = None
+    # It is read only where it could change the outcome.
+    trail: Trail = Trail()  # noqa: RUF009 - immutable
+    objections: Sequence[Objection] = ()
+    # What its start adds to the trail.
+    marks: Left | None = None
 
     @classmethod
     def of(cls, config: Snapshot, passage: Passage) -> Self:
@@ -77,9 +86,12 @@ class Call:
         return self.passage.operation.arguments
 
     @property
+    def covering(self) -> tuple[Rule, ...]:
+        return self.snapshot.rules_for(self.agent, self.tool) if self.agent and self.tool else ()
+
+    @property
     def quota_rules(self) -> list[Rule]:
-        covering = self.snapshot.rules_for(self.agent, self.tool) if self.agent and self.tool else ()
-        return [rule for rule in takewhile(lambda rule: rule.guardrail, covering) if rule.quota]
+        return [rule for rule in takewhile(lambda rule: rule.guardrail, self.covering) if rule.quota]
 
     @property
     def is_granted(self) -> bool:

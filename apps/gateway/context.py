@@ -6,6 +6,7 @@ from uuid import UUID
 
 from apps.core.net.clients import Client
 from apps.core.results import Result
+from apps.flow.trail import Conversation
 
 ProgressCallback = Callable[[float, float | None, str | None], Awaitable[None]]
 
@@ -34,6 +35,8 @@ class CallContext:
     # Only for the record: the outside client, or what the person said in the turn.
     client: Client = Client()  # noqa: RUF009 - immutable
     user_message: str = ""
+    # None for an outside caller.
+    conversation: Conversation | None = None
     traceparent: str | None = None
     fence: Fence | None = None
     on_progress: ProgressCallback | None = None

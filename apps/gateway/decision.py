@@ -10,7 +10,8 @@ def decide(call: Call, seconds: float) -> Refusal | None:
     person, agent, tool = call.admitted
     facts = access.facts(person, agent, tool, call.arguments.value, call.time)
     facts.spent, facts.is_hurried = call.spent, seconds <= effort.INLINE_SECONDS
-    call.decision = rules.decide(call.snapshot.rules_for(agent, tool), facts)
+    facts.trail = call.trail
+    call.decision = rules.decide(call.covering, facts)
     if call.decision.effect == rules.DENY:
         # Why a condition failed, such as on a relative path, lets a model put its call right.
         (step,) = explain.trace(call.decision.rules, facts, call.decision)

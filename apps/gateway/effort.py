@@ -23,29 +23,31 @@ INLINE_SECONDS = 0.01
 _threads = ThreadPoolExecutor(2, thread_name_prefix="judging")
 
 
-async def bounded(examine: Callable[[Call, float], None], call: Call) -> Call:
+async def bounded(examine: Callable[[Call, float], None], call: Call) -> None:
     """`examine` is given the processor seconds after which to raise TooSlow."""
     operation = call.passage.operation
     if not operation.is_longer_than(INLINE_LENGTH):
         with suppress(TooSlow):
             examine(call, INLINE_SECONDS)
-            return call
+            return
     try:
-        await _aside(operation, examine, call, MAX_SCHEMA_SECONDS)
+        await _aside(operation.given, examine, call, MAX_SCHEMA_SECONDS)
     except TooSlow:
         call.refusal = Refusal(Status.INVALID, Why.SCHEMA_TOO_SLOW())
-    return call
 
 
 async def arguments_of(operation: Operation) -> Arguments:
-    if operation.is_longer_than(INLINE_LENGTH):
-        return await _aside(operation, lambda: operation.arguments)
-    return operation.arguments
+    return await in_proportion(operation.given, lambda: operation.arguments)
 
 
-async def _aside(operation: Operation, work: Callable[..., T], *args: Any) -> T:
-    """In a thread, and in turn with other large messages if the operation is one."""
-    if is_large := operation.is_longer_than(bulk.LARGE_BYTES):
+async def in_proportion(material: Any, work: Callable[..., T], *args: Any) -> T:
+    """For `work` that takes as long as its `material`, which is decoded JSON, is large."""
+    return await _aside(material, work, *args) if bulk.is_large(material, INLINE_LENGTH) else work(*args)
+
+
+async def _aside(material: Any, work: Callable[..., T], *args: Any) -> T:
+    """In a thread, and in turn with other large messages if the material is one."""
+    if is_large := bulk.is_large(material):
         await bulk.pace()
     with bulk.keeping_turn() if is_large else nullcontext():
         return await asyncio.wrap_future(_threads.submit(work, *args))

@@ -1,4 +1,4 @@
-"""The fourth step: holding a call for a person, and checking that what they gave still holds when it comes to run."""
+"""The fifth step: holding a call for a person, and checking that what they gave still holds when it comes to run."""
 
 from django.db import transaction
 
@@ -35,7 +35,7 @@ OUTDATED = Refusal(Status.CANCELLED, reasons.Why.APPROVAL_OUTDATED(), ASK_ANEW)
 
 
 def find_cause(call: Call) -> None:
-    """Why the snapshot wants a person's approval, if it does."""
+    """Why the steps so far want a person's approval, if it does."""
     assert call.decision is not None
     tool = call.admitted.tool
     if tool.state == Tool.State.CHANGED:
@@ -43,9 +43,9 @@ def find_cause(call: Call) -> None:
     elif call.is_repeat:
         call.cause = Cause.REPEAT
     elif call.decision.effect == ALLOW:
-        call.cause = None
+        call.cause = Cause.FLOW if call.objections else None
     elif grant := call.snapshot.grants.answering(call.decision, call.context, tool.id, call.time):
-        call.grant = grant.text
+        call.grant, call.cause = grant.text, Cause.FLOW if call.objections else None
     else:
         call.cause = Cause.RULE if call.decision.rule else Cause.DEFAULT
 
@@ -150,8 +150,9 @@ def _reason(call: Call) -> str:
         reasons.Why.HELD_IN_DOUBT: call.cause == Cause.IN_DOUBT,
         reasons.Why.HELD_AS_CHANGED: call.admitted.tool.state == Tool.State.CHANGED,
         reasons.Why.HELD_AS_REPEAT: call.is_repeat,
+        reasons.Why.HELD_BY_FLOW: bool(call.objections),
     }
     sentences: list[str] = [why() for why, applies in alarms.items() if applies]
-    if not sentences or (call.decision.rule and call.decision.effect == APPROVAL):
+    if not sentences or call.cause == Cause.DEFAULT or (call.decision.rule and call.decision.effect == APPROVAL):
         sentences.append(call.decision.reason)
     return Reason.join(*sentences)

@@ -1,6 +1,6 @@
 """The one door. Every call, from any route, takes these steps, and each is a module that can be read alone.
 
-admit → decide → validate → hold → record → execute → finish
+admit → decide → validate → flow → hold → record → execute → finish
 """
 
 from uuid import UUID
@@ -11,6 +11,7 @@ from apps.gateway import (
     database,
     decision,
     effort,
+    flow,
     holds,
     receipts,
     refusals,
@@ -33,15 +34,18 @@ MAX_TRIES = 25
 
 def _examine(call: Call, seconds: float) -> None:
     call.refusal = admission.admit(call) or decision.decide(call, seconds) or validation.validate(call, seconds)
-    if not call.refusal:
-        holds.find_cause(call)
 
 
 async def judge(config: Snapshot, passage: Passage) -> Call:
-    """The first three steps. They read the snapshot and the totals of any quotas, and change nothing."""
+    """The first four steps. They read the snapshot, and totals and the trail where those matter, and change nothing."""
     call = Call.of(config, passage)
     await spending.read_totals(call)
-    return await effort.bounded(_examine, call)
+    await flow.read_trail(call)
+    await effort.bounded(_examine, call)
+    if not call.refusal:
+        await flow.check(call)
+        holds.find_cause(call)
+    return call
 
 
 async def _take_steps(config: Snapshot, passage: Passage) -> Outcome | None:

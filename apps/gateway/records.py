@@ -12,6 +12,7 @@ from apps.audit.endings import Ending, Status
 from apps.core import jsontext
 from apps.core.observability import traceparent
 from apps.core.wordings import Part, stored_form
+from apps.flow.marks import Left
 from apps.gateway import database, statements
 from apps.gateway.call import Call
 from apps.gateway.operation import digest
@@ -78,6 +79,8 @@ class Terms(Struct):
     is_trial: bool = False
     # What its start adds to quotas.
     charges: list[Share] | None = None
+    # What this write adds to its trail.
+    marks: Left | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -101,7 +104,7 @@ class Draft:
         seconds = tool.server.timeout_seconds + DEADLINE_MARGIN_SECONDS
         draft.record.runner = database.RUNNER
         draft.record.deadline = draft.record.created_at + timedelta(seconds=seconds)
-        draft.terms.charges = call.charges
+        draft.terms.charges, draft.terms.marks = call.charges, call.marks
         draft.terms.has_effects, draft.terms.is_trial = not tool.read_only, not call.passage.runs
         draft.terms.receipt = call.receipt_name if call.passage.claim and not tool.read_only else None
         return draft

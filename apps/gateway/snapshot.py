@@ -125,6 +125,8 @@ class Snapshot:
     workspace_groups: dict[int, frozenset[int]]
     # By tool name. All the wildcard rules are under "*".
     rules: dict[str, list[Rule]]
+    # Whether any of them does.
+    reads_trails: bool
     grants: GrantIndex
     # Each pause's sentence, by its scope and that thing's id.
     pauses: dict[tuple[str | None, int | None], Reason]
@@ -200,6 +202,7 @@ def _read(previous: Snapshot | None = None) -> Snapshot:
             previous = replace(previous, inventories={})
         return replace(previous, version=version, read_at=read_at, keys=keys_by_id, keys_by_digest=keys, grants=grants)
     shared = _sets(Workspace.groups.through.objects.values_list("workspace_id", "group_id"))
+    rules = _read_rules()
     return Snapshot(
         version=version,
         version_without_keys=version_without_keys,
@@ -210,7 +213,8 @@ def _read(previous: Snapshot | None = None) -> Snapshot:
         agents=_read_agents(),
         tools=_read_tools(),
         workspace_groups={pk: shared[pk] for pk in Workspace.objects.values_list("pk", flat=True)},
-        rules=_read_rules(),
+        rules=rules,
+        reads_trails=any(rule.reads("trail") for named in rules.values() for rule in named),
         grants=grants,
         pauses={
             (pause.scope, pause.target_id): pause.sentence for pause in Pause.objects.defer("paused_by", "created_at")

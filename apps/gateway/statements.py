@@ -33,7 +33,7 @@ WITH drafts AS MATERIALIZED (
         json_populate_recordset(NULL::audit_callrecord, %(records)s),
         json_to_recordset(%(terms)s) AS (
             version uuid, fence_token uuid, judged_at timestamptz, receipt text, has_effects bool, is_trial bool,
-            charges json
+            charges json, marks json
         ),
         json_to_recordset(%(places)s) AS (payloads_at int, arguments_size int, result_size int)
     ) WITH ORDINALITY AS draft
@@ -42,12 +42,13 @@ WITH drafts AS MATERIALIZED (
 # `current` sees the moment the statement began. gateway_hold_version closes the gap from there to the commit. It comes
 # after every row lock, and after those of the quotas in its argument, so that it cannot deadlock with a change.
 _REPORTS = f"""
-SELECT reports, CASE WHEN starts THEN gateway_hold_version({_VERSION}, quota_charge(charges)) END FROM (
+SELECT reports, flow_leave(marks), CASE WHEN starts THEN gateway_hold_version({_VERSION}, quota_charge(charges)) END
+FROM (
     SELECT bool_or(written.id IS NOT NULL AND draft.status = 'started') AS starts, json_agg(json_build_array(
         written.id, draft.fenced, draft.current, draft.in_doubt, {{twin}}
     ) ORDER BY draft.ordinality)::text AS reports, json_agg(draft.charges) FILTER (
         WHERE draft.charges IS NOT NULL AND written.id IS NOT NULL AND draft.status = 'started'
-    ) AS charges
+    ) AS charges, json_agg(draft.marks) FILTER (WHERE draft.marks IS NOT NULL AND written.id IS NOT NULL) AS marks
     FROM drafts draft LEFT JOIN written USING (call_id)
 ) AS whole"""
 

@@ -35,6 +35,8 @@ class Stored(Finding, kw_only=True):
     approval_status: str | None
     expires_at: datetime | None
     subject: str | None
+    # Set if a grant gave the approval unseen.
+    grant_id: int | None
     # Only while the call may still run.
     arguments: str | None
     # The payload was left out.
@@ -48,7 +50,7 @@ ABANDONED = """(r.status = 'started' AND r.runner <> current_setting('applicatio
 FIND = f"""
 SELECT {", ".join(f"r.{column}" for column in Finding.__struct_fields__ if column != "result")},
     r.fingerprint, r.read_only, r.policy_id, r.policy_text, a.status AS approval_status, a.expires_at, a.subject,
-    too_long, CASE WHEN NOT too_long THEN r.result ELSE '' END AS result,
+    a.grant_id, too_long, CASE WHEN NOT too_long THEN r.result ELSE '' END AS result,
     CASE WHEN NOT too_long AND may_run THEN r.arguments END AS arguments
 FROM audit_callrecord r
     LEFT JOIN LATERAL (SELECT * FROM gateway_approval WHERE call_id = r.call_id LIMIT 1) AS a ON true,

@@ -1,6 +1,7 @@
 from celery import shared_task
 
 from apps.approvals import grants
+from apps.flow import marks
 from apps.gateway import actions, receipts
 from apps.waits.actions import expire_waits
 
@@ -11,3 +12,4 @@ def sweep() -> None:
     grants.forget_expired()
     actions.end_overdue_calls()
     receipts.forget_old()
+    marks.forget_expired()

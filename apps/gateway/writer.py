@@ -71,7 +71,7 @@ def write(draft: Draft) -> asyncio.Future[Report]:
 
 def write_in_transaction(draft: Draft) -> Report:
     """On the ORM's connection, whose settings would let a plan that is kept scan the call log."""
-    ((reports, _),) = sql.rows(*_statement([draft]), prepare=False)
+    ((reports, *_),) = sql.rows(*_statement([draft]), prepare=False)
     return _read_reports(reports)[0].checked()
 
 

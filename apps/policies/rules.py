@@ -94,7 +94,10 @@ class Rule:
 
     @property
     def reads_arguments(self) -> bool:
-        return any(each and "args" in each.uses for each in (self.condition, self.quota and self.quota.sum))
+        return self.reads("args")
+
+    def reads(self, variable: str) -> bool:
+        return any(each and variable in each.uses for each in (self.condition, self.quota and self.quota.sum))
 
     def read(self, facts: Facts) -> Reading:
         reading = self.read_condition(facts)

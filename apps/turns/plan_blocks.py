@@ -55,6 +55,6 @@ def store_report(journal: Journal, plan: Call, messages: list[Message], *, error
         Message.Role.TOOL,
         [ToolResult(plan.part.id, content, is_error=error is not None)],
         uid=plan.id,
-        data={"status": "failed" if error else "succeeded"},
+        data={"status": "failed" if error else "succeeded", "isPlan": True},
     )
     journal.end(checklist(plan, steps) | {"error": error, "messageId": message.pk})

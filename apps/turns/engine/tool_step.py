@@ -7,7 +7,7 @@ from functools import partial
 
 from apps.gateway.context import CallContext, Outcome
 from apps.gateway.pipeline import call_tool, prepare_call
-from apps.turns import tool_blocks, tries, turn_waits
+from apps.turns import conversations, tool_blocks, tries, turn_waits
 from apps.turns.engine.turn_run import Run
 from apps.turns.journal import Journal
 from apps.turns.tool_blocks import Call
@@ -21,7 +21,8 @@ Observer = Callable[[Journal, str], None]
 async def run_calls(run: Run, batch: list[Call], observe: Observer = lambda journal, status: None) -> None:
     """Store the calls' results, or pause the turn. None runs while one of them must wait."""
     held: dict[Call, Outcome] = {}
-    context = replace(run.context, already_ran=await tries.already_ran(run.turn))
+    conversation = conversations.before_last_calls(run.messages, is_typed="call" in run.own_messages[0].data)
+    context = replace(run.context, conversation=conversation, already_ran=await tries.already_ran(run.turn))
     if len(batch) > 1:
         for call in batch:
             outcome = await prepare_call(context, call.part.name, call.part.arguments, call_id=call.id)

@@ -1,0 +1,89 @@
+"""The fourth step: whether someone vouches for where a call goes. It also says what the call adds to its trail."""
+
+from uuid import UUID, uuid5
+
+import msgspec
+
+from apps.audit.endings import Ending, Status
+from apps.core import jsontext
+from apps.flow import checker, marks, values, vouching
+from apps.flow.marks import Ask, Found, Kind, Left, Reading
+from apps.flow.objections import Objection
+from apps.flow.trail import Trail
+from apps.gateway import database, effort
+from apps.gateway.call import Call
+from apps.servers.tool_flow import Flow
+
+OUTSIDE_OWNERS = UUID("0b5f6a1e-3c74-4d29-8e0a-7f2d9c41b6e3")
+
+
+async def read_trail(call: Call) -> None:
+    """Before the rules are asked, if one of them wants it."""
+    if call.snapshot.reads_trails and any(rule.reads("trail") for rule in call.covering):
+        call.trail, _ = await _read(call, [])
+
+
+async def check(call: Call) -> None:
+    tool, conversation = call.admitted.tool, call.context.conversation
+    if not (tool.labels or tool.flow.checks_calls or tool.flow.trusts_whole):
+        return
+    left = [(Kind.LABEL, "", label) for label in tool.labels]
+    if tool.flow.trusts_whole and conversation:
+        left.append((Kind.WHOLE, "", ""))
+    if tool.flow.checks_calls and not (conversation and conversation.is_typed):
+        words = conversation.words if conversation else ()
+        doubts, of_values = await effort.in_proportion([call.arguments.value, *words], _examine, call, words)
+        left += of_values
+        if doubts:
+            call.trail, vouched = await _read(call, [values.digest(doubt.value) for doubt in doubts if doubt.value])
+            call.objections = checker.unvouched(doubts, (), vouched) if call.trail.untrusted else []
+    call.marks = _left_by(call, left)
+
+
+async def marks_of_result(call: Call, ending: Ending) -> Left | None:
+    flow, arguments = call.admitted.tool.flow, call.arguments.value
+    if not flow.trusted_fields or ending.status != Status.SUCCEEDED:
+        return None
+    found = await effort.in_proportion([arguments, ending.result], vouching.vouched, flow, arguments, ending.result)
+    return _left_by(call, [(Kind.FIELD, digest, path) for digest, path in found.items()])
+
+
+def _examine(call: Call, words: tuple[str, ...]) -> tuple[list[Objection], list[tuple[Kind, str, str]]]:
+    """The doubts that the person's words leave, and the marks that the arguments make."""
+    tool, arguments, earlier = call.admitted.tool, call.arguments.value, call.passage.earlier
+    doubts = checker.doubts(tool.flow, arguments)
+    left = [] if tool.read_only else [(Kind.WRITTEN, digest, "") for digest in vouching.written(arguments)]
+    if earlier and earlier.approval_id and not earlier.grant_id:
+        left += [(Kind.APPROVED, values.digest(doubt.value), "") for doubt in doubts if doubt.value]
+    return checker.unvouched(doubts, words), left
+
+
+async def _read(call: Call, digests: list[str]) -> tuple[Trail, set[str]]:
+    """The trail, and which of these it vouches for."""
+    conversation, tools = call.context.conversation, call.snapshot.tools
+    if conversation and conversation.assumed:
+        return conversation.assumed, set()
+    owners = conversation.seen if conversation else [_outside_owner(call)]
+    found = await _lookups.add(Ask(owners, digests)) if owners else []
+    reading = Reading(found, lambda name: tools[name].flow if name in tools else Flow())
+    return reading.trail(len(owners) if conversation else None), reading.vouched(call.admitted.tool.flow.vouched_by)
+
+
+def _left_by(call: Call, left: list[tuple[Kind, str, str]]) -> Left | None:
+    if not left:
+        return None
+    owner, span = (call.id, None) if call.context.conversation else (_outside_owner(call), marks.OUTSIDE_SPAN)
+    return Left(owner, call.admitted.tool.wire_name, span, left)
+
+
+def _outside_owner(call: Call) -> UUID:
+    return uuid5(OUTSIDE_OWNERS, f"{call.context.user_id} {call.context.key_id}")
+
+
+async def _find(asks: list[Ask]) -> list[list[Found]]:
+    rows = await database.fetch_all(marks.FIND, {"asks": jsontext.encode(asks).decode()})
+    return [_decode(row["marks"]) for row in rows]
+
+
+_decode = msgspec.json.Decoder(list[Found]).decode
+_lookups = database.batcher(_find)

@@ -1,0 +1,23 @@
+"""What the gateway's flow step is told of a session. It is read from the messages, so a fork or a crash loses none."""
+
+from apps.flow.trail import Conversation
+from apps.turns.models import Message
+
+Role = Message.Role
+
+# With any other status the result is Interlock's own refusal.
+REACHED_THE_TOOL = ("succeeded", "failed", "unknown")
+
+
+def before_last_calls(messages: list[Message], *, is_typed: bool) -> Conversation:
+    """The calls of one reply cannot have seen each other's results, however they run. The steps of a plan have."""
+    words, seen = [], []
+    is_earlier = False
+    for message in reversed(messages):
+        is_earlier = is_earlier or message.role == Role.ASSISTANT
+        is_result = message.role == Role.STEP or (message.role == Role.TOOL and is_earlier)
+        if message.role == Role.USER:
+            words.append(message.text)
+        elif is_result and message.data["status"] in REACHED_THE_TOOL and "isPlan" not in message.data:
+            seen.append(message.uid)
+    return Conversation(tuple(reversed(words)), tuple(reversed(seen)), is_typed)
