@@ -22,4 +22,4 @@ class PoliciesConfig(AppConfig):
         post_save.connect(quota_ledger.open_after_commit, sender="policies.Policy")
         pre_delete.connect(guardrails.check_deletion, sender="policies.Policy")
         pre_save.connect(guardrails.check_agent_code, sender="agents.Agent")
-        pre_save.connect(guardrails.check_tool_labels, sender="servers.Tool")
+        pre_save.connect(guardrails.check_tool, sender="servers.Tool")

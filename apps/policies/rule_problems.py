@@ -89,7 +89,7 @@ def verdicts(
     around = replace(
         names,
         tools=[
-            CoveredTool(tool.name, tool.wire_name, definition.input_schema)
+            CoveredTool(tool.name, tool.wire_name, definition.input_schema, tool.is_guarded)
             for tool in (policy.covered_tools() if tools is None else tools)
             for definition in [Definition.accepted(tool), *([Definition.latest(tool)] if tool.proposed else [])]
         ],

@@ -19,18 +19,19 @@ from apps.policies.language.hosts import url_host
 from apps.policies.language.paths import under
 from apps.policies.language.surroundings import quoted
 from apps.policies.models import MAX_APPROVALS, Policy
-from apps.policies.rules import APPROVAL, DENY
+from apps.policies.rules import ALLOW, APPROVAL, DENY
 from apps.policies.tool_arguments import Argument, arguments_of
 from apps.servers import tool_labels
 
 MAX_OFFERED = 100
 WINDOWS = {"1m": _("A minute"), "1h": _("An hour"), "24h": _("24 hours"), "7d": _("7 days"), "30d": _("30 days")}
+STOPS = {effect: Policy.Effect(effect).label for effect in (DENY, APPROVAL)}
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """Values for the fields of the rule form. Every template makes a guardrail, so that no other rule undoes it."""
+    """Values for the fields of the rule form. A rule that stops calls is a guardrail, so that no other undoes it."""
 
     effect: str = DENY
     condition: str = ""
@@ -104,6 +105,14 @@ class HostsField(forms.CharField):
         raise ValidationError(gettext("“%s” is not a name such as corp.example.") % typed)
 
 
+class LabelField(forms.CharField):
+    def __init__(self, example: str) -> None:
+        super().__init__(label=_("Label"), widget=forms.TextInput({"placeholder": example, "list": "tool-labels"}))
+
+    def clean(self, value: Any) -> str:
+        return tool_labels.normalised([super().clean(value)])[0]
+
+
 class Folder(Fence):
     title = _("Files only under a folder")
     summary = _("Denies a call that names a path outside the folder. It cannot see where a symbolic link leads.")
@@ -172,9 +181,7 @@ class Count(RuleTemplate):
     maximum = forms.IntegerField(label=_("At most"), min_value=0, max_value=quotas.LARGEST_MAXIMUM)
     window = forms.ChoiceField(label=_("Within"), choices=WINDOWS, initial="24h")
     per = forms.ChoiceField(label=_("Counted as"), choices=quotas.Per.choices)
-    effect = forms.ChoiceField(
-        label=_("Past that"), choices={effect: Policy.Effect(effect).label for effect in (DENY, APPROVAL)}
-    )
+    effect = forms.ChoiceField(label=_("Past that"), choices=STOPS)
 
     def draft(self, arguments: list[Argument]) -> Draft:
         answers = self.cleaned_data
@@ -227,17 +234,38 @@ class NeverByLabel(RuleTemplate):
     title = _("Nobody ever uses tools with a label")
     summary = _("Denies every call of a tool that has the label, whatever other rules say. Label them under Tools.")
     names_tool = False
-    label = forms.CharField(
-        label=_("Label"), widget=forms.TextInput({"placeholder": "destructive", "list": "tool-labels"})
-    )
-
-    def clean_label(self) -> str:
-        return tool_labels.normalised([self.cleaned_data["label"]])[0]
+    label = LabelField("destructive")
 
     def draft(self, arguments: list[Argument]) -> Draft:
         label = self.cleaned_data["label"]
         reason = gettext("Nobody may use a tool that is labelled %s.") % label
         return Draft(condition=f"{quoted(label)} in tool.labels", reason=reason)
+
+
+class NotAfterLabel(RuleTemplate):
+    title = _("No sending once a conversation has seen a label")
+    summary = _(
+        "Stops the tool that you name here, once the conversation has had a result from any tool with the label. "
+        "Label those under Tools."
+    )
+    label = LabelField("web")
+    effect = forms.ChoiceField(label=_("From then on"), choices=STOPS)
+
+    def draft(self, arguments: list[Argument]) -> Draft:
+        label = self.cleaned_data["label"]
+        reason = gettext("This conversation has seen a result from a tool that is labelled %s.") % label
+        return Draft(self.cleaned_data["effect"], f"{quoted(label)} in trail.labels", reason)
+
+
+class GuardedToolsRun(RuleTemplate):
+    title = _("Let guarded tools run")
+    summary = _(
+        "Allows every tool whose flow lists its targets. Flow still holds a call to a target that nobody vouched for."
+    )
+    names_tool = False
+
+    def draft(self, arguments: list[Argument]) -> Draft:
+        return Draft(ALLOW, "tool.guarded", gettext("Flow checks where this tool's calls go."), guardrail=False)
 
 
 TEMPLATES: dict[str, type[RuleTemplate]] = {
@@ -250,4 +278,6 @@ TEMPLATES: dict[str, type[RuleTemplate]] = {
     "approvers": Approvers,
     "never": NeverByName,
     "label": NeverByLabel,
+    "trail": NotAfterLabel,
+    "guarded": GuardedToolsRun,
 }

@@ -18,11 +18,13 @@ class Outlook:
     # Bound through a knowledge base.
     implied: bool
     refusal: str | None
-    # What the rules may decide, mildest first, and the rules that may decide it.
+    # What a call may get, mildest first, and the rules that may decide it.
     effects: list[str]
     policy_ids: list[int]
     # A grant allows the calls that no rule decides.
     granted: bool
+    # A call that is allowed may still wait, for where its targets came from.
+    flow_may_hold: bool
 
     @property
     def effect(self) -> str:
@@ -52,6 +54,9 @@ def outlook(config: Snapshot, agent: AgentEntry, tool: ToolEntry) -> Outlook:
     effects = {rule.effect if rule else ALLOW if tool.read_only or granted else APPROVAL for rule in rules}
     if changed:
         effects = {APPROVAL if effect == ALLOW else effect for effect in effects}
+    flow_may_hold = ALLOW in effects and tool.flow.checks_calls
+    if flow_may_hold:
+        effects.add(APPROVAL)
     return Outlook(
         tool,
         bound=is_bound(agent, tool),
@@ -60,4 +65,5 @@ def outlook(config: Snapshot, agent: AgentEntry, tool: ToolEntry) -> Outlook:
         effects=sorted(effects, key=STRICTNESS.__getitem__),
         policy_ids=[rule.id for rule in rules if rule],
         granted=granted,
+        flow_may_hold=flow_may_hold,
     )

@@ -24,12 +24,14 @@ class ToolOutlookSerializer(Serializer):
     enabled = serializers.BooleanField(source="tool.enabled")
     read_only = serializers.BooleanField(source="tool.read_only")  # type: ignore[assignment]
     labels = serializers.ListField(child=serializers.CharField(), source="tool.labels")
+    guarded = serializers.BooleanField(source="tool.is_guarded", help_text="What a condition reads as `tool.guarded`.")
     offered = serializers.BooleanField(help_text="Whether the model is shown the tool.")
     refusal = serializers.CharField(allow_null=True, help_text="Why calls are refused before any rule is read.")
     effect = effect_field(help_text="The strictest that a call can get.")
-    effects = serializers.ListField(child=effect_field(), help_text="What the rules may decide, mildest first.")
+    effects = serializers.ListField(child=effect_field(), help_text="What a call may get, mildest first.")
     policy_ids = serializers.ListField(child=serializers.IntegerField(), help_text="The rules that may decide.")
     granted = serializers.BooleanField(help_text="A grant allows the calls that no rule decides.")
+    flow_may_hold = serializers.BooleanField(help_text="Flow may hold a call that is allowed.")
 
 
 class SquareToolSerializer(ToolOutlookSerializer):

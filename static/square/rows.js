@@ -42,7 +42,8 @@ function decision(tool) {
   const effects = tool.effects.flatMap((effect, index) => [index > 0 && gettext("or"), effectBadge(effect)]);
   const rules = tool.policyIds.map((id) => link(`/admin/policies/policy/${id}/change/`, `#${id}`));
   const sources = [...(rules.length ? [gettext("By rule"), ...rules] : []), ...(tool.granted ? [link("/admin/approvals/grant/", gettext("By a grant"))] : [])];
-  return [el("span", { class: "badges muted" }, effects), el("span", { class: "badges muted" }, sources.length ? sources : gettext("By default"))];
+  const lines = [effects, sources.length ? sources : gettext("By default"), tool.flowMayHold && gettext("Flow may hold a call")];
+  return lines.filter(Boolean).map((line) => el("span", { class: "badges muted" }, line));
 }
 
 export function toolRow(tool, { server, editable, onTick, onTry }) {
@@ -69,6 +70,7 @@ export function toolRow(tool, { server, editable, onTick, onTry }) {
         { class: "badges" },
         el("label", { for: id, class: "mono" }, tool.name),
         tool.readOnly && badge(gettext("Read-only"), "info"),
+        tool.guarded && badge(gettext("Guarded"), "success"),
         tool.state in STATES && badge(...STATES[tool.state]),
         !tool.enabled && badge(gettext("Disabled")),
         tool.labels.map((label) => badge(label, "label")),

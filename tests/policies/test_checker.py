@@ -62,6 +62,8 @@ REFUSED = {
     'args.mode in ["fast", "Safe"]': 'does not allow "Safe"',
     'args.mode in ["quick", "slow"]': 'does not allow "quick"',
     '"Delete" in tool.labels': 'Write "delete" instead.',
+    'trail.labels == "delete"': 'Write "delete" in trail.labels instead.',
+    "!trail.trusted": "Use one of: trail.labels, trail.untrusted.",
     'under(args.note, "/secrets/*")': "not valid there",
     "args.lines.exists(line, line.parts[0].cost > 1)": "Use one of: line.parts[0].price, line.parts[0].parts.",
     'args.lines.filter(a, true).all(b, b.price == "1")': "Write b.price == 1 instead.",
@@ -93,6 +95,8 @@ DOUBTED = {
     '"Sales" in user.groups': "no group named “Sales”",
     'agent.code == "byer"': 'Did you mean "buyer"?',
     '"delet" in tool.labels': "No tool has the label",
+    'trail.labels.exists(label, label == "delet")': 'Did you mean "delete"?',
+    "tool.guarded": "No tool that this rule covers is guarded.",
     'tool.name == "other"': "covers no tool named",
     'args.note == ""': "Test has(args.note) first.",
     "has(args.bcc)": "No tool that this rule covers lists args.bcc.",
@@ -102,6 +106,7 @@ DOUBTED = {
 }
 SOUND = [
     '"Ann Lee" in [user.name, agent.code]',
+    'trail.untrusted && "delete" in trail.labels',
     "args.amount * 1.13 > 1000 && args.amount % 2 == 0 && args.amount != null && -args.amount < -9223372036854775808",
     'has(args.note) && args.note != null && args.note.trim("/").split(",")[0] in ["a"]',
     '"note" in args && args["note"] == ""',

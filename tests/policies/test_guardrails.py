@@ -1,8 +1,12 @@
+from contextlib import nullcontext
+
 import pytest
+from django.core.exceptions import PermissionDenied
 from django.db import IntegrityError
 
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
+from apps.core.db.change_tracking import acting_as
 from apps.policies.models import Policy
 from apps.servers.models import Tool
 from tests.agents.support import make_agent, make_server, tool
@@ -182,6 +186,61 @@ def test_labelling_is_no_way_round_a_guardrail(api, api_as, other, theirs, condi
     assert api.patch(url, {"enabled": False}).status_code == 200
     assert api.patch(url, {"labels": labels}).status_code == status
     assert api_as(other).patch(url, {"labels": labels}).status_code == 200
+
+
+SENDS, TRUSTED = {"flow": {"targets": ["to"]}}, {"flow": {"trustedFields": ["*"]}}
+
+
+@pytest.mark.parametrize(
+    ("covered", "condition", "stored", "change", "is_refused"),
+    [
+        ("send", "'web' in trail.labels", {"labels": ["web"]}, {"labels": []}, True),
+        ("send", "'web' in trail.labels && 'hr' in trail.labels", {"labels": ["web"]}, {"labels": []}, True),
+        ("send", "'web' in trail.labels", {"labels": ["slow"]}, {"labels": ["web"]}, False),
+        ("send", "!('vetted' in trail.labels || args.dry)", {}, {"labels": ["vetted"]}, True),
+        ("send", "trail.labels.exists(l, l == 'web')", {"labels": ["web"]}, {"labels": []}, True),
+        ("send", "'web' in tool.labels && trail.untrusted", {"labels": ["web"]}, {"labels": []}, False),
+        ("send", "trail.untrusted", {}, TRUSTED, True),
+        ("send", "trail.untrusted", TRUSTED | {"flow_is_stale": True}, {"flow_is_stale": False}, True),
+        ("send", "trail.untrusted", TRUSTED, {"flow": {"trustedFields": ["id"]}}, False),
+        ("send", "trail.untrusted == args.careful", TRUSTED, {"flow": None}, True),
+        ("send", "!tool.guarded", {}, SENDS, False),
+        ("*", "!tool.guarded", {}, SENDS, True),
+        ("*", "!tool.guarded", {"state": "changed"}, SENDS, True),
+        ("*", "!tool.guarded && trail.untrusted", {}, SENDS, True),
+        ("*", "!tool.guarded && trail.untrusted", SENDS, {"flow": None}, False),
+        ("*", "!tool.readOnly", {}, {"read_only": True}, True),
+        ("*", "!tool.readOnly", {"state": "changed"}, {"was_read_only": True}, True),
+        ("*", "!tool.readOnly && tool.name != 'fetch'", {}, {"read_only": True}, False),
+        ("*", "!tool.readOnly && args.force", {}, {"read_only": True}, True),
+        ("*", "!tool.readOnly && args.force", {"read_only": True}, {"read_only": False, "labels": ["slow"]}, False),
+    ],
+)
+def test_no_change_of_a_tool_takes_calls_out_of_a_guardrail(
+    operator, theirs, covered, condition, stored, change, is_refused
+):
+    make_server("web", "fetch").tools.update(**stored)
+    theirs(tool_name=covered, condition=condition, server=make_server("mail") if covered == "send" else None)
+    fetch = tool("web__fetch")
+    vars(fetch).update(change)
+    with acting_as(operator), pytest.raises(PermissionDenied, match="otto") if is_refused else nullcontext():
+        fetch.save()
+
+
+def test_no_route_marks_a_tool_read_only_past_a_guardrail(api, admin, theirs):
+    tools = make_server("files", "wipe").tools
+    tools.update(annotations={"readOnlyHint": True})
+    theirs(condition="!tool.readOnly")
+    pk = tools.get().pk
+    answers = [
+        api.patch(f"/api/tool/{pk}", {"readOnly": True}),
+        api.post("/api/tool/trust-hints", {"toolIds": [pk]}),
+        admin.post("/admin/servers/tool/", {"action": "mark_read_only", "_selected_action": [pk]}),
+    ]
+    tools.update(state="new")
+    answers.append(api.post(f"/api/tool/{pk}/accept", {"readOnly": True}))
+    assert all("only by otto or a superuser" in answer.text for answer in answers)
+    assert api.post(f"/api/tool/{pk}/accept").json()["readOnly"] is False
 
 
 def test_labelling_is_no_way_round_the_sum_of_a_quota(api, theirs):

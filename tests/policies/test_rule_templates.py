@@ -72,8 +72,8 @@ def saved(admin, *question, **answers):
     return Policy.objects.latest("pk")
 
 
-def applies(policy, arguments, labels=()):
-    facts = Facts(arguments, "ada", [], "buyer", NO_TOOL._replace(labels=labels), timezone.now(), Trail())
+def applies(policy, arguments, *, seen=(), **tool):
+    facts = Facts(arguments, "ada", [], "buyer", NO_TOOL._replace(**tool), timezone.now(), Trail(seen))
     return Rule.of(policy).read(facts) is not Reading.FALSE
 
 
@@ -151,10 +151,20 @@ def test_a_template_makes_a_guardrail_that_does_what_it_says(admin, question, an
 
 def test_the_templates_for_labels_and_approvers_fill_in_their_own_fields(admin):
     never = saved(admin, "label", "", label=" Destructive")
-    assert (never.tool_name, applies(never, {}, ["destructive"]), applies(never, {}, ["slow"])) == ("*", True, False)
+    assert never.tool_name == "*"
+    assert [applies(never, {}, labels=[label]) for label in ("destructive", "slow")] == [True, False]
     group = Group.objects.create(name="finance")
     large = saved(admin, "approvers", "pay", above=1, people=3, group=group.pk)
     assert (large.effect, large.approver_group, large.approvals_needed) == ("APPROVAL", group, 3)
+
+
+def test_the_templates_for_flow_read_the_trail_and_whether_a_tool_is_guarded(admin):
+    after = saved(admin, "trail", "send", label="Web", effect="APPROVAL")
+    assert (after.tool_name, after.effect, after.guardrail) == ("send", "APPROVAL", True)
+    assert [applies(after, {}, seen=seen, labels=["web"]) for seen in [("hr", "web"), ("hr",)]] == [True, False]
+    guarded = saved(admin, "guarded", "")
+    assert guarded.text == "ALLOW * for every agent when tool.guarded"
+    assert [applies(guarded, {}, is_guarded=each) for each in (True, False)] == [True, False]
 
 
 def test_only_arguments_of_a_fitting_type_are_offered_and_the_likely_ones_first(admin):

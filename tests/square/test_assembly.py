@@ -40,6 +40,24 @@ def test_an_assembly_shows_each_tools_decision_and_what_the_list_costs(api, samp
     assert codes(assembly(api, sample)["hints"]) == ["no_model", "outranked_denial"]
 
 
+def test_an_assembly_never_says_that_a_call_runs_if_flow_may_hold_it(api, client, operator):
+    flows = {"send": {"targets": ["to"]}, "stale": {"targets": []}, "wipe": {"vouchedBy": "nobody"}, "list": None}
+    agent = make_agent()
+    actions.set_servers(agent, [make_server("box", *flows)])
+    for name, flow in flows.items():
+        Tool.objects.filter(name=name).update(flow=flow, flow_is_stale=name == "stale", read_only=name in "wipe list")
+    Policy.objects.create(tool_name="*", effect="ALLOW", condition="tool.guarded")
+    assert {e["name"]: (e["guarded"], e["flowMayHold"], e["effects"]) for e in assembly(api, agent)["tools"]} == {
+        "send": (True, True, ["ALLOW", "APPROVAL"]),
+        "stale": (False, False, ["APPROVAL"]),
+        "wipe": (False, True, ["ALLOW", "APPROVAL"]),
+        "list": (False, False, ["ALLOW"]),
+    }
+    client.force_login(operator)
+    page = client.get(f"/admin/assembly/{agent.pk}").text
+    assert (page.count("Guarded"), page.count("Flow may hold")) == (1, 2)
+
+
 def test_an_assembly_names_what_is_broken(api, client, operator, sample):
     down = make_server("down", "ping", status="error", error={"code": "timeout", "message": "<b>No answer.</b>"})
     drifting = make_server("drifting", "fresh", "altered", unusable_tools=[{"name": "odd", "reason": "bad"}])

@@ -3,6 +3,7 @@ from apps.approvals.models import Grant
 from apps.audit.models import CallRecord
 from apps.pauses.models import Pause
 from apps.policies.models import Policy
+from apps.servers.models import Tool
 from tests.agents.support import tool
 
 
@@ -59,6 +60,7 @@ def test_explain_and_the_assembly_say_when_a_grant_or_a_pause_decides(api, sampl
         return answer["fate"], answer["grant"], pay["effects"], [problem["code"] for problem in assembly["problems"]]
 
     sample.policies.all().delete()
+    Tool.objects.update(flow=None)
     grant = Grant.objects.create(agent=sample, tool=tool("pay_supplier"), granted_by="olga", approval_id=1)
     assert told() == ("runs", f"Grant {grant.pk}: always allowed by olga, from approval 1", ["ALLOW"], [])
     Policy.objects.create(tool_name="*", effect="APPROVAL", guardrail=True)

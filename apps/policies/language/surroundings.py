@@ -40,6 +40,7 @@ class CoveredTool:
     wire_name: str = ""
     # Empty for a tool that has not been discovered.
     schema: Any = None
+    is_guarded: bool = False
 
 
 @dataclass(frozen=True, slots=True)

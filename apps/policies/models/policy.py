@@ -68,7 +68,8 @@ class Policy(Timestamped):
         blank=True,
         help_text=_(
             "Optional, in CEL, such as args.amount > 1000. It can read args, user.name, user.groups, agent.code, "
-            "tool.name, tool.readOnly, tool.labels and now, and call under, emailDomains, urlHost and sqlReadOnly."
+            "tool.name, tool.readOnly, tool.labels, tool.guarded, trail.labels, trail.untrusted and now, and call "
+            "under, emailDomains, urlHost and sqlReadOnly."
         ),
     )
     approver_group = models.ForeignKey(
