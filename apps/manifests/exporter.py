@@ -30,7 +30,17 @@ from apps.workspaces.models import Workspace
 PROSE_FIELDS = {"description", "instruction", "reason", "condition"}
 TRANSPORT_NAMES = {number: name for name, number in format.TRANSPORTS.items()}
 AUTH_NAMES = {number: name for name, number in format.AUTH_TYPES.items()}
-TOOL_COLUMNS = ["server", "name", "enabled", "read_only", "was_read_only", "labels", "flow", "annotations"]
+TOOL_COLUMNS = [
+    "server",
+    "name",
+    "enabled",
+    "read_only",
+    "was_read_only",
+    "labels",
+    "flow",
+    "declared_flow",
+    "annotations",
+]
 
 
 def configuration(*, with_webhooks: bool = True) -> dict[str, Any]:
@@ -117,10 +127,6 @@ def declared_read_only(skill: Tool) -> bool:
     return bool(skill.annotations.get("readOnlyHint"))
 
 
-def declared_flow(skill: Tool) -> dict[str, Any] | None:
-    return None
-
-
 def comparable(field: str, value: Any) -> Any:
     if field == "flow" and value:
         return format.Flow(**value).column()
@@ -162,7 +168,7 @@ def _secrets(values: dict[str, str]) -> dict[str, Any]:
 def _skill(tool: Tool) -> dict[str, Any]:
     as_declared = tool.read_only == declared_read_only(tool)
     flow = comparable("flow", tool.flow)
-    flow = None if flow == comparable("flow", declared_flow(tool)) else flow or {}
+    flow = None if flow == comparable("flow", tool.declared_flow) else flow or {}
     return _entry(format.SkillSettings, tool, read_only=None if as_declared else tool.read_only, flow=flow)
 
 

@@ -251,8 +251,7 @@ def _skill(run: Run, name: str, place: Place) -> Tool:
 def _configure(tool: Tool, settings: format.ToolSettings | format.SkillSettings, place: Place) -> None:
     enabled, labels = settings.enabled, checked_labels(settings.labels, (*place, "labels"))
     read_only = exporter.declared_read_only(tool) if settings.read_only is None else settings.read_only
-    declared = exporter.declared_flow(tool) if isinstance(settings, format.SkillSettings) else None
-    flow = checked_flow(settings.flow, place) if settings.flow else declared
+    flow = checked_flow(settings.flow, place) if settings.flow else tool.declared_flow
     # Setting a flow confirms it, which applying the same file again must not.
     if exporter.comparable("flow", flow) != exporter.comparable("flow", tool.flow):
         with located(place):

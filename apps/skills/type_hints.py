@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 from pydantic import ConfigDict, Field, TypeAdapter, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
-from apps.servers import tool_flow
+from apps.servers import schema_paths, tool_flow
 from apps.skills.declarations import Declaration, SkillContext
 
 
@@ -39,9 +39,8 @@ class Skill:
         output_schema = _schema(returns, "serialization")
         self.output_schema = output_schema if "properties" in output_schema else None
         self.flow = tool_flow.normalised(declaration.flow)
-        for target in tool_flow.Flow.of(self.flow).targets or ():
-            if target.split(".")[0] not in (*self.input_schema["properties"], tool_flow.EVERYTHING):
-                raise ValueError(f"The target {target} of the skill {self.name} is not one of its parameters.")
+        if mistakes := list(schema_paths.mistakes(tool_flow.Flow.of(self.flow).targets or (), self.input_schema)):
+            raise ValueError(mistakes[0])
 
     def keywords(self, arguments: dict[str, Any], context: SkillContext) -> dict[str, Any]:
         """Raises pydantic's ValidationError."""
