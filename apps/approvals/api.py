@@ -16,6 +16,7 @@ from apps.core.rest.viewsets import DestroyMixin, ReadOnlyViewSet
 
 class ApprovalFilter(filters.FilterSet):
     status = filters.ChoiceFilter(choices=Approval.Status.choices)
+    cause = filters.ChoiceFilter(choices=Approval.Cause.choices)
     agentId = IdFilter("record__agent_id")
     requesterId = IdFilter("requester_id")
     sessionId = filters.UUIDFilter("session_id")

@@ -14,6 +14,7 @@ from django.utils.translation import ngettext
 from apps.approvals.edits import Stretch, edits_in, is_patch, stretches
 from apps.core import jsontext
 from apps.core.invisibles import INVISIBLE, marked
+from apps.flow.explanations import Explanation
 
 # Past either, a value gets a scroll bar and a note of its length, so that nothing hides below its edge.
 LONG_CHARACTERS = 800
@@ -38,16 +39,20 @@ _NOTABLE = regex.compile(rf"(?m)(?P<indent>^\t++)|(?P<trailing> (?<!  ) *+(?=\r?
 _WORD = regex.compile(r"<(?:mark|span)[^<]*</\w+>|&#?\w+;|(?:[a-zA-Z0-9_]+| +|.)(?:[\p{M}\p{Emoji_Modifier}]|\u200D.)*")
 _TAGS = {"-": "del", "+": "ins"}
 
+# The names that lead to a value, whatever lists lie between.
+Path = tuple[str, ...]
+
 
 class TooIntricate(Exception):
     pass
 
 
-def argument_view(arguments: Any) -> SafeString:
+def argument_view(arguments: Any, objections: Sequence[Explanation] = ()) -> SafeString:
+    """Marks the values that flow objects to."""
     if arguments == {}:
         return mark_safe(note(_("No arguments")))
     try:
-        html = _Drawing().whole(arguments)
+        html = _Drawing(objections).whole(arguments)
     except TooIntricate:
         # In ASCII, where JSON's own escapes leave nothing unseen.
         text = json.dumps(arguments)
@@ -60,47 +65,55 @@ def argument_view(arguments: Any) -> SafeString:
 class _Drawing:
     """Counts what it has drawn. Every text from the call goes through `_shown`, which escapes it."""
 
-    def __init__(self) -> None:
+    def __init__(self, objections: Sequence[Explanation]) -> None:
+        self.objections = [each for each in objections if each.argument]
         self.values = self.marks = self.diff_lines = self.diff_characters = 0
         self.has_escapes = False
 
     def whole(self, arguments: Any) -> str:
-        html = self._value(arguments, 0)
+        html = self._value(arguments, 0, ())
         if self.has_escapes:
             html += note(_("A code in a box stands for a character that is hard to see or that reorders text."))
         return html
 
-    def _value(self, value: Any, depth: int) -> str:
+    def _value(self, value: Any, depth: int, path: Path) -> str:
         if isinstance(value, str):
-            return self._patch(value) if is_patch(value) and self._has_room_for(value) else self._text(value, "is-text")
+            is_coloured = is_patch(value) and self._has_room_for(value)
+            return self._patch(value, path) if is_coloured else self._text(value, "is-text", path)
         if not value or not isinstance(value, dict | list) or depth > MAX_NESTING:
-            return self._text(jsontext.dumps(value), "is-literal")
+            return self._text(jsontext.dumps(value), "is-literal", path)
         self.values += len(value)
         if self.values > MAX_VALUES:
             raise TooIntricate
         if isinstance(value, dict):
-            return f"<dl>{''.join(self._rows(value, depth + 1))}</dl>"
-        return f"<ol>{''.join(f'<li>{self._value(item, depth + 1)}</li>' for item in value)}</ol>"
+            return f"<dl>{''.join(self._rows(value, depth + 1, path))}</dl>"
+        return f"<ol>{''.join(f'<li>{self._value(item, depth + 1, path)}</li>' for item in value)}</ol>"
 
-    def _rows(self, fields: dict[str, Any], depth: int) -> Iterator[str]:
+    def _rows(self, fields: dict[str, Any], depth: int, path: Path) -> Iterator[str]:
         edits = {old: new for old, new in edits_in(fields).items() if self._has_room_for(fields[old], fields[new])}
         replacements = set(edits.values())
         for name, value in fields.items():
             if new := edits.get(name):
                 names = f"<del>{self._name(name)}</del> <ins>{self._name(new)}</ins>"
-                yield f'<div class="is-wide"><dt>{names}</dt><dd>{self._diff(value, fields[new])}</dd></div>'
+                diff = self._diff(value, fields[new], (*path, new))
+                yield f'<div class="is-wide"><dt>{names}</dt><dd>{diff}</dd></div>'
             elif name not in replacements:
                 is_wide = "\n" in value if isinstance(value, str) else value and isinstance(value, dict | list)
                 start = '<div class="is-wide">' if is_wide else "<div>"
-                yield f"{start}<dt>{self._name(name)}</dt><dd>{self._value(value, depth)}</dd></div>"
+                yield f"{start}<dt>{self._name(name)}</dt><dd>{self._value(value, depth, (*path, name))}</dd></div>"
 
     def _name(self, name: str) -> str:
         if len(name) > LONG_CHARACTERS:
             raise TooIntricate
         return self._shown(name).replace("\n", marked("\n"))
 
-    def _text(self, text: str, kind: str) -> str:
-        return _framed(self._shown(text), kind, text)
+    def _text(self, text: str, kind: str, path: Path) -> str:
+        return _framed(self._shown(text), self._classes(kind, text, path), text)
+
+    def _classes(self, kind: str, text: str, path: Path) -> str:
+        here = (each for each in self.objections if each.argument == ".".join(path))
+        is_objected = any(each.is_about(text) for each in here)
+        return f"{kind} is-objected" if is_objected else kind
 
     def _has_room_for(self, *texts: str) -> bool:
         """Takes the room for a diff, if that much is left. Without it the texts are shown like any other."""
@@ -111,14 +124,14 @@ class _Drawing:
         self.diff_lines, self.diff_characters = lines, characters
         return True
 
-    def _patch(self, text: str) -> str:
+    def _patch(self, text: str, path: Path) -> str:
         lines = (_element(_TAGS.get(line[:1], "div"), self._shown(line)) for line in text.split("\n"))
-        return _framed("".join(lines), "is-patch", text)
+        return _framed("".join(lines), self._classes("is-patch", text, path), text)
 
-    def _diff(self, old: str, new: str) -> str:
+    def _diff(self, old: str, new: str, path: Path) -> str:
         sides = ([self._shown(line) for line in text.split("\n")] if text else [] for text in (old, new))
         lines = [line for stretch in stretches(*sides) for line in _lines_of(stretch)]
-        return _framed("".join(lines), "is-diff", old + new, len(lines))
+        return _framed("".join(lines), self._classes("is-diff", new, path), old + new, len(lines))
 
     def _shown(self, text: str) -> str:
         return _in_parts(text, lambda part: _NOTABLE.sub(self._mark, escape(part)))

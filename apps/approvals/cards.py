@@ -11,7 +11,9 @@ from apps.accounts.models import User
 from apps.approvals.argument_view import argument_view
 from apps.approvals.grants import Term, terms_open_to
 from apps.approvals.models import LONG_COLUMNS, Approval, SignOff
+from apps.approvals.objection_view import link_for, objection_view
 from apps.core.db.excerpts import Cut, cuts_of, fill_in, short_only
+from apps.flow.explanations import Explanation
 
 TONES = {"pending": "warning", "approved": "success", "rejected": "danger"}
 
@@ -30,6 +32,8 @@ class Card:
     approval: Approval
     # The grants that its viewer may make from it.
     terms: list[Term]
+    viewer: User
+    explanations: list[Explanation]
 
     @property
     def tone(self) -> str:
@@ -59,15 +63,23 @@ class Card:
     def can_approve(self) -> bool:
         return _can_approve(self.approval)
 
+    @property
+    def vouches(self) -> bool:
+        """Whether a yes would let later calls to the same targets run unasked."""
+        return self.can_approve and any(each.value for each in self.explanations)
+
+    def objections(self) -> SafeString:
+        return objection_view(self.explanations, link_for(self.viewer, self.approval.record))
+
     def arguments(self) -> SafeString:
-        return argument_view(json.loads(self.approval.record.arguments))
+        return argument_view(json.loads(self.approval.record.arguments), self.explanations)
 
 
 def cards(approvals: Iterable[Approval], user: User) -> list[Card]:
     """`approvals` come from `visible_to(user)`."""
     approvals = list(approvals)
     terms = terms_open_to(user, filter(_can_approve, approvals))
-    return [Card(approval, terms.get(approval.pk, [])) for approval in approvals]
+    return [Card(each, terms.get(each.pk, []), user, each.explanations_for(user)) for each in approvals]
 
 
 def short_cards(approvals: QuerySet[Approval], user: User) -> list[Card]:

@@ -54,7 +54,7 @@ def check_term(term: Term, approval: Approval, user: User) -> None:
         raise PermissionDenied(
             gettext(
                 "This call can only be approved once. A grant never answers a guardrail, a quota, a rule that needs "
-                "other people, a changed tool or a call that may have run."
+                "other people, a changed tool, a call that may have run or one that flow objects to."
             )
         )
     if not would_answer(term, approval):

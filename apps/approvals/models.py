@@ -17,6 +17,7 @@ from apps.approvals.reasons import Why
 from apps.audit.endings import Ending
 from apps.audit.models import CallRecord
 from apps.core.db import change_tracking
+from apps.flow import explanations
 from apps.notifications import actions as notifications
 from apps.notifications.models import Event
 from apps.servers.models import Tool
@@ -178,6 +179,10 @@ class Approval(Wait):
     @property
     def viewer_can_withdraw(self) -> bool:
         return self.viewer_withdraws and self.is_usable
+
+    def explanations_for(self, viewer: User) -> list[explanations.Explanation]:
+        """For a row of `visible_to(viewer)`."""
+        return explanations.read(self.record, viewer) if self.viewer_reads else []
 
     def deciders(self) -> models.QuerySet[User]:
         signers = [sign_off.signers() for sign_off in self.sign_offs.all()]

@@ -10,6 +10,7 @@ from apps.approvals.actions import MAX_AT_ONCE, MAX_COMMENT_LENGTH
 from apps.approvals.grants import LENGTHS, Term, terms_open_to
 from apps.approvals.models import Approval, Grant, SignOff
 from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
+from apps.flow import explanations
 
 PERSONAL_TERMS = [(term, term.label) for term in LENGTHS]
 
@@ -42,6 +43,10 @@ class ApprovalSerializer(ModelSerializer):
     approver_group_name = serializers.SerializerMethodField()
     arguments = serializers.SerializerMethodField(help_text="Null for those who may not read them.")
     comment = serializers.SerializerMethodField(help_text="Null for those who may not read the arguments.")
+    objections = serializers.SerializerMethodField(
+        help_text="What flow has against the call. `reason` ends with a line for each. Null if it has nothing, "
+        "and for those who may not read the arguments."
+    )
     cut = CutField(source="record")
     can_decide = serializers.SerializerMethodField()
     can_reject = serializers.BooleanField(source="viewer_can_reject")
@@ -56,12 +61,20 @@ class ApprovalSerializer(ModelSerializer):
             *("requester_id", "requester_name"),
             *("sign_offs", "approver_group_id", "approver_group_name", "decider_id", "decider_name", "comment"),
             *("created_at", "expires_at", "closed_at", "used_at", "can_decide", "can_reject", "can_always_allow"),
-            "grantable_for",
+            *("grantable_for", "objections"),
         ]
         read_only_fields = fields
 
     def to_representation(self, instance: Approval) -> dict[str, Any]:
-        return super().to_representation(instance) | ({} if instance.viewer_reads else {"cut": {}})
+        fields = super().to_representation(instance)
+        if lines := [each["text"] for each in fields["objections"] or ()]:
+            fields["reason"] = "\n".join([fields["reason"], *lines])
+            fields["reasonParts"] = [*fields["reasonParts"], *({"text": line} for line in lines)]
+        return fields | ({} if instance.viewer_reads else {"cut": {}})
+
+    @extend_schema_field(serializers.ListField(child=serializers.DictField(), allow_null=True))
+    def get_objections(self, approval: Approval) -> list[dict[str, object]] | None:
+        return explanations.public(approval.explanations_for(self.context["request"].user)) or None
 
     def get_arguments(self, approval: Approval) -> dict[str, Any] | None:
         text = approval.record.arguments if approval.viewer_reads else ""

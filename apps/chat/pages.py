@@ -14,7 +14,10 @@ from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.agents.seed import translate_seeded
 from apps.approvals.argument_view import argument_view, note
+from apps.approvals.objection_view import link_for, objection_view
+from apps.audit.models import CallRecord
 from apps.core.invisibles import INVISIBLE
+from apps.flow import explanations
 from apps.providers.models import ModelCard
 from apps.turns.models import Event, Session
 from apps.workspaces.models import Workspace
@@ -46,11 +49,17 @@ def chat_page(request: HttpRequest, session_id: UUID | None = None) -> HttpRespo
 @login_required
 def tool_arguments(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
     """For a tool card that is unfolded: the arguments in that event, as an approver would see them."""
-    sessions = Session.objects.readable_by(cast(User, request.user))
+    user = cast(User, request.user)
+    sessions = Session.objects.readable_by(user)
     block = get_object_or_404(Event, session__in=sessions, session=session_id, seq=seq).body.get("block", {})
     if block.get("payloadsDropped"):
         return HttpResponse(note(_("The arguments and result of this call are no longer kept.")))
-    return HttpResponse(argument_view(block.get("input", {})))
+    held = CallRecord.objects.exclude(objections="").defer("arguments", "result", "user_message")
+    if not (record := held.filter(call_id=block["id"]).first() if block.get("kind") == "tool" else None):
+        return HttpResponse(argument_view(block.get("input", {})))
+    # In a fork, the links lead to the fork's own copies.
+    record.session_id, objections = session_id, explanations.read(record, user)
+    return HttpResponse(argument_view(block["input"], objections) + objection_view(objections, link_for(user, record)))
 
 
 def _describe(agent: Agent) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from apps.cli.terminal import escaped
 from apps.core import jsontext
+from apps.core.invisibles import escaped
 
 PARTIES = {"requester": "the requester or an Approver", "approver": "an Approver", "group": "a member of {groupName}"}
 
@@ -14,7 +14,7 @@ def description(approval: dict[str, Any]) -> str:
     lines = [
         "Approval {id} ({status}): {requesterName} asks to call {toolName} through {agentName}".format_map(approval),
         *(["The arguments are not shown to you, or no longer kept."] if arguments is None else _lines(arguments)),
-        approval["reason"],
+        *_reasons(approval),
         *approval["rule"].split("\n"),
         *(_sign_off(sign_off, approval["comment"]) for sign_off in approval["signOffs"]),
         approval["comment"] and f"Comment: {approval['comment']}",
@@ -24,6 +24,20 @@ def description(approval: dict[str, Any]) -> str:
 
 def _lines(arguments: dict[str, Any]) -> list[str]:
     return jsontext.pretty(arguments).split("\n")
+
+
+def _reasons(approval: dict[str, Any]) -> list[str]:
+    """The reason ends with a line for each of flow's objections."""
+    objections = approval.get("objections") or []
+    lines = [approval["reason"].rsplit("\n", len(objections))[0]]
+    for each in objections:
+        about = f"{each['argument']}: " if "argument" in each else ""
+        source = f" See call {each['source']['callLogId']} in the call log." if "source" in each else ""
+        lines.append(f"- {about}{each['text']}{source}")
+    if approval["canDecide"] and any("value" in each for each in objections):
+        span = "the rest of the conversation" if approval["sessionId"] else "the next 12 hours"
+        lines.append(f"Approving also vouches for these targets and links for {span}.")
+    return lines
 
 
 def _sign_off(sign_off: dict[str, Any], closing_comment: str | None) -> str:

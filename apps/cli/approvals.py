@@ -7,7 +7,7 @@ import typer
 from apps.cli.approval_text import description
 from apps.cli.remote import Remote, RemoteError, connect
 from apps.cli.sessions import AsJson
-from apps.cli.terminal import escaped
+from apps.core.invisibles import escaped
 
 app = typer.Typer(help="Calls that wait for a person.", no_args_is_help=True)
 

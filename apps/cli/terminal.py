@@ -1,11 +1,8 @@
 """Writing to a terminal."""
 
-import json
 from typing import NoReturn
 
 import typer
-
-from apps.core.invisibles import OUT_OF_LINE
 
 
 def fail(message: str, code: int = 1) -> NoReturn:
@@ -22,8 +19,3 @@ _CONTROLS |= {ord("\n"): "\n", ord("\t"): "\t", ord("\r"): ""}
 def printable(text: str) -> str:
     """Text from a model or a tool, without the control characters that a terminal would obey."""
     return text.translate(_CONTROLS)
-
-
-def escaped(line: str) -> str:
-    """For what a person decides on: all that is invisible, or would leave the line, is written as JSON writes it."""
-    return OUT_OF_LINE.sub(lambda found: json.dumps(found[0])[1:-1], line)

@@ -1,5 +1,7 @@
 """Characters that take no room, pass for a space or reorder their neighbours, so that one text looks like another."""
 
+import json
+
 import regex
 
 
@@ -27,3 +29,8 @@ OUT_OF_LINE = regex.compile(rf"{INVISIBLE.pattern}|[\n\t]{{1,32}}")
 def marked(characters: str) -> str:
     """No text can bring its own mark, so an escape that was typed looks different."""
     return f"<mark>{ascii(characters)[1:-1]}</mark>"
+
+
+def escaped(line: str) -> str:
+    """For what a person decides on: all that is invisible, or would leave the line, is written as JSON writes it."""
+    return OUT_OF_LINE.sub(lambda found: json.dumps(found[0])[1:-1], line)

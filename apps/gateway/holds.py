@@ -2,14 +2,17 @@
 
 from django.db import transaction
 
+from apps.agents.models import Agent
 from apps.approvals import reasons
 from apps.approvals.demands import Demand
 from apps.approvals.models import Approval
 from apps.approvals.petitions import Petition, TooManyPending, open_approval
 from apps.audit.endings import Status
+from apps.audit.models import CallRecord
 from apps.core import loop
 from apps.core.db import sql
 from apps.core.wordings import Reason
+from apps.flow import explanations, origins
 from apps.gateway import attempt, limits, outcomes, receipts, refusals, waiting_room, writer
 from apps.gateway.call import Call, Refusal
 from apps.gateway.context import Outcome
@@ -108,10 +111,24 @@ def ask(call: Call) -> tuple[Draft, writer.Report]:
             agent_name=call.admitted.agent.name,
             subject=_subject(call),
             workspace_id=call.context.workspace_id,
-            is_grantable=call.cause in (Cause.RULE, Cause.DEFAULT) and call.decision.is_grantable,
+            is_grantable=call.cause in (Cause.RULE, Cause.DEFAULT)
+            and call.decision.is_grantable
+            and not call.objections,
         )
         held.record.id, held.record.approval_id = report.id, open_approval(petition)
+        if call.objections:
+            _keep_objections(call, report.id)
     return held, report
+
+
+def _keep_objections(call: Call, record_id: int) -> None:
+    """Last, so that no search is made for a call that is then not held."""
+    _person, agent, tool = call.admitted
+    conversation, records = call.context.conversation, CallRecord.objects.filter(pk=record_id)
+    instruction = Agent.objects.filter(pk=agent.id).values_list("instruction", flat=True).first()
+    record = records.only("caller_id", "key_id").get()
+    found = origins.explain(call.objections, record, tool.flow.vouched_by, conversation, instruction or "")
+    records.update(objections=explanations.stored(found))
 
 
 async def refusal_of_approval(call: Call, earlier: Stored) -> Refusal | None:

@@ -47,7 +47,9 @@ def _block_as_markdown(block: Block) -> str:
             title = f"**{block['name']}** ({block['status']})"
             if block.get("payloadsDropped"):
                 return f"{title}\n\n{_quoted(NOT_KEPT)}"
-            return "\n\n".join([title, _fenced(jsontext.dumps(block.get("input"))), _fenced(block.get("output", ""))])
+            objections = [f"Held: {each['text']}" for each in block.get("objections", ())]
+            texts = [jsontext.dumps(block.get("input")), *objections, block.get("output", "")]
+            return "\n\n".join([title, *map(_fenced, texts)])
         case "plan":
             return "\n".join(
                 f"- [{'x' if step['status'] == 'succeeded' else ' '}] {step['id']}: {step['tool']}"

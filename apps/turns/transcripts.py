@@ -7,6 +7,8 @@ from uuid import UUID
 
 from django.db.models import QuerySet, Sum
 
+from apps.audit.models import CallRecord
+from apps.audit.serializers import parsed
 from apps.core.db.excerpts import stored_bytes
 from apps.turns import page_sizes
 from apps.turns.journal import Block
@@ -66,6 +68,7 @@ def folded(session: Session, turns: list[Turn]) -> list[dict[str, Any]]:
             blocks.setdefault(event.turn_id, {})[block["id"]] = block
         elif event.body["type"] == "result":
             results[event.turn_id] = event.body
+    _add_objections([block for of_turn in blocks.values() for block in of_turn.values()])
     return [
         {
             "id": str(turn.pk),
@@ -78,6 +81,13 @@ def folded(session: Session, turns: list[Turn]) -> list[dict[str, Any]]:
         }
         for turn in turns
     ]
+
+
+def _add_objections(blocks: list[Block]) -> None:
+    """From the records, so that retention has no copy to remove."""
+    held = {block["callLogId"]: block for block in blocks if "approvalId" in block and "callLogId" in block}
+    for pk, objections in CallRecord.objects.filter(pk__in=held).exclude(objections="").values_list("pk", "objections"):
+        held[pk]["objections"] = parsed(objections)
 
 
 def all_folded(session: Session) -> Iterator[dict[str, Any]]:

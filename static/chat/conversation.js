@@ -22,6 +22,7 @@ export class Conversation {
   #changed = new Set();
   #outbox = [];
   #frame;
+  #loading;
   #earlier = el(
     "button",
     { type: "button", class: "button earlier", onclick: () => this.#loadEarlier() },
@@ -52,6 +53,19 @@ export class Conversation {
     follow();
   }
 
+  // Unfolds the call that the address names, however far back it lies.
+  async showLinkedCall() {
+    const id = location.hash.slice(1);
+    if (!id.startsWith("call-")) return;
+    while (!byId(id) && this.#before != null && this.#host) if (!(await this.#loadEarlier())) break;
+    const card = byId(id);
+    if (!card) return;
+    follow(false);
+    card.querySelector("details").open = true;
+    card.querySelector("summary").focus({ preventScroll: true });
+    card.scrollIntoView();
+  }
+
   leave() {
     this.#link.leave();
     this.#nearTop.disconnect();
@@ -68,12 +82,17 @@ export class Conversation {
     if (before != null) this.#nearTop.observe(this.#earlier);
   }
 
-  async #loadEarlier() {
-    if (this.#earlier.disabled) return;
+  // One page at a time, whoever asks. Resolves to whether it came.
+  #loadEarlier() {
+    return (this.#loading ??= this.#fetchEarlier().finally(() => (this.#loading = undefined)));
+  }
+
+  async #fetchEarlier() {
     this.#earlier.disabled = true;
     const earlier = await loadPage(`session/${this.#sessionId}/transcript?before=${this.#before}`).catch(report);
     this.#earlier.disabled = false;
     if (earlier && this.#host) keepingPlace(() => this.#addPage(earlier));
+    return Boolean(earlier);
   }
 
   #receive(event) {

@@ -86,6 +86,7 @@ function converse(session, latest) {
     },
   });
   show(mine.conversation.element);
+  mine.conversation.showLinkedCall();
 }
 
 function showGone() {
@@ -128,6 +129,7 @@ function route() {
   const id = openSessionId();
   if (!id) showWelcome();
   else if (id !== view.session?.id) showSession(id);
+  else view.conversation?.showLinkedCall();
 }
 
 startSidebar();

@@ -49,7 +49,10 @@ export function toolCard({ unfold }) {
 
   function update(next) {
     if (unfold && !next.open && (!block || block.open)) details.open = true;
+    // What flow has against a call comes with its arguments, and is known only once it is held.
+    if (next.approvalId !== block?.approvalId) input = undefined;
     block = next;
+    element.id = `call-${block.id}`;
     const held = block.open && block.status === "pending_approval";
     const undecided = held && (block.approvalStatus ?? "pending") === "pending";
     const expired = block.status === "cancelled" && block.approvalStatus === "expired";

@@ -19,7 +19,7 @@ from apps.audit.admin import evidence_page, filters
 from apps.audit.admin.list_columns import moment
 from apps.audit.models import NEWEST_FIRST, PAYLOADS, CallRecord, Entry, Payloads
 from apps.audit.search.keywords import search
-from apps.audit.serializers import MAX_NOTE
+from apps.audit.serializers import MAX_NOTE, parsed
 from apps.core import jsontext
 from apps.core.admin import ReadOnlyAdmin, badge
 from apps.core.admin_lists import WholeDaysFilter
@@ -125,6 +125,7 @@ class CallRecordAdmin(ReadOnlyAdmin):
         if payloads == Payloads.SHOWN:
             context.update(arguments=_displayed(record.arguments), result=_displayed(record.result))
             context.update(result_text=_text_of(record.result), user_message=record.user_message)
+            context.update(objections=parsed(record.objections))
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_urls(self) -> list[URLPattern]:
