@@ -60,13 +60,24 @@ class Home:
         return os.environ.get("DATABASE_URL") or self.private_database_url()
 
     def private_database_url(self) -> str:
-        return f"postgres://interlock@/{self.postgres_socket_folder()}/interlock"
+        """It names the file that holds the password, so it can be shown, and handed to PostgreSQL's programs."""
+        return f"postgres://interlock@/{self.postgres_socket_folder()}/interlock?passfile={self.postgres_passfile()}"
 
     def redis_url(self) -> str:
         return os.environ.get("REDIS_URL") or self.private_redis_url()
 
     def private_redis_url(self) -> str:
-        return f"unix://{self.valkey_socket()}?db=0"
+        """Only whoever starts the server makes its password, so that the two cannot disagree."""
+        file = self.valkey_password_file
+        credentials = f":{file.read_text().strip()}@" if file.exists() else ""
+        return f"unix://{credentials}{self.valkey_socket()}?db=0"
+
+    def postgres_passfile(self) -> Path:
+        return self.short_path() / "postgres-passfile"
+
+    @property
+    def valkey_password_file(self) -> Path:
+        return self.path / "valkey-password"
 
     def postgres_socket_folder(self) -> Path:
         return self.short_path() / "postgres"

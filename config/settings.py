@@ -9,6 +9,7 @@ import django_stubs_ext
 import environ
 from django.utils.translation import gettext_lazy as _
 
+from config.database_url import database_settings
 from config.home import Home, cache_path
 from config.navigation import UNFOLD as UNFOLD
 from config.schedule import CELERY_BEAT_SCHEDULE as CELERY_BEAT_SCHEDULE
@@ -172,10 +173,10 @@ LOGGING = {
 
 # Storage
 
-DATABASES = {"default": env.db_url_config(HOME.database_url())}
+DATABASES = {"default": database_settings(HOME.database_url())}
 DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
 DATABASE_POOL_SIZE = env.int("INTERLOCK_DATABASE_POOL", 8)
-DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": DATABASE_POOL_SIZE}
+DATABASES["default"]["OPTIONS"]["pool"] = {"min_size": 1, "max_size": DATABASE_POOL_SIZE}
 # Only apps.core.db.sql makes use of it: the ORM's own cursors never prepare.
 DATABASES["default"]["OPTIONS"]["prepare_threshold"] = 0
 

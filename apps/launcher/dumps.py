@@ -10,13 +10,13 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-import environ
 import psycopg
 from psycopg.conninfo import make_conninfo
 
 from apps.core.bundles import Bundle
 from apps.launcher.errors import LaunchError
 from apps.launcher.programs import SERVERS
+from config.database_url import database_settings
 
 # What libpq reads to find and trust its server. Our own secrets are not meant for these programs.
 INHERITED = re.compile(r"PATH|HOME|LANG|LD_LIBRARY_PATH|TMPDIR|(PG|LC_|KRB5|SSL_CERT_).*")
@@ -27,9 +27,9 @@ def _environment() -> dict[str, str]:
 
 
 def connection_parameters(database_url: str) -> dict[str, Any]:
-    found = environ.Env.db_url_config(database_url)
+    found = database_settings(database_url)
     names = {"host": "HOST", "port": "PORT", "user": "USER", "password": "PASSWORD", "dbname": "NAME"}
-    return {ours: found[theirs] for ours, theirs in names.items() if found[theirs]} | found.get("OPTIONS", {})
+    return {ours: found[theirs] for ours, theirs in names.items() if found[theirs]} | found["OPTIONS"]
 
 
 class Database:

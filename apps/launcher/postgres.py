@@ -1,5 +1,6 @@
-"""A private PostgreSQL that listens only on a socket inside its own data folder."""
+"""A private PostgreSQL that listens only on a socket inside its own data folder, and asks for a password."""
 
+import hashlib
 import os
 import pwd
 import shutil
@@ -10,11 +11,14 @@ from pathlib import Path
 
 import psutil
 import psycopg
+from psycopg import sql
 
+from apps.launcher.dumps import connection_parameters
 from apps.launcher.errors import LaunchError
+from apps.launcher.private_files import written_whole
 from apps.launcher.programs import SERVERS
 from apps.launcher.supervisor import Service, Supervisor
-from config.home import Home
+from config.home import Home, generate_secret_key, write_secret_once
 
 # PostgreSQL refuses to run as root. This id belongs to no account, whereas any other daemon
 # that runs as "nobody" could reach the data through /proc.
@@ -30,8 +34,15 @@ SETTINGS = {
     # A failed statement, and the detail of its error, would put arguments and results in the log.
     "log_min_error_statement": "panic",
     "log_error_verbosity": "terse",
+    # Rounds slow down the guessing of a weak password. Ours is random, so they would only slow each connection.
+    "scram_iterations": "1",
 }
 THROWAWAY_SETTINGS = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off"}
+PASSFILE_PREFIX = "*:*:*:interlock:"  # Any host, port and database, for our user.
+RULES_FILE = "pg_hba.conf"
+OPEN_RULES = "local all all trust\n"
+# Written last and naming the password, so that they are the sign that the database has it.
+LOCKED_RULES = "# Written by Interlock for the password whose SHA-256 is {digest}.\nlocal all all scram-sha-256\n"
 
 
 def start(supervisor: Supervisor, home: Home, *, durable: bool = True) -> None:
@@ -42,6 +53,11 @@ def start(supervisor: Supervisor, home: Home, *, durable: bool = True) -> None:
     if uid and data.stat().st_uid != uid:
         _hand_over(data, uid)
     _forget_previous_run(data)
+    password = _password(home)
+    locked_rules = LOCKED_RULES.format(digest=hashlib.sha256(password.encode()).hexdigest())
+    has_password = (data / RULES_FILE).read_text(errors="replace") == locked_rules
+    if not has_password:
+        _write_rules(data, OPEN_RULES)  # Only until this start ends, and so before any server or task runs.
     options = [f"--{name}={value}" for name, value in (SETTINGS | ({} if durable else THROWAWAY_SETTINGS)).items()]
     supervisor.start(
         Service(
@@ -56,7 +72,15 @@ def start(supervisor: Supervisor, home: Home, *, durable: bool = True) -> None:
             layer=0,
         )
     )
-    supervisor.wait_until(lambda: _create_database(home), "PostgreSQL", seconds=600)
+    supervisor.wait_until(lambda: _answers(home), "PostgreSQL", seconds=600)
+    with _connect(home) as connection:
+        if not has_password:
+            verifier = connection.pgconn.encrypt_password(password.encode(), b"interlock", b"scram-sha-256").decode()
+            connection.execute(sql.SQL("ALTER ROLE interlock PASSWORD {}").format(verifier))
+            _write_rules(data, locked_rules)
+            connection.execute("SELECT pg_reload_conf()")
+        if not connection.execute("SELECT FROM pg_database WHERE datname = 'interlock'").rowcount:
+            connection.execute("CREATE DATABASE interlock")
 
 
 def _initialise(data: Path, *, durable: bool) -> None:
@@ -67,7 +91,7 @@ def _initialise(data: Path, *, durable: bool) -> None:
     if uid:
         _hand_over(draft, uid)
     # Without a UTF-8 ctype, trigram search sees nothing in Chinese or Russian.
-    options = ["--username=interlock", "--auth=trust", "--encoding=UTF8", "--locale=C", "--lc-ctype=C.UTF-8"]
+    options = ["--username=interlock", "--auth=reject", "--encoding=UTF8", "--locale=C", "--lc-ctype=C.UTF-8"]
     initdb = SERVERS.program("initdb")
     try:
         subprocess.run(
@@ -113,15 +137,32 @@ def _forget_previous_run(data: Path) -> None:
         lock.unlink(missing_ok=True)
 
 
-def _create_database(home: Home) -> bool:
-    """Create the database unless it exists. False while the server is still starting."""
+def _password(home: Home) -> str:
+    passfile = home.postgres_passfile()
+    write_secret_once(passfile, PASSFILE_PREFIX + generate_secret_key())
+    passfile.chmod(0o600)  # libpq ignores one that others may read.
+    return passfile.read_text().strip().removeprefix(PASSFILE_PREFIX)
+
+
+def _write_rules(data: Path, rules: str) -> None:
+    with written_whole(data / RULES_FILE) as draft:
+        draft.write(rules.encode())
+        os.fchown(draft.fileno(), data.stat().st_uid, -1)
+
+
+def _connect(home: Home) -> psycopg.Connection:
+    parameters = connection_parameters(home.private_database_url()) | {"port": 5432, "dbname": "postgres"}
+    return psycopg.connect(**parameters, autocommit=True)
+
+
+def _answers(home: Home) -> bool:
     try:
-        connection = psycopg.connect(
-            host=str(home.postgres_socket_folder()), port=5432, user="interlock", dbname="postgres", autocommit=True
-        )
-    except psycopg.OperationalError:
+        _connect(home).close()
+    except psycopg.OperationalError as error:
+        if error.pgconn and (error.pgconn.needs_password or "password authentication failed" in str(error)):
+            raise LaunchError(
+                f"The database refuses the password in {home.postgres_passfile()}: "
+                "delete that file, and the next start sets a new one."
+            ) from error
         return False
-    with connection:
-        if not connection.execute("SELECT FROM pg_database WHERE datname = 'interlock'").rowcount:
-            connection.execute("CREATE DATABASE interlock")
     return True

@@ -14,6 +14,7 @@ import psycopg
 
 from apps.core.bundles import cache_folder
 from apps.launcher import postgres
+from apps.launcher.dumps import connection_parameters
 from apps.launcher.programs import SERVERS
 from apps.launcher.supervisor import Supervisor
 from apps.launcher.up import INTERLOCK
@@ -31,7 +32,7 @@ def copy_migrated_database(home: Path) -> None:
 
 @cache
 def _template() -> Path:
-    sources = [*sorted(ROOT.glob("apps/*/migrations/*.py")), ROOT / "pyproject.toml"]
+    sources = [*sorted(ROOT.glob("apps/*/migrations/*.py")), ROOT / "pyproject.toml", Path(postgres.__file__)]
     digest = hashlib.sha256(f"{version('django')} {SERVERS.specs}".encode())
     for source in sources:
         digest.update(source.name.encode() + source.read_bytes())
@@ -57,6 +58,6 @@ def _build(home: Home) -> None:
         servers = {"DATABASE_URL": home.private_database_url(), "REDIS_URL": home.private_redis_url()}
         environment = os.environ | servers | {"INTERLOCK_HOME": str(home.path)}
         subprocess.run([*INTERLOCK, "manage", "migrate", "--skip-checks", "-v0"], env=environment, check=True)
-        server = {"host": str(home.postgres_socket_folder()), "user": "interlock", "dbname": "postgres"}
+        server = connection_parameters(home.private_database_url()) | {"dbname": "postgres"}
         with psycopg.connect(**server, autocommit=True) as connection:
             connection.execute("CREATE DATABASE test_interlock TEMPLATE interlock STRATEGY file_copy")
