@@ -13,10 +13,11 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.approvals.models import Approval, Grant
+from apps.audit.models import CallRecord
 from apps.core.errors import Conflict
-from apps.flow.trail import Trail
 from apps.policies import rules
 from apps.policies.grant_kinds import GrantKind
+from apps.policies.logged_trails import LoggedTrails
 from apps.policies.models import Policy
 from apps.servers.models import Tool
 
@@ -73,7 +74,9 @@ def would_answer(term: Term, approval: Approval) -> bool:
     named = Policy.objects.may_cover(tool.name).rules()
     covering = rules.rules_for(named, agent_id=record.agent_id, server_id=tool.server_id, tool_name=tool.name)
     caller = requester.username, sorted(requester.groups.values_list("name", flat=True))
-    facts = rules.Facts(json.loads(record.arguments), *caller, record.agent_code, tool, timezone.now(), Trail())
+    now, reads_trail = timezone.now(), any(rule.reads("trail") for rule in covering)
+    trail = LoggedTrails(CallRecord.objects.filter(pk=record.pk)).of(record, now) if reads_trail else None
+    facts = rules.Facts(json.loads(record.arguments), *caller, record.agent_code, tool, now, trail)
     decision, kind = rules.decide(covering, facts), GrantKind.LASTING if term == Term.ALWAYS else GrantKind.PERSONAL
     return decision.effect == rules.ALLOW or kind.answers(decision)
 

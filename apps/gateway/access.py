@@ -43,11 +43,6 @@ def usable_workspace(snapshot: Snapshot, person: Person, workspace_id: int | Non
 
 
 def facts(
-    person: Person,
-    agent: AgentEntry,
-    tool: ToolEntry,
-    arguments: Any,
-    now: datetime,
-    trail: Trail = Trail(),  # noqa: B008
+    person: Person, agent: AgentEntry, tool: ToolEntry, arguments: Any, now: datetime, trail: Trail | None
 ) -> Facts:
     return Facts(arguments, person.name, person.group_names, agent.code, tool, now, trail)

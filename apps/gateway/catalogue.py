@@ -55,5 +55,5 @@ def _choose(config: Snapshot, agent_id: int, user_id: int) -> list[ToolEntry]:
         tool
         for tool in config.tools.values()
         if not access.tool_refusal(agent, tool)
-        and not always_denied(config.rules_for(agent, tool), access.facts(person, agent, tool, {}, now))
+        and not always_denied(config.rules_for(agent, tool), access.facts(person, agent, tool, {}, now, None))
     ]

@@ -8,9 +8,8 @@ from apps.policies import explain, rules
 
 def decide(call: Call, seconds: float) -> Refusal | None:
     person, agent, tool = call.admitted
-    facts = access.facts(person, agent, tool, call.arguments.value, call.time)
+    facts = access.facts(person, agent, tool, call.arguments.value, call.time, call.trail)
     facts.spent, facts.is_hurried = call.spent, seconds <= effort.INLINE_SECONDS
-    facts.trail = call.trail
     call.decision = rules.decide(call.covering, facts)
     if call.decision.effect == rules.DENY:
         # Why a condition failed, such as on a relative path, lets a model put its call right.

@@ -99,7 +99,7 @@ def ask(call: Call) -> tuple[Draft, writer.Report]:
     # Whatever else asks for approval, this is what the approver most needs to know.
     if is_in_doubt(call):
         call.cause = Cause.IN_DOUBT
-    reason = _reason(call)
+    reason = reason_for(call)
     held = Draft.held(call, reason)
     report = writer.write_in_transaction(held)
     if report.id is not None:
@@ -160,7 +160,7 @@ def _demand(call: Call) -> Demand:
     return Demand(call.cause, call.decision.approvers, call.is_repeat)
 
 
-def _reason(call: Call) -> str:
+def reason_for(call: Call) -> str:
     """Every cause, because one yes answers them all."""
     assert call.decision is not None
     alarms = {

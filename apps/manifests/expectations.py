@@ -1,4 +1,4 @@
-"""Checks a file's `tests`, by the gateway's own bindings, rules and schema check, in the order of its steps."""
+"""Checks a file's `tests`, by the gateway's own bindings, rules, schema check and flow, in the order of its steps."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from django.utils import timezone
 from apps.accounts.reach import Reach
 from apps.agents.reasons import Why
 from apps.core.schemas import Schema
+from apps.flow import checker
+from apps.flow.objections import Objection
 from apps.flow.trail import Trail
 from apps.manifests import format
 from apps.manifests.errors import Invalid, Place, Problem
@@ -71,6 +73,7 @@ def _judge(
         find(quotas, name, "rules with a quota", (*place, "spent", name)): exact(total)
         for name, total in test.spent.items()
     }
+    trail = Trail(stored.known_labels(test.trail.labels, (*place, "trail", "labels")), test.trail.untrusted)
     # Unless the test and the agent both name groups, the caller can only be meant as someone who may use it.
     if not Reach(not (group_ids and agent.shared_with), group_ids).includes(agent.shared_with):
         return "denied", [Why.AGENT_NOT_SHARED(), "Add one of the agent's groups to the test, or give it none."]
@@ -79,14 +82,24 @@ def _judge(
 
     covering = rules.rules_for(enabled, agent_id=agent.row.pk, server_id=tool.server_id, tool_name=tool.name)
     caller = test.user, sorted(set(test.groups))
-    facts = rules.Facts(test.arguments, *caller, test.agent, tool, test.now or timezone.now(), Trail(), spent)
+    facts = rules.Facts(test.arguments, *caller, test.agent, tool, test.now or timezone.now(), trail, spent)
     decision = rules.decide(covering, facts)
     if decision.effect != rules.DENY and (
         misfits := Schema(tool.input_schema).problems(test.arguments, seconds=SCHEMA_SECONDS)
     ):
         return "invalid", ["The arguments do not fit the tool's schema.", *misfits]
     failures = [step for step in trace(covering, facts, decision) if step.error]
-    return FATES[decision.effect], [
+    is_checked = trail.untrusted and decision.effect != rules.DENY
+    doubts = checker.doubts(tool.flow_in_force, test.arguments) if is_checked else []
+    objections = checker.unvouched(doubts, [test.message])
+    return "held" if objections else FATES[decision.effect], [
         decision.reason,
+        *map(_in_words, objections),
         *(f"Could not be evaluated: {step.rule.reason} {step.error}" for step in failures),
     ]
+
+
+def _in_words(objection: Objection) -> str:
+    if not objection.value:
+        return f"Flow objects to the whole call: {objection.fault}."
+    return f"Flow objects: nobody vouches for the {objection.fault} {objection.value!r} in {objection.argument!r}."

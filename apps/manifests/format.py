@@ -265,6 +265,13 @@ class Webhook(Entry):
     enabled: bool = True
 
 
+class Trail(Entry):
+    """What the conversation has seen before the call."""
+
+    untrusted: bool = True
+    labels: list[Name] = Field(default=[], description="Of the tools whose results it has seen.")
+
+
 class Expectation(Entry):
     name: Prose = ""
     agent: Name = Field(description="An agent's code.")
@@ -274,6 +281,8 @@ class Expectation(Entry):
     groups: list[Name] = Field(default=[], description="The caller's groups.")
     now: Moment | None = Field(default=None, description="Such as 2030-01-31T09:00Z. Without it, the present.")
     spent: dict[Name, Amount] = Field(default={}, description="By rule: what other calls have used of its quota.")
+    trail: Trail = Trail()
+    message: Text = Field(default="", description="What the person wrote, which can vouch for a target.")
     expect: Literal["runs", "held", "denied"]
 
 

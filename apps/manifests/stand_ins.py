@@ -85,6 +85,11 @@ class StandIns:
     def group_ids(self, names: list[str], place: Place) -> frozenset[int]:
         return frozenset(find(self.groups, name, "groups", (*place, index)).pk for index, name in enumerate(names))
 
+    def known_labels(self, given: list[str], place: Place) -> tuple[str, ...]:
+        """A misspelt one would let a test pass that never meets its rule."""
+        known = {label: label for tool in self._listed for label in tool.labels} if given else {}
+        return tuple(find(known, label, "tools' labels", place) for label in checked_labels(given, place))
+
     def called(self, wired: str, place: Place) -> Tool:
         """The tool of this wire name. A server may have tools that the file does not list, since it discovers them."""
         if wired in self.tools:

@@ -58,7 +58,8 @@ class Facts:
     agent_code: str
     tool: KnownTool
     now: datetime
-    trail: Trail
+    # None where it is not known. A condition that needs it then fails.
+    trail: Trail | None
     # By rule id: what other calls have used of each quota, in this call's account. Conditions cannot read it.
     spent: Mapping[int, Decimal] = field(default_factory=dict)
     # A condition that could be slow then raises TooSlow, so that the event loop can hand the call to a thread.
@@ -78,7 +79,7 @@ class Facts:
     @classmethod
     def only(cls, *, tool: KnownTool = NO_TOOL, agent_code: str = "", user_groups: Sequence[str] = ()) -> Self:
         """Of no call. They answer only the conditions that read nothing else."""
-        return cls({}, "", user_groups, agent_code, tool, datetime.now(UTC), Trail())
+        return cls({}, "", user_groups, agent_code, tool, datetime.now(UTC), None)
 
     def context_for(self, condition: "Condition") -> cel.Context:
         """Holds its variables and extra functions. Nothing is converted until a condition needs it."""
@@ -92,6 +93,8 @@ class Facts:
                 context.add_function(name, EXTRA_FUNCTIONS[name])
                 continue
             value = VARIABLES[name](self)
+            if name == "trail" and value is None:
+                continue
             if name == "args" and left_out:
                 value = {key: item for key, item in value.items() if key not in left_out}
             # CEL cannot hold half a surrogate pair or a 400-digit number. Conditions that read one then fail.
@@ -110,7 +113,7 @@ VARIABLES: dict[str, Callable[[Facts], Any]] = {
         "labels": list(facts.tool.labels),
         "guarded": facts.tool.is_guarded,
     },
-    "trail": lambda facts: {"labels": list(facts.trail.labels), "untrusted": facts.trail.untrusted},
+    "trail": lambda facts: facts.trail and {"labels": list(facts.trail.labels), "untrusted": facts.trail.untrusted},
     "now": lambda facts: facts.now,
 }
 

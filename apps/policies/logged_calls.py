@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db.models import Case, Q, QuerySet, Value, When
+from django.db.models.functions import Coalesce, Now
 from django.db.models.lookups import LessThanOrEqual
 
 from apps.audit.endings import Status
@@ -18,6 +19,8 @@ from apps.servers.models import Tool
 
 # What a quota counts.
 MAY_HAVE_RUN = (Status.STARTED, Status.SUCCEEDED, Status.UNKNOWN)
+# A call that was held ran some time after it was recorded, and before it was finished.
+RAN_AT = Case(When(approval_id=None, then="created_at"), default=Coalesce("finished_at", Now()))
 
 COLUMNS = (
     *("id", "call_id", "created_at", "status", "caller_id", "caller_name", "caller_groups", "agent_id", "agent_code"),
@@ -38,18 +41,19 @@ class Reader:
     """A record does not keep its tool's labels and flow, so today's stand in for them."""
 
     def __init__(self) -> None:
-        labelled = Tool.objects.exclude(labels=[], flow__isnull=True).only("labels", "flow", "flow_is_stale", "state")
-        self._today = {tool.pk: ToolFacts("", False, tool.labels, tool.is_guarded) for tool in labelled}
+        tools = Tool.objects.labelled()
+        self._today = {tool.pk: ToolFacts("", False, tool.labels, tool.is_guarded) for tool in tools}
+        self.checked_tool_ids = {tool.pk for tool in tools if tool.flow_in_force.checks_calls}
 
     def rows(self, calls: QuerySet[CallRecord], *columns: str, with_arguments: bool = True) -> Iterator[Any]:
         """Streams them, so call it in a transaction."""
         calls = calls.annotate(short_arguments=SHORT_ARGUMENTS if with_arguments else Value(""))
         return calls.values_list(*COLUMNS, *columns, named=True).iterator(chunk_size=500)
 
-    def facts(self, call: Any, arguments: Any) -> Facts:
+    def facts(self, call: Any, arguments: Any, trail: Trail | None) -> Facts:
         today = self._today.get(call.tool_id, NO_TOOL)
         tool = ToolFacts(call.tool_name, call.read_only, today.labels, today.is_guarded)
-        return Facts(arguments, call.caller_name, call.caller_groups, call.agent_code, tool, call.created_at, Trail())
+        return Facts(arguments, call.caller_name, call.caller_groups, call.agent_code, tool, call.created_at, trail)
 
 
 def arguments_of(call: Any) -> Any:

@@ -12,8 +12,6 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Case, When
-from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
 from apps.accounts.models import User
@@ -21,14 +19,13 @@ from apps.agents.models import Agent
 from apps.audit.endings import Status
 from apps.audit.models import CallRecord
 from apps.core.db import sql
-from apps.policies import logged_calls
+from apps.policies import logged_calls, logged_trails
+from apps.policies.logged_calls import RAN_AT
 from apps.policies.models import Charge, Ledger, Policy
 from apps.policies.quotas import Per, Quota
 from apps.policies.rules import Rule
 
 MAX_LISTED_TOTALS = 20
-# A call that was held ran some time after it was recorded, and before it was finished.
-RAN_AT = Case(When(approval_id=None, then="created_at"), default=Coalesce("finished_at", Now()))
 
 INSERT = """
 INSERT INTO policies_charge (policy_id, call_id, account, at, amount, running)
@@ -130,13 +127,17 @@ def _charges_in_log(
     reads_all = policy.author is None or policy.author.sees_all_payloads
     running: dict[int, Decimal] = defaultdict(Decimal)
     reads_arguments = rule.reads_arguments
-    for call in reader.rows(calls, "ran_at", with_arguments=reads_arguments):
+    trails = logged_trails.LoggedTrails(calls.filter(session_id=None)) if rule.reads("trail") else None
+    columns = logged_trails.COLUMNS if trails else ()
+    for call in reader.rows(calls, "ran_at", *columns, with_arguments=reads_arguments):
         readable = reads_arguments and (reads_all or call.caller_id == policy.author_id)
         arguments = logged_calls.arguments_of(call) if readable else None
         if reads_arguments and arguments is None:
             amount = earlier.get(call.call_id, Decimal(0))
         else:
-            amount = rule.charge(reader.facts(call, arguments))
+            # An estimate of a session's trail could count too few. With none, a call counts wherever its trail matters.
+            trail = trails.of(call, call.ran_at) if trails and call.session_id is None else None
+            amount = rule.charge(reader.facts(call, arguments, trail))
         if amount:
             account = rule.quota.account(call.caller_id, call.agent_id)
             running[account] += amount

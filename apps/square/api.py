@@ -8,6 +8,7 @@ from apps.agents.models import Agent
 from apps.core import loop
 from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import ViewSet
+from apps.flow.trail import Conversation, Trail
 from apps.gateway import snapshot
 from apps.policies.models import Policy
 from apps.square import explanation, replay, serializers, tool_pages
@@ -56,8 +57,10 @@ class WhatIfViewSet(ViewSet):
         body = serializers.ExplainCallSerializer(data=request.data)
         body.is_valid(raise_exception=True)
         call = body.validated_data
+        # Never a real trail, whose answers would tell the viewer what another user's results held.
+        conversation = Conversation(words=(call["message"],), assumed=Trail(**call.get("trail", {})))
         explained = explanation.explain(
-            call["agent"], call["tool"], call["arguments"], caller=call.get("username"), viewer=self.user
+            call["agent"], call["tool"], call["arguments"], conversation, caller=call.get("username"), viewer=self.user
         )
         return Response(serializers.ExplanationSerializer(explained).data)
 

@@ -10,21 +10,17 @@ from apps.accounts.models import User
 from apps.accounts.reach import Reach
 from apps.agents.models import Agent
 from apps.approvals.models import Approval
-from apps.approvals.reasons import Why
 from apps.core import jsontext, loop, wordings
+from apps.flow.objections import Objection
+from apps.flow.trail import Conversation
 from apps.gateway import access, holds, pipeline, snapshot
 from apps.gateway.context import CallContext
 from apps.gateway.operation import Operation
 from apps.gateway.passage import Passage
-from apps.gateway.reasons import Why as WhyRuns
+from apps.gateway.reasons import Why
 from apps.policies.explain import Part, QuotaUse, Step, quota_uses, trace
 from apps.policies.rules import ALLOW, APPROVAL, DENY
 from apps.square.outlook import is_bound
-
-HELD_FOR: dict[str | None, str] = {
-    Approval.Cause.CHANGED: Why.HELD_AS_CHANGED(),
-    Approval.Cause.IN_DOUBT: Why.HELD_IN_DOUBT(),
-}
 
 
 class Fate(models.TextChoices):
@@ -48,6 +44,7 @@ class Explanation:
     grant: str | None = None
     rules: tuple[Step, ...] = ()
     quotas: tuple[QuotaUse, ...] = ()
+    objections: tuple[Objection, ...] = ()
 
     @property
     def reason_parts(self) -> list[wordings.Part]:
@@ -59,7 +56,13 @@ class Explanation:
 
 
 def explain(
-    agent: Agent, tool_name: str, arguments: dict[str, Any], *, caller: User | None, viewer: User
+    agent: Agent,
+    tool_name: str,
+    arguments: dict[str, Any],
+    conversation: Conversation,
+    *,
+    caller: User | None,
+    viewer: User,
 ) -> Explanation:
     """Without a `caller` the call is the viewer's, as if the agent were shared with them: auditors use none."""
     config = loop.run(snapshot.current())
@@ -67,7 +70,7 @@ def explain(
         caller = viewer
         person = replace(config.people[viewer.pk], agents=Reach(everything=True, group_ids=()))
         config = replace(config, people={viewer.pk: person})
-    context = CallContext(user_id=caller.pk, agent_id=agent.pk)
+    context = CallContext(user_id=caller.pk, agent_id=agent.pk, conversation=conversation)
     wire_name = _wire_name(config, agent, tool_name)
     call = loop.run(pipeline.judge(config, Passage(context, Operation(wire_name, jsontext.dumps(arguments)))))
     decision, refusal = call.decision, call.refusal
@@ -80,13 +83,13 @@ def explain(
         call.cause = Approval.Cause.IN_DOUBT
     if refusal:
         fate, effect, reason = Fate(refusal.status), decision.effect, refusal.reason
-    elif call.cause in HELD_FOR:
-        fate, effect, reason = Fate.HELD, APPROVAL, HELD_FOR[call.cause]
+    elif call.cause:
+        fate, effect, reason = Fate.HELD, APPROVAL, holds.reason_for(call)
     elif call.is_granted:
-        fate, effect, reason = Fate.RUNS, ALLOW, WhyRuns.GRANTED_FOR_RULE() if decision.rule else WhyRuns.GRANTED()
+        fate, effect, reason = Fate.RUNS, ALLOW, Why.GRANTED_FOR_RULE() if decision.rule else Why.GRANTED()
     else:
-        fate, effect, reason = Fate.HELD if call.cause else Fate.RUNS, decision.effect, decision.reason
-    facts = access.facts(*call.admitted, call.arguments.value, call.time)
+        fate, effect, reason = Fate.RUNS, decision.effect, decision.reason
+    facts = access.facts(*call.admitted, call.arguments.value, call.time, call.trail)
     facts.spent, covering = call.spent, config.rules_for(call.admitted.agent, call.admitted.tool)
     return Explanation(
         fate,
@@ -101,6 +104,7 @@ def explain(
         grant=call.grant if call.is_granted else None,
         rules=tuple(trace(covering, facts, decision)),
         quotas=tuple(quota_uses(covering, facts)),
+        objections=tuple(call.objections),
     )
 
 

@@ -10,24 +10,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Max, Q, QuerySet
+from django.db.models import BooleanField, ExpressionWrapper, Max, Q, QuerySet
 
 from apps.accounts.models import User
 from apps.approvals.models import Grant
 from apps.audit.models import CallRecord
 from apps.core.errors import Overloaded
-from apps.policies import logged_calls
+from apps.policies import logged_calls, logged_trails
 from apps.policies.grant_kinds import GrantKind
 from apps.policies.models import Policy
-from apps.policies.rules import Facts, Reading, Rule, rules_for
+from apps.policies.rules import ALLOW, Facts, Reading, Rule, rules_for
 from apps.square.rule_sets import RuleSet, Verdict
 
 MAX_SAMPLES = 50
 MAX_SAMPLE_ARGUMENTS = 4000
 MAX_SECONDS = 30
+HAS_OBJECTIONS = ExpressionWrapper(~Q(objections=""), BooleanField())
 
 # A replay competes with live calls for the interpreter.
 _slots = threading.BoundedSemaphore(2)
@@ -41,6 +42,13 @@ class Sample:
     after: Verdict
 
 
+class Covering(NamedTuple):
+    before: tuple[Rule, ...]
+    after: tuple[Rule, ...]
+    needs_arguments: bool
+    needs_trail: bool
+
+
 @dataclass
 class Report:
     examined: int = 0
@@ -49,6 +57,10 @@ class Report:
     failed: int = 0
     # Calls whose decision turns on arguments that the viewer may not read, or that retention has dropped.
     withheld: int = 0
+    # Calls in sessions, whose rules read a trail that the log does not show for certain.
+    estimated: int = 0
+    # Of the changes to ALLOW, those of tools whose calls flow checks. Their targets are not checked again.
+    flow_may_hold: int = 0
     complete: bool = True
     effects: Counter[tuple[str, str]] = field(default_factory=Counter)
     _newest: list[tuple[int, Sample]] = field(default_factory=list)
@@ -76,8 +88,8 @@ def replay(*, add: Sequence[Policy], remove: Collection[int], since: datetime | 
     deadline = time.monotonic() + MAX_SECONDS
     with _slot(), transaction.atomic():
         comparison = Comparison(add, remove, since, viewer)
-        candidates, report = comparison.candidates(logged), comparison.report
-        for call in comparison.reader.rows(candidates, "effect", "policy_id", "policy_text"):
+        report = comparison.report
+        for call in comparison.rows(comparison.candidates(logged)):
             if time.monotonic() > deadline:
                 done = Q(pk__lt=call.id) if comparison.keeps_totals else Q(pk__gt=call.id)
                 calls, report.complete = calls.filter(done), False
@@ -98,6 +110,7 @@ class Comparison:
         self.differing = added + [rule for rule in today if rule.id in remove]
         self.always_allowed = set(Grant.objects.filter(user=None).values_list("agent_id", "tool_id"))
         self.keeps_totals = False
+        self.trails: logged_trails.LoggedTrails | None = None
         self.covering = lru_cache(maxsize=4096)(self._covering)
 
     def candidates(self, logged: QuerySet[CallRecord]) -> QuerySet[CallRecord]:
@@ -110,8 +123,15 @@ class Comparison:
             since = since and since - max(rule.quota.window for rule in limits if rule.quota)
         return (calls.filter(created_at__gte=since) if since else calls).order_by(order)
 
+    def rows(self, candidates: QuerySet[CallRecord]) -> Iterator[Any]:
+        columns = ["effect", "policy_id", "policy_text", "has_objections"]
+        if readers := [rule for rule in self.before.rules + self.after.rules if rule.reads("trail")]:
+            self.trails = logged_trails.LoggedTrails(candidates.filter(_covered_by_any(readers)))
+            columns += logged_trails.COLUMNS
+        return self.reader.rows(candidates.annotate(has_objections=HAS_OBJECTIONS), *columns)
+
     def examine(self, call: Any) -> None:
-        before, after, needs_arguments = self.covering(call.agent_id, call.server_id, call.tool_name)
+        before, after, needs_arguments, needs_trail = self.covering(call.agent_id, call.server_id, call.tool_name)
         is_judged = self.since is None or call.created_at >= self.since
         readable = self.viewer.sees_all_payloads or call.caller_id == self.viewer.pk
         # Even a count would let a condition such as args.token.startsWith("a") spell out a payload.
@@ -119,20 +139,24 @@ class Comparison:
         if needs_arguments and arguments is None:
             self.report.withheld += is_judged
             return
-        facts, grant = self.reader.facts(call, arguments), self._grant(call)
+        trail = self.trails.of(call, call.created_at) if needs_trail and self.trails else None
+        facts, grant = self.reader.facts(call, arguments, trail), self._grant(call)
         old = self.before.take(before, call, facts, grant, as_it_was=not is_judged)
         new = self.after.take(after, call, facts, grant, as_it_was=not is_judged)
         if not is_judged:
             return
         self.report.failed += any(_fails(rule, facts) for rule in after)
+        self.report.estimated += needs_trail and call.session_id is not None
         if (old.effect, old.approvers) != (new.effect, new.approvers):
+            self.report.flow_may_hold += new.effect == ALLOW and call.tool_id in self.reader.checked_tool_ids
             shown = readable and call.short_arguments and len(call.short_arguments) <= MAX_SAMPLE_ARGUMENTS
             self.report.note(Sample(call, (arguments or logged_calls.arguments_of(call)) if shown else None, old, new))
 
-    def _covering(self, agent_id: int, server_id: int, name: str) -> tuple[tuple[Rule, ...], tuple[Rule, ...], bool]:
+    def _covering(self, agent_id: int, server_id: int, name: str) -> Covering:
         before = rules_for(self.before.rules, agent_id=agent_id, server_id=server_id, tool_name=name)
         after = rules_for(self.after.rules, agent_id=agent_id, server_id=server_id, tool_name=name)
-        return before, after, any(rule.reads_arguments for rule in before + after)
+        needs = (any(rule.reads(variable) for rule in before + after) for variable in ("args", "trail"))
+        return Covering(before, after, *needs)
 
     def _grant(self, call: Any) -> GrantKind | None:
         """A personal grant is a fact of its call. "Always allow" is part of today's configuration."""

@@ -23,6 +23,7 @@ class VerdictSerializer(Serializer):
     approvers = ApproversField()
     guarded = serializers.BooleanField(help_text="Whether a guardrail applies.")
     granted = serializers.BooleanField(help_text="A grant lets the call run unasked.")
+    held_by_flow = serializers.BooleanField(help_text="The rules allow it, but flow objected when it was made.")
 
 
 class ReplaySampleSerializer(Serializer):
@@ -48,6 +49,8 @@ class ReplaySerializer(Serializer):
     changed = serializers.IntegerField()
     failed = serializers.IntegerField(help_text="Calls on which a condition of the changed rules failed.")
     withheld = serializers.IntegerField(help_text="Not examined: a rule reads arguments that you cannot read.")
+    estimated = serializers.IntegerField(help_text="Calls in sessions, whose trail was estimated for a rule.")
+    flow_may_hold = serializers.IntegerField(help_text="Changes to ALLOW of tools whose calls flow checks.")
     complete = serializers.BooleanField(
         help_text="False if time ran out. The newest calls come first, or with a quota the oldest."
     )

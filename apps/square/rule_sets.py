@@ -10,7 +10,7 @@ from typing import Any
 from apps.audit.endings import Status
 from apps.policies.grant_kinds import GrantKind
 from apps.policies.logged_calls import MAY_HAVE_RUN
-from apps.policies.rules import ALLOW, DENY, Facts, Rule, decide
+from apps.policies.rules import ALLOW, APPROVAL, DENY, Facts, Rule, decide
 
 KEPT_FROM_RUNNING = (Status.DENIED, Status.REJECTED, Status.PENDING_APPROVAL, Status.CANCELLED)
 
@@ -25,10 +25,14 @@ class Verdict:
     approvers: dict[int | None, int]
     guarded: bool
     granted: bool
+    held_by_flow: bool = False
 
     @property
     def approver_group_ids(self) -> list[int]:
         return sorted(filter(None, self.approvers))
+
+
+HELD_BY_FLOW = Verdict(APPROVAL, None, False, None, {None: 1}, guarded=False, granted=False, held_by_flow=True)
 
 
 class SlidingTotal:
@@ -62,6 +66,8 @@ class RuleSet:
         ]
         facts.spent = {rule.id: total.after(call.created_at - window) for rule, window, total in totals}
         verdict = self._verdict(covering, facts, grant)
+        if call.has_objections and verdict.effect == ALLOW:
+            verdict = HELD_BY_FLOW
         if totals and (call.status in MAY_HAVE_RUN if as_it_was else _would_have_run(call, verdict)):
             for rule, _, total in totals:
                 total.add(call.created_at, rule.charge(facts))

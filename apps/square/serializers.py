@@ -5,14 +5,18 @@ from apps.agents.models import Agent
 from apps.agents.tool_api import ToolStatsSerializer
 from apps.core.rest.json_formats import MAX_PAGE_SIZE
 from apps.core.rest.serializers import ObjectField, Serializer
+from apps.flow.objections import Fault
 from apps.policies.api import AmountField, ApproversField, PolicySerializer, effect_field
 from apps.policies.explain import Part
 from apps.policies.rules import Rank
+from apps.servers import tool_labels
 from apps.servers.models import McpServer, Tool
 from apps.square.explanation import Fate
 from apps.square.tool_pages import Listed
 
 SUMMARY_LENGTH = 300
+# As in the chat.
+MAX_MESSAGE_LENGTH = 200_000
 
 
 class ToolOutlookSerializer(Serializer):
@@ -127,12 +131,26 @@ class AssemblySerializer(Serializer):
     hints = FindingSerializer(many=True)
 
 
+class TrailSerializer(Serializer):
+    untrusted = serializers.BooleanField(default=True, help_text="The conversation has seen untrusted text.")
+    labels = serializers.ListField(
+        child=serializers.CharField(), default=list, help_text="Of the tools whose results it has seen."
+    )
+
+    def validate_labels(self, labels: list[str]) -> tuple[str, ...]:
+        return tuple(tool_labels.normalised(labels))
+
+
 class ExplainCallSerializer(Serializer):
     agent = serializers.PrimaryKeyRelatedField(queryset=Agent.objects.all())
     tool = serializers.CharField(max_length=255, help_text="The tool's `wireName`, or its `name` if that is unique.")
     arguments = ObjectField(default=dict)
     username = serializers.SlugRelatedField(
         "username", queryset=User.objects.all(), required=False, help_text="Who makes the call. You, if left out."
+    )
+    trail = TrailSerializer(required=False, help_text="What to assume. Untrusted and without labels, if left out.")
+    message = serializers.CharField(
+        max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="", help_text="What the person wrote."
     )
 
 
@@ -154,6 +172,12 @@ class QuotaUseSerializer(Serializer):
     amount = AmountField(help_text="What this call would add.")
 
 
+class ObjectionSerializer(Serializer):
+    fault = serializers.ChoiceField([fault.value for fault in Fault])
+    argument = serializers.CharField(help_text="For a target or a link, the path of its argument.")
+    value = serializers.CharField()
+
+
 class ExplanationSerializer(Serializer):
     fate = serializers.ChoiceField(Fate.choices, help_text="What the gateway would do with the call.")
     effect = effect_field(help_text="DENY also when the tool is refused before any rule is read.")
@@ -169,3 +193,4 @@ class ExplanationSerializer(Serializer):
     beaten_policy_ids = serializers.ListField(child=serializers.IntegerField())
     rules = ExplainedRuleSerializer(many=True, help_text="Every rule that covers the tool: guardrails, then by rank.")
     quotas = QuotaUseSerializer(many=True)
+    objections = ObjectionSerializer(many=True, help_text="What flow has against the call. Any of them holds it.")

@@ -52,7 +52,8 @@ const showReview = newestOnly(review, ({ valid, nodes }) => {
   part("replay").disabled = !valid;
 });
 
-function verdict({ effect, approvers, granted }) {
+function verdict({ effect, approvers, granted, heldByFlow }) {
+  if (heldByFlow) return [effectBadge(effect), badge(gettext("By flow"), "info")];
   return [effectBadge(effect), ...(granted ? [badge(gettext("By a grant"), "info")] : approvers.map(approversNeeded))];
 }
 
@@ -68,18 +69,24 @@ function sampleRow(sample) {
   ];
 }
 
-function report({ examined, changed, failed, withheld, complete, transitions, samples }) {
-  const figures = { examined: count(examined), changed: count(changed), failed: count(failed), withheld: count(withheld) };
+function report({ examined, changed, failed, withheld, estimated, flowMayHold, complete, transitions, samples }) {
+  const figures = { examined: count(examined), changed: count(changed), failed: count(failed), withheld: count(withheld), estimated: count(estimated), checked: count(flowMayHold) };
   const say = (text) => interpolate(text, figures, true);
   const hidden = gettext(
     "Calls left out: %(withheld)s. A condition reads their arguments, which only their caller, an auditor or a superuser may read, or which retention has dropped.",
   );
+  const guessed = gettext(
+    "Calls whose trail was estimated: %(estimated)s. The log shows a session's own calls, but not what a fork inherited or an edit took back.",
+  );
+  const unchecked = gettext("Newly allowed calls that flow may still hold: %(checked)s. A replay does not check their targets again.");
   const headings = [gettext("Time"), gettext("Caller"), gettext("Agent"), gettext("Tool"), gettext("Arguments"), gettext("Change")];
   return [
     el("h2", {}, say(gettext("Decisions that would change: %(changed)s of %(examined)s"))),
     !complete && notice("warning", gettext("Time ran out, so only some of the calls were replayed.")),
     failed > 0 && notice("warning", say(gettext("Calls on which a condition failed: %(failed)s. The stricter outcome stands for those."))),
     withheld > 0 && notice("info", say(hidden)),
+    estimated > 0 && notice("info", say(guessed)),
+    flowMayHold > 0 && notice("info", say(unchecked)),
     ...transitions.map((step) => el("p", { class: "badges" }, effectBadge(step.before), "→", effectBadge(step.after), count(step.count))),
     samples.length > 0 && table(headings, samples.map(sampleRow)),
   ].filter(Boolean);

@@ -6,6 +6,7 @@ import { schemaForm } from "../interlock/schema-form.js";
 import { approversNeeded } from "../policies/approvers.js";
 import { badge, count, link, notice, table } from "../policies/parts.js";
 import { openDialog } from "./dialog.js";
+import { trailFields } from "./trail-fields.js";
 
 const MAX_SHOWN = 20_000;
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -20,6 +21,14 @@ const PARTS = {
   beaten: [gettext("Beaten")],
   unmatched: [gettext("Does not apply")],
 };
+const FAULTS = {
+  target: gettext("A target that nobody vouches for"),
+  link: gettext("A link that nobody vouches for"),
+  no_target: gettext("The call gives no target"),
+  nobody: gettext("Nobody may vouch for this tool"),
+  stale: gettext("The tool's flow needs confirming"),
+  too_many: gettext("Too many targets and links"),
+};
 const STATUSES = {
   succeeded: [gettext("Succeeded"), "success"],
   pending_approval: [gettext("Waiting for approval"), "warning"],
@@ -32,7 +41,7 @@ const STATUSES = {
   unknown: [gettext("Outcome unknown"), "warning"],
 };
 
-function explanation({ fate, reason, reasonParts, detail, approvers, grant, rules, quotas }) {
+function explanation({ fate, reason, reasonParts, detail, approvers, grant, rules, quotas, objections }) {
   const [sentence, tone] = FATES[fate];
   const use = gettext("Left of %(max)s in %(window)s: %(left)s. This call would add %(amount)s.");
   const useOf = ({ max, window, left, amount }) => interpolate(use, { max: count(max), window, left: count(left), amount: count(amount) }, true);
@@ -42,10 +51,12 @@ function explanation({ fate, reason, reasonParts, detail, approvers, grant, rule
     [el("span", { class: "mono" }, rule.text), ...notes(rule).map((note) => el("p", { class: "muted" }, note))],
     badge(...PARTS[rule.part]),
   ];
+  const objectionRow = ({ fault, argument, value }) => [FAULTS[fault], ...[argument, value].map((text) => el("span", { class: "mono" }, text))];
   return [
     notice(tone, el("strong", {}, sentence), ` ${shown(reason, reasonParts)}\n${detail}`.trimEnd()),
     fate === "held" && approvers.length > 0 && el("p", { class: "badges" }, gettext("It needs:"), approvers.map(approversNeeded)),
     grant && el("p", { class: "badges" }, badge(gettext("By a grant"), "info"), el("span", { class: "mono" }, grant)),
+    objections.length > 0 && table([gettext("Flow objects"), gettext("Argument"), gettext("Value")], objections.map(objectionRow)),
     rules.length > 0 && table([gettext("Rule"), gettext("Highest rank first"), gettext("Outcome")], rules.map(row)),
   ];
 }
@@ -89,6 +100,7 @@ export async function tryTool({ agentId, toolId, mayRun, onRun }) {
   const answer = el("div", { class: "panel", "aria-live": "polite" });
   const asUser = gettext("Explain as user (optional)");
   const username = el("input", { class: "plain-field", name: "username", autocomplete: "off", placeholder: asUser, "aria-label": asUser });
+  const conversation = trailFields();
   let busy = false;
 
   async function show(request) {
@@ -102,7 +114,7 @@ export async function tryTool({ agentId, toolId, mayRun, onRun }) {
 
   const explain = () =>
     show(async () => {
-      const call = { agentId, tool: tool.wireName, arguments: fields.value(), username: username.value.trim() || undefined };
+      const call = { agentId, tool: tool.wireName, arguments: fields.value(), username: username.value.trim() || undefined, ...conversation.value() };
       return explanation(await api("POST", "policy/explain", call));
     });
 
@@ -128,13 +140,16 @@ export async function tryTool({ agentId, toolId, mayRun, onRun }) {
       el("button", { type: "button", class: "button", onclick: explain }, gettext("Explain")),
       username,
     ),
+    conversation.element,
   );
   // Enter beside Explain must not make the real call.
-  username.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.isComposing) return;
-    event.preventDefault();
-    explain();
-  });
+  for (const input of [username, ...conversation.element.querySelectorAll("input")]) {
+    input.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || event.isComposing) return;
+      event.preventDefault();
+      explain();
+    });
+  }
   const caution = mayRun && el("p", { class: "muted" }, gettext("Run makes a real call, as you. Explain only reads the rules."));
   openDialog(tool.name, tool.description && el("p", { class: "untrusted-text", tabindex: 0 }, tool.description), form, caution, answer);
   form.querySelector("input, textarea, select, button").focus();

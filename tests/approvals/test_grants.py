@@ -13,6 +13,7 @@ from apps.approvals import grants
 from apps.approvals.models import Approval, Grant
 from apps.audit.models import CallRecord, Change
 from apps.core import loop
+from apps.flow.trail import Conversation
 from apps.gateway import snapshot, tasks
 from apps.policies.grant_kinds import GrantKind
 from apps.policies.models import Policy
@@ -156,6 +157,13 @@ def test_a_grant_that_a_newer_rule_would_make_useless_is_refused(world, api_as, 
     assert (Approval.objects.get().status, Grant.objects.exists()) == ("pending", False)
     Policy.objects.filter(pk=rule.pk).update(condition="args.amount > 100")
     assert root.post(address, body).status_code == 200
+
+
+def test_a_guardrail_for_untrusted_trails_does_not_stop_a_grant_in_a_trusted_one(world):
+    world.rule("DENY", guardrail=True, condition="trail.untrusted")
+    turn = {"call_id": uuid4(), "session_id": uuid4(), "conversation": Conversation()}
+    world.approve(world.call(**turn), term=grants.Term.HOUR)
+    assert world.call(arguments={"amount": 6}, **turn | {"call_id": uuid4()}).status == "succeeded"
 
 
 def test_a_grant_lets_no_call_run_unseen_that_a_rule_or_a_doubt_has_overtaken(world, upstream):

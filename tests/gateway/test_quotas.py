@@ -8,6 +8,7 @@ from django.db.models import F
 from apps.agents import actions as bindings
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
+from apps.flow.trail import Conversation
 from apps.policies import logged_calls, quota_ledger
 from apps.policies.models import Charge, Ledger, Policy
 from tests.gateway.upstream import text_result
@@ -135,6 +136,17 @@ def test_a_new_total_shows_an_operator_only_their_own_earlier_arguments(world, m
     assert quota_ledger.left(rules[2]) == 4880
 
 
+def test_a_quota_counts_a_logged_call_by_its_trail_and_in_a_session_whatever_that_was(world):
+    world.add_tool("browse", read_only=True, labels=["web"])
+    condition = "has(trail.labels) && 'web' in trail.labels && args.amount < 1000"
+    live = limit(world, condition=condition)
+    pay(world, 1)
+    world.call("browse", {})
+    pay(world, 20, 4000)
+    pay(world, 300, 2000, session_id=uuid4(), conversation=Conversation())
+    assert [quota_ledger.left(rule) for rule in (live, limit(world, condition=condition))] == [4980, 4680]
+
+
 def test_a_call_past_an_approval_quota_is_held_and_counts_once_it_runs(world):
     asking, ceiling = limit(world, "APPROVAL"), limit(world, quota={"max": 9000})
     first, second = (world.call("pay", {"amount": amount}) for amount in (6000, 7000))
@@ -161,6 +173,7 @@ def test_rest_makes_a_quota_a_guardrail_and_shows_what_is_left(world, api_as, ma
         "window": [{"window": "1 day"}, {"window": "0h"}, {"window": "367d"}, {"window": None}],
         "per": [{"per": "team"}, {"per": ["user"]}],
         "sum": [{"sum": 5}, {"total": "args.amount"}],
+        "cannot read the trail": [{"sum": "size(trail.labels)"}],
     }
     for says, changes in mistakes.items():
         for change in changes:

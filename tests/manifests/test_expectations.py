@@ -32,7 +32,7 @@ def test_explain_gives_each_test_the_same_fate(transactional_db, make_user, api_
 
     synchronise()
     apply(text, {"BOX_URL": "http://127.0.0.1:1/mcp", "BOX_TOKEN": "t"})
-    names = ["read", "write", "wipe", "broken", "get.page", "unlisted"]
+    names = ["read", "write", "wipe", "broken", "get.page", "send", "unlisted"]
     for server in McpServer.objects.filter(code__in=["box", "closed"]):
         listed = [{"name": name, "inputSchema": {"type": "object"}} for name in names]
         findings.record(findings.Findings(ServerTarget.of(server), tools=listed))
@@ -42,8 +42,18 @@ def test_explain_gives_each_test_the_same_fate(transactional_db, make_user, api_
         if test.groups:
             make_user(test.user).groups.set(Group.objects.filter(name__in=test.groups))
         call = {"tool": test.tool, "arguments": test.arguments, "username": test.user}
+        call |= {"trail": test.trail.model_dump(), "message": test.message}
         explained = api.post("/api/policy/explain", call | {"agentId": Agent.objects.get(code=test.agent).pk}).json()
         assert explained.get("fate") == finding.fate, (test, explained)
+
+
+def test_a_test_that_flow_holds_says_for_which_values():
+    send = "agent: clerk, tool: box__send, message: Tell Bob"
+    assert check(f"{send}, arguments: {{to: [Bob, Eve], text: 'See https://x.example/a'}}").reasons[1:] == [
+        "Flow objects: nobody vouches for the target 'Eve' in 'to'.",
+        "Flow objects: nobody vouches for the link 'https://x.example/a' in 'text'.",
+    ]
+    assert check(send).reasons[1:] == ["Flow objects to the whole call: no_target."]
 
 
 def test_a_test_can_set_the_time_and_what_is_spent():
@@ -68,6 +78,7 @@ def test_a_test_can_set_the_time_and_what_is_spent():
         ("groups: [sales], ", "groups: [Sales], ", "tests[5].groups[0]: There is no “Sales”"),
         ("groups: [sales], ", "group: [sales], ", "tests[5].group: There is no such key. Did you mean groups?"),
         ("user: sam", "spent: {small: 1}", "tests[5].spent.small: There is no “small” among the rules with a quota"),
+        ("labels: [Web]", "labels: [webs]", "tests[23].trail.labels: There is no “webs” among the tools' labels. Did"),
         ("user: sam", "now: noon", "tests[5].now: Give a time"),
         ("{server: box", "{server: bx", "rules.no-writing.server: There is no “bx”"),
         ("effect: DENY, guardrail", "effect: ALLOW, guardrail", "rules.never-destroy.guardrail: Only a rule that"),
@@ -107,6 +118,6 @@ def test_the_command_needs_and_creates_nothing_and_names_the_deciding_rule(tmp_p
     failed = run(text.replace("box__wipe, expect: denied", "box__wipe, expect: runs"))
     assert (failed.returncode, failed.stderr) == (1, "")
     assert "expected runs, got denied\n    rules.never-destroy: DENY *" in failed.stdout
-    assert failed.stdout.endswith("19 passed, 1 failed.\n")
+    assert failed.stdout.endswith("23 passed, 1 failed.\n")
     assert run("version: 1\ntest: []").returncode == 2
     assert not list(tmp_path.iterdir())

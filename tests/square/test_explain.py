@@ -35,6 +35,25 @@ def test_explain_names_the_winner_and_the_rules_it_beat_and_records_nothing(api,
     assert not CallRecord.objects.exists()
 
 
+def test_explain_says_what_flow_objects_to_in_the_conversation_that_it_is_given(api, sample):
+    actions.set_servers(sample, [make_server("mail", "send")])
+    Tool.objects.filter(name="send").update(flow={"targets": ["to"]})
+    allow = Policy.objects.create(tool_name="*", effect="ALLOW", condition="tool.guarded && !('hr' in trail.labels)")
+    mail = {"to": ["bob@corp.example", "eve@other.example"]}
+    held = explain(api, sample, "send", mail, message="Write to bob@corp.example.")
+    assert (held["fate"], held["effect"], held["policyId"]) == ("held", "APPROVAL", allow.pk)
+    assert held["objections"] == [{"fault": "target", "argument": "to", "value": "eve@other.example"}]
+    real = api.post(f"/api/agent/{sample.pk}/call", {"tool": "mail__send", "arguments": mail}).json()
+    assert (real["status"], real["reason"]) == ("pending_approval", held["reason"])
+
+    assert explain(api, sample, "send", mail, trail={"untrusted": False})["fate"] == "runs"
+    labelled = explain(api, sample, "send", mail, trail={"untrusted": False, "labels": ["HR"]})
+    assert (labelled["fate"], labelled["objections"], labelled["rules"][0]["part"]) == ("held", [], "unmatched")
+    for wrong in ({"labels": ["two words"]}, {"trusted": True}, []):
+        call = {"agentId": sample.pk, "tool": "send", "trail": wrong}
+        assert list(api.post("/api/policy/explain", call).json()) == ["trail"]
+
+
 def test_explain_and_assembly_agree_with_what_the_gateway_then_does(api, sample):
     def check(name, arguments, fate, effect):
         answer = explain(api, sample, name, arguments)

@@ -61,6 +61,11 @@ def test_the_square_binds_at_once_and_tries_a_call_through_the_gateway(site, pag
     dialog.get_by_label("amount").fill("4321")
     dialog.get_by_role("button", name="Explain").click()
     expect(dialog).to_contain_text("would wait for approval")
+    dialog.get_by_label("order_id").fill("www.other.example")
+    dialog.get_by_text("The conversation that Explain assumes").click()
+    dialog.get_by_label("Labels of the tools").press("Enter")
+    expect(dialog).to_contain_text("A link that nobody vouches for")
+    dialog.get_by_label("order_id").fill("PO-1001")
     dialog.get_by_role("button", name="Run").click()
     approval = dialog.get_by_role("link", name="Open the approval").get_attribute("href").split("#")[1]
     assert site.api.post(f"/api/approval/{approval}/approve", json={}).status_code == 200

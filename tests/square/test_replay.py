@@ -1,5 +1,6 @@
 import json
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from django.utils import timezone
@@ -7,6 +8,7 @@ from django.utils import timezone
 from apps.approvals.models import Grant
 from apps.audit.models import CallRecord
 from apps.policies.models import Policy
+from apps.servers.models import Tool
 from apps.square import replay
 from tests.agents.support import tool
 
@@ -166,6 +168,48 @@ def test_replay_counts_failing_conditions_and_changes_in_the_number_of_approvers
     assert report["samples"][0]["after"]["approvers"] == [{"groupId": None, "count": 2}]
     never_reached = denial(sample, "args.amount > 4000") | {"quota": {"max": 9, "window": "1h"}}
     assert run(auditor, never_reached)["failed"] == 1
+
+
+def test_replay_rebuilds_each_trail_from_the_log_with_todays_labels(auditor, sample, log):
+    Tool.objects.filter(name="math_add").update(labels=["web"], flow={"trustedFields": ["*"]})
+    start, session, calm = timezone.now().replace(minute=0) - timedelta(days=2), uuid4(), uuid4()
+
+    def call(hours, name="pay_supplier", **fields):
+        at = start + timedelta(hours=hours)
+        return log(1, tool_id=tool(name).pk, tool_name=name, created_at=at, finished_at=at, **fields).pk
+
+    def denied(condition, **change):
+        report = run(auditor, denial(sample, condition), **change)
+        return sorted(found["callLogId"] for found in report["samples"]), report["estimated"]
+
+    for hours in (0.2, 0.5, 0.9):
+        call(hours, "math_add", key_id=1)
+    call(0, "math_add", session_id=session)
+    call(0, "math_add", session_id=calm, status="denied")
+    after_web = [call(0.3, key_id=1), call(12.8, key_id=1), call(20, session_id=session), call(21, session_id=session)]
+    outside = [call(0.1, key_id=1), call(13, key_id=1), call(1, key_id=2), call(1, key_id=1, caller_id=9)]
+    first = call(1, session_id=calm)
+    assert denied("'web' in trail.labels") == (after_web, 3)
+    assert denied("'web' in trail.labels", since=start + timedelta(hours=12)) == (after_web[1:], 2)
+    assert denied("!trail.untrusted") == ([after_web[2], first], 3)
+    assert denied("tool.guarded") == ([*after_web, *outside, first], 0)
+
+
+def test_replay_leaves_held_what_flow_objected_to_and_says_that_it_checks_no_targets(auditor, sample, log):
+    pay, guarded = tool("pay_supplier"), {"toolName": "*", "effect": "ALLOW", "condition": "tool.guarded"}
+    sample.policies.all().delete()
+    held = log(1, tool_id=pay.pk, status="rejected", effect="APPROVAL", objections='[{"fault": "link"}]')
+    asked = log(1, tool_id=pay.pk, effect="APPROVAL")
+    report = run(auditor, guarded)
+    assert ([found["callLogId"] for found in report["samples"]], report["flowMayHold"]) == ([asked.pk], 1)
+    saved = Policy.objects.create(tool_name="*", effect="ALLOW", condition="tool.guarded")
+    assert run(auditor, guarded, remove=[saved.pk])["changed"] == 0
+    oldest = run(auditor, denial(sample))["samples"][-1]
+    assert (oldest["callLogId"], oldest["before"]["effect"], oldest["before"]["heldByFlow"]) == (
+        held.pk,
+        "APPROVAL",
+        True,
+    )
 
 
 def test_replay_knows_which_holds_a_grant_answers(auditor, sample, log):

@@ -53,6 +53,8 @@ def _findings(source: str, around: Surroundings, wanted: Kind) -> Iterator[Findi
         yield Finding(f"{_syntax_error(source, str(error))} {_syntax_hint(source)}")
         return
     yield from inference.findings
+    if wanted is Kind.NUMBER and any(node.is_variable("trail") for node in tree.walk()):
+        yield Finding(_("A sum cannot read the trail, which the call log does not keep. Test it in the condition."))
     if not inference.result.shape.may_be(wanted):
         text = _("%(value)s is %(kind)s, and a quota adds up numbers. Write one, such as args.amount or size(args.to).")
         yield Finding(not_truth(inference.result) if wanted is Kind.TRUTH else text % inference.result.named)

@@ -113,9 +113,7 @@ class Inference:
                 "Test has(%(name)s) first."
             )
             self.findings.append(Finding(text % {"name": _path(node)}, refuses=False))
-        elif (
-            shape is FACTS["tool"] and name == "guarded" and {each.is_guarded for each in self.around.tools} == {False}
-        ):
+        elif shape is FACTS["tool"] and name == "guarded" and self.around.lacks_guarded_tools:
             text = _("No tool that this rule covers is guarded. A tool is guarded once its flow lists its targets.")
             self.findings.append(Finding(text, refuses=False))
         return shape.field_named(name)

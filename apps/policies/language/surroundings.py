@@ -55,6 +55,10 @@ class Surroundings:
     agents: Mapping[str, str] | None = None
     labels: Collection[str] | None = None
 
+    @property
+    def lacks_guarded_tools(self) -> bool:
+        return bool(self.tools) and not any(tool.is_guarded for tool in self.tools)
+
     def findings(self, meaning: Enum, name: str) -> Iterator[Finding]:
         """About a text that is compared with something of this meaning."""
         match meaning:

@@ -17,6 +17,10 @@ class ToolQuerySet(models.QuerySet["Tool"]):
         """Those that any of these tools has."""
         return sorted({label for labels in self.values_list("labels", flat=True).distinct() for label in labels})
 
+    def labelled(self) -> "ToolQuerySet":
+        """Those that have labels or a flow, without their definitions."""
+        return self.exclude(labels=[], flow__isnull=True).only("labels", "flow", "flow_is_stale", "state")
+
 
 class Tool(Timestamped):
     """The definition fields hold the accepted text, which is what models see."""

@@ -11,7 +11,8 @@ servers:
       read: {readOnly: true}
       wipe: {labels: [Destructive]}
       broken: {enabled: false}
-      get.page: {readOnly: true}
+      get.page: {readOnly: true, labels: [web]}
+      send: {flow: {targets: [to]}}
   closed: {name: Closed, transport: sse, endpoint: "${BOX_URL}", enabled: false}
 
 skills:
@@ -42,6 +43,8 @@ rules:
   but-reader: {agent: reader, toolName: write, effect: ALLOW, condition: args.size < 10}
   tidy: {agent: clerk, toolName: wipe, effect: ALLOW}
   never-destroy: {toolName: "*", effect: DENY, guardrail: true, condition: '"destructive" in tool.labels'}
+  guarded: {server: box, toolName: "*", effect: ALLOW, condition: tool.guarded}
+  after-web: {toolName: send, effect: DENY, condition: '"web" in trail.labels'}
   unused: {toolName: read, effect: DENY, enabled: false}
   long-ago: {toolName: math_add, effect: DENY, condition: now.getFullYear() < 2000}
 
@@ -71,3 +74,7 @@ tests:
   - {agent: reader, tool: box__write, name: A condition that fails never allows, expect: denied}
   - {agent: reader, tool: box__unlisted, expect: denied}
   - {agent: offline, tool: box__read, expect: denied}
+  - {agent: clerk, tool: box__send, arguments: {to: bob@corp.example}, expect: held}
+  - {agent: clerk, tool: box__send, arguments: {to: bob@corp.example}, message: Tell bob@corp.example., expect: runs}
+  - {agent: clerk, tool: box__send, arguments: {to: bob@corp.example}, trail: {untrusted: false}, expect: runs}
+  - {agent: clerk, tool: box__send, arguments: {to: bob@corp.example}, trail: {labels: [Web]}, expect: denied}
