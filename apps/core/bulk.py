@@ -22,6 +22,7 @@ BYTES_PER_VALUE = 64
 MAX_REST_SECONDS = 0.25
 # The most rest that quiet spells can stand in for.
 MAX_SAVED_SECONDS = 0.05
+SLICE_SECONDS = 0.005
 
 _under_way: deque[asyncio.Future[None]] = deque()
 # In the order in which the owners are served.
@@ -53,6 +54,18 @@ async def admit(owner: Hashable) -> None:
 async def pace() -> None:
     """Wait for a turn to do a further step with a large message. These go first, since they end by freeing it."""
     await _take_turn(_under_way)
+
+
+class Pacer:
+    """For work in many small steps, whose number nobody knows ahead. Each slice after the first takes a turn."""
+
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+
+    async def step(self) -> None:
+        if time.monotonic() - self._began > SLICE_SECONDS:
+            await pace()
+            self._began = time.monotonic()
 
 
 @contextmanager

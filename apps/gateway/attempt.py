@@ -1,4 +1,4 @@
-"""The last three steps: record, execute, finish. Whatever happens in between, the record says what is known."""
+"""The last steps: record, execute, filter, finish. Whatever happens in between, the record says what is known."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from django.utils import timezone
 from apps.audit.endings import Ending, Status
 from apps.core import bulk, loop
 from apps.core.wordings import Reason
-from apps.gateway import database, flow, outcomes, receipts, refusals, snapshot, stored, writer
+from apps.gateway import database, filtering, flow, outcomes, receipts, refusals, snapshot, stored, writer
 from apps.gateway.call import Call, Refusal
 from apps.gateway.context import Outcome
 from apps.gateway.passage import Overtaken, Passage, Stale
@@ -107,8 +107,12 @@ class Attempt:
             return Ending(Status.FAILED, Why.TOOL_REPORTED_ERROR(), result)
         return Ending(Status.SUCCEEDED, "", result)
 
-    async def finish(self, ending: Ending) -> Outcome:
+    async def filter(self, ending: Ending) -> Ending:
         self._ending = ending
+        self._ending = await filtering.masked(self.call, ending)
+        return self._ending
+
+    async def finish(self, ending: Ending) -> Outcome:
         if bulk.is_large(ending.result):
             await bulk.pace()
         draft = self.start.ended(ending)
@@ -173,7 +177,7 @@ class Attempt:
         if record.id is None:
             return
         if self._ending:
-            await self.finish(self._ending)
+            await self.finish(await self.filter(self._ending))
         elif not (handed_over and (self.sent or self.tool.read_only)):
             reason = Why.CALL_CANCELLED() if self.sent else Why.CALL_STOPPED_UNSENT()
             await self.finish(Ending.interrupted(reason, harmless=self._is_harmless))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from apps.core.results import Result
-from apps.gateway import database
+from apps.gateway import database, filtering
 from apps.servers import tool_call
 from apps.servers.models import McpServer
 from apps.servers.target import ServerTarget
@@ -73,7 +73,7 @@ class ServerExecutor:
             user_id=context.user_id,
             scope=str(context.session_id or f"user {context.user_id} key {context.key_id}"),
             traceparent=call.passage.traceparent,
-            on_progress=context.on_progress,
+            on_progress=filtering.progress_of(call),
             hops=context.hops + 1,
             on_sending=sending,
         )

@@ -1,6 +1,6 @@
 """The one door. Every call, from any route, takes these steps, and each is a module that can be read alone.
 
-admit → decide → validate → flow → hold → record → execute → finish
+admit → decide → validate → flow → hold → record → execute → filter → finish
 """
 
 from uuid import UUID
@@ -58,6 +58,7 @@ async def _take_steps(config: Snapshot, passage: Passage) -> Outcome | None:
         if not passage.runs:
             return None
         ending = await attempt.execute(judge)
+        ending = await attempt.filter(ending)
         return await attempt.finish(ending)
 
 

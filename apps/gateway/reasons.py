@@ -15,6 +15,7 @@ class Why(Wordings):
     SCHEMA_UNUSABLE = gettext_noop("The tool's input schema is malformed or refers outside itself (%(error)s).")
     SCHEMA_TOO_SLOW = gettext_noop("Checking the arguments against the tool's schema took too long.")
     ARGUMENTS_DO_NOT_FIT = gettext_noop("The arguments do not fit the tool's schema.")
+    ARGUMENTS_HOLD_MARKER = gettext_noop("The arguments hold the marker of a masked value, not the value itself.")
     TOO_MUCH_HELD = gettext_noop("The caller has sent too much data for approval in the last hour.")
 
     DATABASE_TOO_LATE = gettext_noop("The database did not answer in time, so the call was not sent.")

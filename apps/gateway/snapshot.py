@@ -25,6 +25,7 @@ from apps.core.wordings import Reason
 from apps.gateway import database
 from apps.gateway.executors import Executor, executor_for
 from apps.gateway.grant_index import GrantIndex
+from apps.masking.masker import Masker
 from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.policies.rules import Rule, rules_for
@@ -107,7 +108,7 @@ class AgentEntry:
     group_ids: frozenset[int]
     knowledge_base_ids: frozenset[int]
     bindings: Bindings
-    mask: frozenset[str]
+    masker: Masker | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +134,8 @@ class Snapshot:
     # These two are worked out from the rest as they are needed, by (agent, tool) and by (agent, person).
     _covering: dict[tuple[int, int], tuple[Rule, ...]] = field(default_factory=dict)
     offered: dict[tuple[int, int], list[ToolEntry]] = field(default_factory=dict)
+    # And so is each tool as it is offered to agents that mask, by its id.
+    loosened: dict[tuple[int, Masker], ToolEntry] = field(default_factory=dict)
     # And so is what apps.square shows of each agent.
     inventories: dict[int, Any] = field(default_factory=dict)
 
@@ -247,7 +250,7 @@ def _read_agents() -> dict[int, AgentEntry]:
     bindings = ServerBinding.objects.by_agent()
     agents = Agent.objects.values_list("pk", "code", "name", "mcp_enabled", "calls_per_minute", "workspace_id", "mask")
     return {
-        pk: AgentEntry(pk, code, name, mcp, limit, workspace, groups[pk], bases[pk], bindings[pk], frozenset(mask))
+        pk: AgentEntry(pk, code, name, mcp, limit, workspace, groups[pk], bases[pk], bindings[pk], Masker.of(mask))
         for pk, code, name, mcp, limit, workspace, mask in agents
     }
 

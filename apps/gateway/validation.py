@@ -1,12 +1,21 @@
-"""The third step: whether the arguments fit the tool's schema. Nobody is asked to approve a call that does not."""
+"""The third step: whether the arguments are fit to be sent. Nobody is asked to approve them otherwise."""
 
 from apps.audit.endings import Status
 from apps.core import schemas
 from apps.gateway.call import Call, Refusal
 from apps.gateway.reasons import Why
+from apps.masking import markers
+
+MARKER_ADVICE = (
+    "Interlock put {marker} in the place of a value that you may not see, and sending it on would lose that value. "
+    "Change only the parts that hold no marker, or ask the user to do this."
+)
 
 
 def validate(call: Call, seconds: float) -> Refusal | None:
+    # Whatever this agent masks: the marker may have come from another, or from before its mask was changed.
+    if marker := markers.first_in(call.arguments.encoded):
+        return Refusal(Status.INVALID, Why.ARGUMENTS_HOLD_MARKER(), MARKER_ADVICE.format(marker=marker))
     try:
         problems = call.admitted.tool.schema.problems(call.arguments.value, seconds=seconds)
     except schemas.UnusableSchema as error:

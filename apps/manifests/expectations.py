@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from apps.accounts.reach import Reach
 from apps.agents.reasons import Why
+from apps.core import jsontext
 from apps.core.schemas import Schema
 from apps.flow import checker
 from apps.flow.objections import Objection
@@ -14,6 +15,7 @@ from apps.flow.trail import Trail
 from apps.manifests import format
 from apps.manifests.errors import Invalid, Place, Problem
 from apps.manifests.stand_ins import StandIns, find
+from apps.masking import markers
 from apps.policies import rules
 from apps.policies.explain import trace
 from apps.policies.quotas import exact
@@ -84,6 +86,8 @@ def _judge(
     caller = test.user, sorted(set(test.groups))
     facts = rules.Facts(test.arguments, *caller, test.agent, tool, test.now or timezone.now(), trail, spent)
     decision = rules.decide(covering, facts)
+    if decision.effect != rules.DENY and markers.first_in(jsontext.encode(test.arguments)):
+        return "invalid", ["The arguments hold the marker of a masked value."]
     if decision.effect != rules.DENY and (
         misfits := Schema(tool.input_schema).problems(test.arguments, seconds=SCHEMA_SECONDS)
     ):

@@ -1,0 +1,53 @@
+"""The step between execute and finish: what the agent masks is taken out of all that the tool has said."""
+
+import logging
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from apps.audit.endings import Ending, Status
+from apps.core.results import Result, text_result
+from apps.gateway.context import ProgressCallback
+
+if TYPE_CHECKING:
+    from apps.gateway.call import Call
+
+logger = logging.getLogger(__name__)
+
+WITHHELD = "Interlock could not mask the tool's answer, so it is withheld. The call's status is: {status}."
+
+
+async def masked(call: "Call", ending: Ending) -> Ending:
+    if not (masker := call.admitted.agent.masker):
+        return ending
+    try:
+        result = await masker.masked(ending.result)
+        reason = ending.reason and await masker.masked(ending.reason)
+    except Exception as error:
+        # Not its message, which may quote the result.
+        logger.error("The result of call %s could not be masked: %s", call.id, type(error).__name__)
+        notice = text_result(WITHHELD.format(status=ending.status), is_error=ending.status != Status.SUCCEEDED)
+        return replace(ending, result=notice)
+    if result is ending.result and reason is ending.reason:
+        return ending
+    _keep_files(ending.result, result)
+    return replace(ending, reason=reason, result=result)
+
+
+def progress_of(call: "Call") -> ProgressCallback | None:
+    report, masker = call.context.on_progress, call.admitted.agent.masker
+    if not (report and masker):
+        return report
+
+    async def report_masked(progress: float, total: float | None, message: str | None) -> None:
+        await report(progress, total, await masker.masked(message))
+
+    return report_masked
+
+
+def _keep_files(original: Result, result: Result) -> None:
+    """What looks like a key in an image's base64 is chance, and a marker would ruin the image."""
+    for before, block in zip(original["content"], result["content"], strict=True):
+        if "data" in before:
+            block["data"] = before["data"]
+        elif "blob" in before.get("resource", ()):
+            block["resource"]["blob"] = before["resource"]["blob"]
