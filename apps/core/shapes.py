@@ -73,6 +73,9 @@ class Shape:
     keys: Parts = ()
     required: frozenset[str] = frozenset()
     others: Others = Others.WELCOME
+    # The schema's own words, which constrain nothing.
+    format: str = ""
+    description: str = ""
     # What a text is the name of.
     meaning: Enum | None = None
     # The places in the condition from which it can come unchanged.
@@ -146,6 +149,8 @@ def either(choices: Iterable[Shape]) -> Shape:
         keys=tuple(key for shape in objects for key in shape.keys or (ANY,)),
         required=frozenset.intersection(*(shape.required for shape in objects)) if objects else frozenset(),
         others=max((shape.others for shape in objects), default=Others.WELCOME),
+        format=max(shape.format for shape in shapes),
+        description=max(shape.description for shape in shapes),
         meaning=shapes[0].meaning if len({shape.meaning for shape in shapes}) == 1 else None,
         literals=frozenset().union(*(shape.literals for shape in shapes)),
         is_argument=any(shape.is_argument for shape in shapes),
@@ -175,6 +180,8 @@ def _both(one: Shape, other: Shape) -> Shape:
         items=one.items or other.items,
         required=one.required | other.required,
         others=max(listing, default=Others.WELCOME),
+        format=one.format or other.format,
+        description=one.description or other.description,
     )
 
 
@@ -222,6 +229,8 @@ def _own(schema: dict[str, Any], root: Any) -> Shape:
         items=(Subschema(schema["items"], root),) if has_items else (),
         required=frozenset(required),
         others=others,
+        format=_keyword(schema, "format", str),
+        description=_keyword(schema, "description", str),
     )
 
 

@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
 
@@ -17,12 +17,13 @@ MAX_VISITS = 500
 MAX_LISTED = 12
 
 
-@dataclass(frozen=True, slots=True)
-class Leaf:
+class Leaf(NamedTuple):
     """A place that holds values, and no fields that the schema names."""
 
     path: str
     shape: Shape
+    # Wherever the object that holds it is given.
+    is_required: bool = False
 
 
 def leaves(schema: Any) -> list[Leaf]:
@@ -37,14 +38,14 @@ def leaves(schema: Any) -> list[Leaf]:
             found.append(place)
             continue
         for name in list(place.shape.fields)[: MAX_VISITS - len(waiting)]:
-            if is_plain_name(name) and is_path(path := f"{place.path}.{name}" if place.path else name):
-                waiting.append(Leaf(path, _past_lists(place.shape.field_named(name))))
+            if _is_plain_name(name) and is_path(path := f"{place.path}.{name}" if place.path else name):
+                waiting.append(Leaf(path, _past_lists(place.shape.field_named(name)), name in place.shape.required))
     return found
 
 
-def is_plain_name(name: str) -> bool:
-    """It can be one step of a path, in a list of paths."""
-    return name == name.strip() != EVERYTHING and not {*name} & {*".,"}
+def _is_plain_name(name: str) -> bool:
+    """It can be one step of a path."""
+    return name == name.strip() != EVERYTHING and "." not in name
 
 
 def mistakes(paths: Iterable[str], schema: Any) -> Iterator[str]:
@@ -81,4 +82,4 @@ def _past_lists(shape: Shape) -> Shape:
         if not shape.may_be(Kind.LIST) or (shape.fields and not shape.items):
             break
         shape = shape.item
-    return either(choices)
+    return replace(either(choices), description=choices[0].description)

@@ -64,7 +64,7 @@ def normalised(given: Any) -> dict[str, Any] | None:
 
 
 def is_path(text: str) -> bool:
-    return len(text) <= MAX_PATH_LENGTH and text.isprintable() and "" not in text.split(".") and "[" not in text
+    return len(text) <= MAX_PATH_LENGTH and text.isprintable() and "" not in text.split(".") and not {*"[,"} & {*text}
 
 
 def _paths(key: str, given: Any) -> list[str]:

@@ -11,7 +11,8 @@ from apps.core.rest.viewsets import ViewSet
 from apps.flow.trail import Conversation, Trail
 from apps.gateway import snapshot
 from apps.policies.models import Policy
-from apps.square import explanation, replay, serializers, tool_pages
+from apps.servers.models import McpServer
+from apps.square import explanation, flow_review, replay, serializers, tool_pages
 from apps.square.assembly import Assembly
 from apps.square.replay_serializers import ReplayChangeSerializer, ReplaySerializer
 
@@ -44,6 +45,21 @@ class AgentOutlookViewSet(ViewSet):
         config = snapshot_with(agent)
         found = tool_pages.browse(config, config.agents[agent.pk], **query.validated_data)
         return Response(serializers.SquareSerializer(found).data)
+
+
+class ServerFlowViewSet(ViewSet):
+    queryset = McpServer.objects.all()
+    filter_backends = []
+    pagination_class = None
+
+    @extend_schema(responses=serializers.FlowProposalSerializer(many=True))
+    @action(detail=True, url_path="flow-proposals")
+    def flow_proposals(self, request: Request, pk: str) -> Response:
+        """A `flow` for each active tool, from its schemas, hints and recorded results. Saves nothing."""
+        tools = list(flow_review.reviewable(self.get_object()))
+        proposals = flow_review.proposals(tools)
+        rows = [{"tool_id": tool.pk, "name": tool.name, "proposal": proposals[tool.pk]} for tool in tools]
+        return Response(serializers.FlowProposalSerializer(rows, many=True).data)
 
 
 class WhatIfViewSet(ViewSet):

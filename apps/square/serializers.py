@@ -1,6 +1,7 @@
 from rest_framework import serializers
 
 from apps.accounts.models import User
+from apps.agents.flow_serializers import FlowField
 from apps.agents.models import Agent
 from apps.agents.tool_api import ToolStatsSerializer
 from apps.core.rest.json_formats import MAX_PAGE_SIZE
@@ -60,6 +61,19 @@ class SquareServerSerializer(Serializer):
     tool_count = serializers.IntegerField()
     bound_count = serializers.IntegerField()
     match_count = serializers.IntegerField()
+
+
+class FlowProposalSerializer(Serializer):
+    tool_id = serializers.IntegerField()
+    name = serializers.CharField()
+    flow = FlowField(source="proposal.flow", allow_null=True, help_text="In force only once it is saved on the tool.")
+    reasons = serializers.ListField(child=serializers.CharField(), source="proposal.reasons")
+    arguments = serializers.ListField(
+        child=serializers.CharField(), source="proposal.arguments", help_text="The paths that could be targets."
+    )
+    result_fields = serializers.ListField(
+        child=serializers.CharField(), source="proposal.fields", help_text="The known paths of its results."
+    )
 
 
 class NamedSerializer(Serializer):

@@ -3,10 +3,11 @@ from django.urls import path
 
 from apps.core.rest.viewsets import Router
 from apps.square import pages
-from apps.square.api import AgentOutlookViewSet, WhatIfViewSet
+from apps.square.api import AgentOutlookViewSet, ServerFlowViewSet, WhatIfViewSet
 
 router = Router()
 router.register("agent", AgentOutlookViewSet, basename="api-agent-outlook")
+router.register("mcp-server", ServerFlowViewSet, basename="api-server-flow")
 router.register("policy", WhatIfViewSet, basename="api-policy-what-if")
 
 urlpatterns = [
