@@ -8,6 +8,7 @@ MAIN_TABLE = [
     "rest",
     "call_shapes",
     "quotas",
+    "flow",
     "large_installation",
     "many_tools",
     "first_token",

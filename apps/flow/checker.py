@@ -3,11 +3,13 @@
 from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
-from apps.flow import paths, values
+from apps.flow import links, paths, values
 from apps.flow.objections import Fault, Objection
 from apps.servers.tool_flow import Flow, Voucher
 
 MAX_DOUBTS = 500
+# With those that are there more than once.
+MAX_MENTIONS = 10_000
 
 
 def doubts(flow: Flow, arguments: dict[str, Any]) -> list[Objection]:
@@ -17,9 +19,9 @@ def doubts(flow: Flow, arguments: dict[str, Any]) -> list[Objection]:
     if flow.is_stale or flow.vouched_by is Voucher.NOBODY:
         return [Objection(Fault.STALE if flow.is_stale else Fault.NOBODY)]
     found: dict[str, Objection] = {}
-    for doubt in _each_doubt(flow, arguments):
+    for number, doubt in enumerate(_each_doubt(flow, arguments), 1):
         found.setdefault(doubt.value, doubt)
-        if len(found) > MAX_DOUBTS:
+        if len(found) > MAX_DOUBTS or number > MAX_MENTIONS:
             return [Objection(Fault.TOO_MANY)]
     return list(found.values())
 
@@ -44,6 +46,9 @@ def _each_doubt(flow: Flow, arguments: dict[str, Any]) -> Iterator[Objection]:
                 yield from (Objection(Fault.TARGET, leaf.path, each) for each in values.targets_in(leaf.text))
     if flow.targets and not targets:
         yield Objection(Fault.NO_TARGET)
-    for leaf in paths.leaves(arguments):
-        if leaf.text not in targets:
-            yield from (Objection(Fault.LINK, leaf.path, link) for link in values.links_in(leaf.text))
+    others = [leaf for leaf in paths.leaves(arguments) if leaf.text not in targets]
+    # One search of everything is many times quicker than one of each value, and most calls have no link.
+    if any(links.links_in("
+".join(leaf.text for leaf in others))):
+        for leaf in others:
+            yield from (Objection(Fault.LINK, leaf.path, link) for link in links.links_in(leaf.text))

@@ -26,7 +26,7 @@ def leaves(value: Any, path: str = "") -> Iterator[Leaf]:
         for item in value:
             yield from leaves(item, path)
     elif value is not None and value != "":
-        yield Leaf(path, value if isinstance(value, str) else jsontext.canonical(value))
+        yield Leaf(path, str(value) if isinstance(value, str) or type(value) is int else jsontext.canonical(value))
 
 
 def under(value: Any, wanted: str, *, broadly: bool = False, path: str = "") -> Iterator[Leaf]:

@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
 
 import regex
 from django.utils.functional import cached_property
+
+from apps.flow.links import ENDINGS, links_in
 
 # A number with fewer digits, or a word with fewer letters, is in too many sentences by chance.
 LONG_NUMBER_DIGITS = 6
@@ -15,38 +16,17 @@ MAX_OCCURRENCES = 200
 
 # Scripts that are written without spaces end a word of any other.
 _LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]]"
-# Without a scheme, `www.` or a path, only these endings tell a host from a file's name or a line of code.
-_ENDINGS = (
-    "com|org|net|edu|gov|info|biz|io|co|ai|dev|app|xyz|top|site|online|shop|club|live|cloud|example|test|invalid"
-    "|au|br|ca|ch|cn|de|eu|fr|hk|jp|kr|ly|me|nl|nz|ru|se|sg|tk|tv|tw|ua|uk|us|za"
-)
-_LABELS = rf"(?:[{_LETTER}-]++\.)+"
-_LINK = regex.compile(
-    rf"""(?:
-        (?<![a-z0-9+]) [a-z0-9+]*+:// | (?:https?:|mailto:|www\.)(?=[^\s.]) | //{_LABELS}\w
-        | (?<![{_LETTER}/-]|{_LETTER}\.) (?:
-            {_LABELS} \p{{L}}{{2,}}+ (?::\d++)? [/?] [^\s.,;:!)"']
-            | (?<!@) {_LABELS} (?:{_ENDINGS}) (?![a-z0-9@(-]|\.\w)
-        )
-    ) (?:(?!\]\()[^\s<>"`])*+""",
-    regex.V1 | regex.IGNORECASE | regex.VERBOSE,
-)
-_PUNCTUATION = ".,;:!?)]}'*_\u2019\u201d\u3002\uff0c\uff09\uff01\uff1f"
 _JOINED_BEFORE = regex.compile(rf"(?<={_LETTER}[@#=?&']?|[./\\+~%-])", regex.V1)
 _JOINED_AFTER = regex.compile(rf"[./\\+~%@#=?&:-]{{0,3}}{_LETTER}", regex.V1)
 
 _WEB = re.compile(r"(?P<scheme>https?://)?(?P<host>[a-z0-9.-]+)(?P<rest>[:/?#]\S*)?", re.ASCII | re.IGNORECASE)
-_PLAINLY_A_HOST = re.compile(rf"www\..+|.+\.(?:{_ENDINGS})")
+_PLAINLY_A_HOST = re.compile(rf"www\..+|.+\.(?:{ENDINGS})")
 _MAIL = r"[\w.+'-]++@[a-z0-9.-]++"
 _MAIL_ADDRESS = re.compile(rf"(?:mailto:)?({_MAIL})", re.ASCII | re.IGNORECASE)
 _MAIL_ADDRESSES = re.compile(rf"{_MAIL}(?: *+[,;] *+{_MAIL})++", re.ASCII | re.IGNORECASE)
 _IBAN = re.compile(r"[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]){11,30}")
 _WORDS = re.compile(r"#?([a-z][a-z _-]*)", re.ASCII | re.IGNORECASE)
 _NUMBER = re.compile(r"[\d\W_]*")
-
-
-def links_in(text: str) -> Iterator[str]:
-    return (found[0].rstrip(_PUNCTUATION) for found in _LINK.finditer(text, concurrent=len(text) > 10_000))
 
 
 def targets_in(text: str) -> list[str]:

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.flow import checker, values, vouching
+from apps.flow import checker, links, values, vouching
 from apps.flow.objections import Fault
 from apps.servers.tool_flow import Flow
 
@@ -108,8 +108,8 @@ def test_a_link_in_another_argument_needs_vouching_for(body, link):
 
 
 def test_ordinary_text_holds_no_link():
-    text = "See main.py, src/a.io/x, v1.2/3 and report.pdf. Ask jo.co@mail.corp.com, e.g. at 10:02. // self.app(1)"
-    assert list(values.links_in(text)) == []
+    text = "See main.py, src/conf.d/x, v1.2/3 and report.pdf. Ask jo.co@mail.corp.com, e.g. at 10:02. // self.app(1)"
+    assert list(links.links_in(text)) == []
 
 
 @pytest.mark.parametrize(
