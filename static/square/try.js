@@ -51,12 +51,12 @@ function explanation({ fate, reason, reasonParts, detail, approvers, grant, rule
     [el("span", { class: "mono" }, rule.text), ...notes(rule).map((note) => el("p", { class: "muted" }, note))],
     badge(...PARTS[rule.part]),
   ];
-  const objectionRow = ({ fault, argument, value }) => [FAULTS[fault], ...[argument, value].map((text) => el("span", { class: "mono" }, text))];
+  const objectionRow = ({ fault, argument, value }) => [FAULTS[fault], value && el("span", { class: "mono" }, `${argument}: ${value}`)];
   return [
     notice(tone, el("strong", {}, sentence), ` ${shown(reason, reasonParts)}\n${detail}`.trimEnd()),
     fate === "held" && approvers.length > 0 && el("p", { class: "badges" }, gettext("It needs:"), approvers.map(approversNeeded)),
     grant && el("p", { class: "badges" }, badge(gettext("By a grant"), "info"), el("span", { class: "mono" }, grant)),
-    objections.length > 0 && table([gettext("Flow objects"), gettext("Argument"), gettext("Value")], objections.map(objectionRow)),
+    objections.length > 0 && table([gettext("Objection"), gettext("Argument")], objections.map(objectionRow)),
     rules.length > 0 && table([gettext("Rule"), gettext("Highest rank first"), gettext("Outcome")], rules.map(row)),
   ];
 }
