@@ -48,7 +48,6 @@ def _each_doubt(flow: Flow, arguments: dict[str, Any]) -> Iterator[Objection]:
         yield Objection(Fault.NO_TARGET)
     others = [leaf for leaf in paths.leaves(arguments) if leaf.text not in targets]
     # One search of everything is many times quicker than one of each value, and most calls have no link.
-    if any(links.links_in("
-".join(leaf.text for leaf in others))):
+    if any(links.links_in("\n".join(leaf.text for leaf in others))):
         for leaf in others:
             yield from (Objection(Fault.LINK, leaf.path, link) for link in links.links_in(leaf.text))
