@@ -29,11 +29,20 @@ BUILT_IN = McpServer.Transport.BUILT_IN
 BOUND_ID = OpenApiParameter("bound_id", int, OpenApiParameter.PATH)
 
 
+class ScriptStepSerializer(Serializer):
+    say = serializers.CharField(required=False, help_text="Markdown that the agent says, before its call.")
+    tool = serializers.CharField(required=False, help_text="A wire name.")
+    arguments = serializers.DictField(required=False, help_text="${ID.field} is a part of an earlier step's result.")
+    id = serializers.CharField(required=False, help_text="By which later steps refer to the result.")
+    if_refused = serializers.CharField(required=False, help_text="The last words, if the call is not let through.")
+
+
 class StarterSerializer(Serializer):
     label = serializers.CharField()  # type: ignore[assignment]
     message = serializers.CharField(required=False, help_text="Sent when the agent has a model.")
     tool = serializers.CharField(required=False, help_text="A wire name, called when there is no model or message.")
     arguments = serializers.DictField(required=False)
+    script = ScriptStepSerializer(many=True, required=False, help_text="Played in place of the model, and of a tool.")
 
 
 @extend_schema_field(StarterSerializer(many=True))

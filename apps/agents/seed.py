@@ -7,7 +7,9 @@ from django.db import transaction
 from django.utils.translation import gettext, gettext_noop
 
 from apps.agents import actions
+from apps.agents.demo_agent import DEMO, DEMO_SCRIPT
 from apps.agents.models import Agent
+from apps.agents.starters import SHOWN_TEXTS
 from apps.core.models import once
 from apps.providers.models import ModelCard
 from apps.providers.seed import default_card
@@ -102,8 +104,11 @@ Give the finding first, then the evidence, then one next step. Answer in the use
 }
 
 SEEDED_TEXTS = {
-    *(agent["description"] for agent in (SAMPLE, INVESTIGATOR)),
-    *(starter[part] for starter in (*SAMPLE["starters"], *INVESTIGATOR["starters"]) for part in ("label", "message")),
+    part[key]
+    for agent in (SAMPLE, INVESTIGATOR, DEMO)
+    for part in (agent, *agent["starters"], *DEMO_SCRIPT)
+    for key in ("description", *SHOWN_TEXTS)
+    if key in part
 }
 
 
@@ -115,9 +120,9 @@ def translate_seeded(text: str) -> str:
 @transaction.atomic
 def create_agents(**_: Any) -> None:
     if _is_due(SAMPLE):
-        _create(SAMPLE, _skills("samples"))
+        create_agent(SAMPLE, skills_of("samples"))
     if _is_due(INVESTIGATOR):
-        _create(INVESTIGATOR | {"workspace": sample_workspace()}, _skills("workspace", read_only=True))
+        create_agent(INVESTIGATOR | {"workspace": sample_workspace()}, skills_of("workspace", read_only=True))
 
 
 def give_first_model(instance: ModelCard, created: bool, raw: bool = False, **_: Any) -> None:
@@ -133,12 +138,13 @@ def _is_due(fields: dict[str, Any]) -> bool:
     return once(f"agent:{fields['code']}") and not Agent.objects.filter(code=fields["code"]).exists()
 
 
-def _skills(code: str, **filters: Any) -> Iterable[Tool]:
+def skills_of(code: str, **filters: Any) -> Iterable[Tool]:
     built_in = Tool.objects.filter(server__transport_type=McpServer.Transport.BUILT_IN, state=Tool.State.ACTIVE)
     return built_in.filter(server__code=code, **filters).order_by("pk")
 
 
-def _create(fields: dict[str, Any], skills: Iterable[Tool]) -> None:
+def create_agent(fields: dict[str, Any], skills: Iterable[Tool]) -> Agent:
     card = default_card()
     agent = Agent.objects.create(**fields, model=card, awaits_first_model=card is None)
     actions.set_skills(agent, skills)
+    return agent

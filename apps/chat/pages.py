@@ -12,10 +12,12 @@ from django.views.decorators.http import require_safe
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
-from apps.agents.seed import translate_seeded
+from apps.agents.seed import SAMPLE, translate_seeded
+from apps.agents.starters import reworded
 from apps.approvals.argument_view import argument_view, note
 from apps.approvals.objection_view import link_for, objection_view
 from apps.audit.models import CallRecord
+from apps.chat import demonstration
 from apps.core.invisibles import INVISIBLE
 from apps.flow import explanations
 from apps.providers.models import ModelCard
@@ -39,6 +41,8 @@ def chat_page(request: HttpRequest, session_id: UUID | None = None) -> HttpRespo
         "agents": [_describe(agent) for agent in agents],
         "workspaces": list(Workspace.objects.usable_by(user).order_by("name").values("id", "name")),
         "anyModel": ModelCard.objects.exists(),
+        # A newcomer's first page is the sample agent's.
+        "demonstrationAt": SAMPLE["code"] if demonstration.is_offered_to(user) else None,
         "invisible": INVISIBLE.pattern,
     }
     return render(request, "chat/chat.html", {"setup": setup})
@@ -70,9 +74,11 @@ def _describe(agent: Agent) -> dict[str, Any]:
         "description": translate_seeded(agent.description),
         "modelName": agent.model.name if agent.model else None,
         "workspaceId": agent.workspace_id,
-        "starters": [_translated(starter) for starter in agent.starters],
+        "starters": [_button(starter) for starter in agent.starters],
     }
 
 
-def _translated(starter: dict[str, Any]) -> dict[str, Any]:
-    return starter | {part: translate_seeded(starter[part]) for part in ("label", "message") if part in starter}
+def _button(starter: dict[str, Any]) -> dict[str, Any]:
+    """A script stays on the server, which knows it by its stored label."""
+    shown = reworded(starter, translate_seeded)
+    return shown | {"script": starter["label"]} if shown.pop("script", None) else shown

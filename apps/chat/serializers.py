@@ -87,15 +87,19 @@ class DirectCallSerializer(Serializer):
 class PromptSerializer(Serializer):
     message = MessageField(required=False)
     call = DirectCallSerializer(required=False, help_text="Run one tool, with no model.")
+    script = serializers.CharField(
+        required=False, trim_whitespace=False, help_text="Play the script of the starter with this label."
+    )
     edit_of = serializers.UUIDField(
         default=None, allow_null=True, help_text="The turn that this rewords. None of its effects is repeated unasked."
     )
     idempotency_key = idempotency_key()
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if ("message" in attrs) == ("call" in attrs):
-            raise serializers.ValidationError({"message": "Give either a message or a call."})
-        return attrs | {"prompt": Prompt(attrs.get("message", ""), attrs.get("call"), attrs["edit_of"])}
+        if len(attrs.keys() & {"message", "call", "script"}) != 1:
+            raise serializers.ValidationError({"message": "Give either a message, a call or a script."})
+        prompt = Prompt(attrs.get("message", ""), attrs.get("call"), attrs["edit_of"], attrs.get("script", ""))
+        return attrs | {"prompt": prompt}
 
 
 class ChatSerializer(PromptSerializer):
@@ -110,6 +114,11 @@ class RetrySerializer(Serializer):
 
 class AcceptedSerializer(Serializer):
     turn_id = serializers.UUIDField()
+
+
+class StartedSerializer(Serializer):
+    session_id = serializers.UUIDField()
+    turn_id = serializers.UUIDField(source="pk")
 
 
 class CancelledSerializer(Serializer):

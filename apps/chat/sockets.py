@@ -140,8 +140,10 @@ class SessionSocket(AsyncWebsocketConsumer):
                 body = {"message": frame.get("text"), "editOf": frame.get("editOf")}
             case {"type": "call"}:
                 body = {"call": {name: frame[name] for name in ("tool", "arguments") if name in frame}}
+            case {"type": "script"}:
+                body = {"script": frame.get("script")}
             case _:
-                raise ValidationError('Send an object whose type is "message", "call", "retry" or "cancel".')
+                raise ValidationError('Send an object whose type is "message", "call", "script", "retry" or "cancel".')
         checked = valid(serializers.PromptSerializer, body | echo)
         return actions.accept_turn(
             session,

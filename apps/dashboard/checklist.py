@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from apps.agents.models import ServerBinding
+from apps.accounts.models import User
+from apps.agents.models import Agent, ServerBinding
+from apps.agents.seed import SAMPLE
 from apps.approvals.models import Approval
 from apps.audit.models import CallRecord, ToolTally
+from apps.chat import demonstration
 from apps.providers.models import ModelCard
 from apps.servers.models import McpServer, Tool
 
@@ -19,6 +22,12 @@ class Step:
     text: str
     action: str
     link: str
+
+
+def demo_link(user: User) -> str | None:
+    """To the page that offers it."""
+    is_offered = demonstration.is_offered_to(user) and Agent.objects.filter(code=SAMPLE["code"]).exists()
+    return f"{reverse('chat')}?agent={SAMPLE['code']}" if is_offered else None
 
 
 def steps() -> list[Step]:

@@ -1,7 +1,8 @@
-from typing import Any
+from typing import Any, cast
 
 from django.http import HttpRequest
 
+from apps.accounts.models import User
 from apps.dashboard import attention, checklist
 from apps.dashboard.charts import Period
 
@@ -15,6 +16,7 @@ def context_for(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]
         "outages": attention.outages(),
         "concerns": attention.concerns(),
         "steps": steps,
+        "demo_link": steps and checklist.demo_link(cast(User, request.user)),
         "steps_done": sum(step.done for step in steps),
         "next_step": next((step for step in steps if not step.done), None),
         "period": period,

@@ -15,6 +15,7 @@ class Why(Wordings):
     QUOTA_PASSED = gettext_noop("It would go past a quota of %(most)s in %(window)s, of which %(left)s is left.")
     QUOTA_WITHOUT_AMOUNT = gettext_noop("Its amount for a quota is missing, negative or not a number.")
 
-    # The sample agent's rules.
+    # The sample agents' rules.
     SAMPLE_SMALL_PAYMENT = gettext_noop("Payments of up to 1,000 need no approval.")
     SAMPLE_LARGE_PAYMENT = gettext_noop("Payments above 1,000 need a person's approval.")
+    SAMPLE_GUARDED = gettext_noop("A tool that flow guards needs no approval, unless flow holds the call.")

@@ -1,4 +1,4 @@
-"""The sample agent's rules, with which a newcomer sees an approval within a minute."""
+"""The sample agents' rules, with which a newcomer sees an approval within a minute."""
 
 from typing import Any
 
@@ -25,3 +25,13 @@ def create_rules(**_: Any) -> None:
             agent.policies.create(
                 server=server, tool_name="pay_supplier", effect=effect, condition=condition, reason=reason
             )
+
+
+def create_demo_rule(agent: Agent, mailbox: McpServer) -> None:
+    agent.policies.create(
+        server=mailbox,
+        tool_name="*",
+        effect=Policy.Effect.ALLOW,
+        condition="tool.guarded",
+        reason=Why.SAMPLE_GUARDED.value,
+    )

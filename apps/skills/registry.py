@@ -18,6 +18,7 @@ from pydantic_core import to_jsonable_python
 from apps.core import jsontext
 from apps.core.results import error_result, text_result
 from apps.skills.declarations import SkillContext, SkillError, SkillSet
+from apps.skills.sample_mail import sample_mail
 from apps.skills.samples import samples
 from apps.skills.threads import SharedThreads
 from apps.skills.type_hints import Skill
@@ -97,6 +98,7 @@ def _declared_sets() -> Iterator[SkillSet]:
     for app in apps.get_app_configs():
         if app.module and module_has_submodule(app.module, "skills"):
             yield from _sets_in(import_module(f"{app.name}.skills"))
+    yield sample_mail
     for entry in metadata.entry_points(group=ENTRY_POINT_GROUP):
         try:
             yield from _sets_in(entry.load())

@@ -11,6 +11,7 @@ from django_stubs_ext import StrOrPromise
 
 from apps.accounts.models import Group
 from apps.agents.models import Agent
+from apps.agents.starters import tools_of
 from apps.core.wordings import shown
 from apps.gateway.snapshot import Snapshot
 from apps.knowledge.models import Document
@@ -152,9 +153,10 @@ class Assembly:
             elif not base.document_count:
                 yield Finding("no_documents", _("The knowledge base %s has no documents.") % base, link)
         for starter in self.agent.starters:
-            if starter.get("tool") and starter["tool"] not in self.inventory.offered:
-                message = _("The starter “%(label)s” calls %(tool)s, which the agent does not offer.") % starter
-                yield Finding("starter_tool", message, self._tab("starters"))
+            for tool in tools_of(starter):
+                if tool not in self.inventory.offered:
+                    message = _("The starter “%(label)s” calls %(tool)s, which the agent does not offer.")
+                    yield Finding("starter_tool", message % (starter | {"tool": tool}), self._tab("starters"))
 
     def _hints(self) -> Iterator[Finding]:
         agent = self.agent

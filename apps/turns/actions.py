@@ -1,6 +1,6 @@
 """What people do to sessions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 from uuid import UUID, uuid4, uuid5
@@ -13,7 +13,9 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
+from apps.agents import starters
 from apps.agents.models import Agent
+from apps.agents.seed import translate_seeded
 from apps.approvals.models import Grant
 from apps.core import jsontext
 from apps.core.errors import Conflict
@@ -33,12 +35,18 @@ OPENING_EVENTS = 3
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """A message for the model, or a `call` ({tool, arguments}) that a person makes directly."""
+    """A message for the model, a `call` ({tool, arguments}) that a person makes directly, or a script to play."""
 
     text: str = ""
     call: dict[str, Any] | None = None
     # The turn whose message this one rewords.
     edit_of: UUID | None = None
+    # The label of one of the agent's starters.
+    script: str = ""
+
+    @property
+    def asks_model(self) -> bool:
+        return not (self.call or self.script)
 
     def as_text(self) -> str:
         return f"/{self.call['tool']} {jsontext.dumps(self.call['arguments'])}" if self.call else self.text
@@ -84,10 +92,14 @@ def edit_session(session: Session, **changes: Any) -> Session:
 @transaction.atomic
 def accept_turn(session: Session, prompt: Prompt, *, idempotency_key: str = "", key_id: int | None = None) -> Turn:
     """Once this commits, the turn reaches a result whatever dies."""
+    agent = check_agent(session.user, session.agent)
+    if prompt.script:
+        starter = _scripted_starter(agent, prompt.script)
+        # The label is in the message itself, so that the title, the record and a later model all get it.
+        prompt = replace(prompt, text=_("Scripted demonstration: %s") % (starter.get("message") or starter["label"]))
     text = prompt.as_text()
     if len(text) > MAX_MESSAGE_CHARACTERS and not prompt.call:
         raise ValidationError(_("A message may have %(limit)s characters.") % {"limit": f"{MAX_MESSAGE_CHARACTERS:,}"})
-    agent = check_agent(session.user, session.agent)
     last_seq = turn_admission.lock(session)
     if idempotency_key and (earlier := session.turns.filter(idempotency_key=idempotency_key).first()):
         if earlier.messages.earliest("pk").parts != [Text(text)]:
@@ -120,10 +132,17 @@ def retry_turn(session: Session, turn_id: UUID, *, key_id: int | None = None) ->
     session.turns.filter(pk=retried.pk, started_at=None).update(started_at=timezone.now())
 
     turn.first_try = retried.request_id
-    prompt = Prompt(request["text"], request.get("call"))
-    data = {"replaces": [] if prompt.call else _last_answers(session)}
+    prompt = Prompt(request["text"], request.get("call"), script=request.get("script", ""))
+    data = {"replaces": _last_answers(session) if prompt.asks_model else []}
     _enqueue(turn, agent, prompt, Message.Role.RETRY, data=data, detail={"retryOf": str(retried.pk)})
     return turn
+
+
+def _scripted_starter(agent: Agent, label: str) -> dict[str, Any]:
+    for starter in agent.starters:
+        if starter.get("script") and starter["label"] == label:
+            return starters.reworded(starter, translate_seeded)
+    raise ValidationError({"script": _("This agent has no scripted starter with that label.")})
 
 
 def _turn_of(session: Session, turn_id: UUID, field: str) -> Turn:
@@ -145,12 +164,16 @@ def _last_answers(session: Session) -> list[str]:
 
 def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[str, Any], detail: Block) -> None:
     admitted = turn_admission.check(turn.session)
-    if not prompt.call:
+    if prompt.asks_model:
         usage.check_allowance(turn.session.user, agent)
     turn.created_at, turn.traceparent = timezone.now(), traceparent.continue_or_start(tracing.current.get())
     text, direct = prompt.as_text(), {"call": prompt.call} if prompt.call else {}
     budget = budgets.DIRECT_CALLS if prompt.call else budgets.MESSAGES
-    budgets.spend(budget, turn.session.user_id, len(jsontext.dumps(text).encode()))
+    steps = _scripted_starter(agent, prompt.script)["script"] if prompt.script else None
+    if steps:
+        # Copied, so that an edit of the agent cannot change a script half-way. It is no part of what the person said.
+        data, detail = data | {"script": steps}, detail | {"script": prompt.script}
+    budgets.spend(budget, turn.session.user_id, len(jsontext.dumps(steps or text).encode()))
     with journal_of(turn, admitted.message_id) as journal:
         message = journal.store(role, [Text(text)] if role == Message.Role.USER else [], data=data | direct)
         journal.set_status(Turn.Status.QUEUED)

@@ -62,6 +62,8 @@ def _emptied_message(message: Message, kept: set[UUID], block: Block) -> tuple[l
     parts, data = message.parts, message.data
     if "call" in data and not kept:
         return [Text(f"/{data['call']['tool']}") for _ in parts], data | {"call": _bare(data["call"])}
+    if "script" in data:
+        return parts, data | {"script": []}
     if message.role == Message.Role.ASSISTANT:
         return [
             ToolCall(part.id, part.name, "{}")

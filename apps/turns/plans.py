@@ -1,19 +1,17 @@
 """What a plan is: its prompt, its checks, and how a step refers to earlier results."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
 from apps.core import jsontext
+from apps.core.step_references import REFERENCE, STEP_ID, referenced_steps
 from apps.gateway.operation import MAX_ARGUMENTS_LENGTH
 from apps.providers.vocabulary import ToolSpec
 
 MAX_STEPS = 30
-STEP_ID = r"[A-Za-z0-9_-]{1,40}"
-# `$${…}` is the escape for a literal `${…}`.
-REFERENCE = re.compile(rf"\$(?P<escaped>\$)?\{{(?P<step>{STEP_ID})(?P<path>(?:\.[^.\[\]{{}}]+|\[\d{{1,9}}\])*)\}}")
 
 SUBMIT_PLAN = ToolSpec(
     "submit_plan",
@@ -86,7 +84,7 @@ def parse(arguments: str, tools: Sequence[ToolSpec]) -> list[Step]:
         required = schemas[step.tool].get("required")
         if isinstance(required, list) and (missing := [name for name in required if name not in step.arguments]):
             raise PlanError(f"Step {step.id} lacks the argument {missing[0]}.")
-        if unknown := set(_referenced_steps(step.arguments)) - earlier:
+        if unknown := set(referenced_steps(step.arguments)) - earlier:
             raise PlanError(f"Step {step.id} refers to {min(unknown)}, which is not an earlier step.")
         earlier.add(step.id)
     return steps
@@ -117,14 +115,6 @@ def resolve(arguments: Any, results: dict[str, Any]) -> Any:
         return value
 
     return filled(arguments)
-
-
-def _referenced_steps(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield from (reference["step"] for reference in REFERENCE.finditer(value) if not reference["escaped"])
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _referenced_steps(item)
 
 
 def _look_up(reference: re.Match[str], results: dict[str, Any]) -> Any:

@@ -22,6 +22,8 @@ class Why(Wordings):
         "The turn reached this agent's limit of %(count)d steps. Send a message to let it go on."
     )
     TOO_MANY_FAILED_PLANS = gettext_noop("The turn was given up after %(count)d plans that failed.")
+    SCRIPT_STOPPED = gettext_noop("The script stopped at step %(number)d, because its call did not succeed.")
+    SCRIPT_LACKS_A_VALUE = gettext_noop("The script stopped before step %(number)d. %(problem)s")
     TURN_STOPPED = gettext_noop("The turn was stopped.")
     TURN_KILLS_WORKER = gettext_noop("The turn was given up: its worker died %(count)d times at the same step.")
     DAILY_TOKENS_USED = gettext_noop(

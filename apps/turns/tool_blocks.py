@@ -29,6 +29,8 @@ class Call:
     id: UUID
     part: ToolCall
     plan_id: UUID | None = None
+    # A later step may refer to its result.
+    keeps_value: bool = False
 
     def block(self, status: str, **detail: Any) -> Block:
         try:
@@ -82,7 +84,7 @@ def store_result(journal: Journal, call: Call, outcome: Outcome, limit: int = MA
         Message.Role.STEP if call.plan_id else Message.Role.TOOL,
         [result],
         uid=call.id,
-        data={"status": outcome.status} | ({"value": value_of(outcome.result)} if call.plan_id else {}),
+        data={"status": outcome.status} | ({"value": value_of(outcome.result)} if call.keeps_value else {}),
     )
     structured = outcome.result.get("structuredContent")
     block = call.block_for(

@@ -78,6 +78,7 @@ export class Composer {
 
   // Puts a request back for editing, after whatever has been typed since.
   restore(request) {
+    if (request.type === "script") return;
     if (request.type === "call") return this.#tools.reopen(request);
     this.#tools.closeForm();
     this.#editOf = request.editOf ?? this.#editOf;

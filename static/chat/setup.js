@@ -1,4 +1,6 @@
 // What the server knew when it sent the page.
-export const { user, agents, workspaces, anyModel, invisible } = JSON.parse(document.getElementById("setup").textContent);
+export const { user, agents, workspaces, anyModel, demonstrationAt, invisible } = JSON.parse(
+  document.getElementById("setup").textContent,
+);
 
 export const byId = (id) => document.getElementById(id);

@@ -73,7 +73,7 @@ export class TurnView {
     const buttons = [
       !request.call && copyButton(gettext("Copy message"), () => request.text),
       actions &&
-        !request.call &&
+        !(request.call || request.script) &&
         iconButton("edit", gettext("Edit as a new message"), () => actions.edit(request, turnId)),
       actions &&
         request.messageId &&
@@ -111,9 +111,11 @@ export class TurnView {
     const again = result.success
       ? iconButton("refresh", label, onclick)
       : el("button", { type: "button", class: "button retry", onclick }, icon("refresh"), label);
+    // A script that was played to its end has no other answer to give.
+    const mayRetry = retriable && !(request?.script && result.success);
     const buttons = [
       result.answer && !request?.call && copyButton(gettext("Copy answer"), () => result.answer),
-      actions && request && (request.call || retriable) && again,
+      actions && request && (request.call || mayRetry) && again,
       actions && messageId && iconButton("call_split", gettext("Fork from this reply"), () => actions.fork(messageId)),
       usage(result.usage),
     ];

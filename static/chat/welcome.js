@@ -1,8 +1,9 @@
 // What fills the page when there is no conversation to show.
+import { api } from "../interlock/api.js";
 import { el, icon } from "../interlock/dom.js";
 import { gettext } from "../interlock/i18n.js";
-import { anyModel, user } from "./setup.js";
-import { avatar, fill, singleClick } from "./widgets.js";
+import { anyModel, demonstrationAt, user } from "./setup.js";
+import { avatar, fill, report, singleClick } from "./widgets.js";
 
 function greeting() {
   const hour = new Date().getHours();
@@ -11,7 +12,11 @@ function greeting() {
 }
 
 export function welcome(agent, send) {
-  const starters = agent.starters.map((entry) => starter(entry, agent, send)).filter(Boolean);
+  const starters = [
+    ...agent.starters.map((entry) => starter(entry, agent, send)),
+    agent.code === demonstrationAt &&
+      starterButton("script", gettext("Watch a planted invoice get stopped"), scriptNote(), playDemonstration),
+  ].filter(Boolean);
   return el(
     "div",
     { class: "welcome" },
@@ -27,33 +32,50 @@ export function welcome(agent, send) {
   );
 }
 
-// A starter asks the model where there is one, and otherwise calls its tool directly.
-function starter({ label, message, tool, arguments: values = {} }, agent, send) {
-  const asks = message && agent.modelName;
-  if (!asks && !tool) return null;
-  const request = asks ? { type: "message", text: message } : { type: "call", tool, arguments: values };
-  const detail = asks
-    ? message !== label && el("small", {}, message)
-    : el("small", { class: "starter-tool" }, `/${tool}`);
-  const text = el("span", {}, el("strong", {}, label), detail);
+// A starter plays its script. Without one it asks the model where there is one, and otherwise calls its tool directly.
+function requestFor({ label, message, script, tool, arguments: values = {} }, agent) {
+  if (script) return { type: "script", script, text: label };
+  if (message && agent.modelName) return { type: "message", text: message };
+  return tool ? { type: "call", tool, arguments: values } : null;
+}
+
+function starter(entry, agent, send) {
+  const request = requestFor(entry, agent);
+  if (!request) return null;
+  const detail = {
+    script: scriptNote(),
+    message: entry.message !== entry.label && el("small", {}, entry.message),
+    call: el("small", { class: "starter-tool" }, `/${entry.tool}`),
+  }[request.type];
+  return starterButton(request.type, entry.label, detail, () => send(request));
+}
+
+function starterButton(type, label, detail, action) {
   return el(
     "button",
-    { type: "button", class: "starter", onclick: singleClick(() => send(request)) },
-    text,
-    icon(asks ? "arrow_outward" : "play_arrow"),
+    { type: "button", class: `starter starter-${type}`, onclick: singleClick(action) },
+    el("span", {}, el("strong", {}, label), detail),
+    icon(type === "message" ? "arrow_outward" : "play_arrow"),
   );
+}
+
+const scriptNote = () => el("small", {}, gettext("A scripted demonstration that needs no model."));
+
+// The page is loaded again, because the demonstration's agent may be new.
+function playDemonstration() {
+  api("POST", "demonstration", {}).then(({ sessionId }) => location.assign(`/chat/${sessionId}`), report);
 }
 
 // With no model the examples stay at hand during a conversation, so that a newcomer can try one after another.
 export function examples(agent, send) {
-  const calls = agent.modelName ? [] : (agent.starters ?? []).filter(({ tool }) => tool);
-  return calls.map(({ label, tool, arguments: values = {} }) => {
-    const onclick = singleClick(() => send({ type: "call", tool, arguments: values }));
+  const usable = agent.modelName ? [] : (agent.starters ?? []).filter((entry) => requestFor(entry, agent));
+  return usable.map((entry) => {
+    const onclick = singleClick(() => send(requestFor(entry, agent)));
     return el(
       "button",
       { type: "button", class: "pill", onclick },
       icon("play_arrow"),
-      el("span", { class: "clip" }, label),
+      el("span", { class: "clip" }, entry.label),
     );
   });
 }

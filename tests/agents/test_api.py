@@ -46,6 +46,14 @@ def test_an_auditor_reads_every_agent_but_can_use_and_change_none(api_as, make_u
         [{"label": "Typo", "mesage": "hi"}],
         [{"label": "Call", "tool": "math_add", "arguments": [1, 2]}],
         [{"label": "Hi", "message": "hi"}] * 13,
+        [{"label": "Twice", "script": [{"say": "hi"}]}] * 2,
+        [{"label": "Both", "tool": "math_add", "script": [{"say": "hi"}]}],
+        [{"label": "Long", "script": [{"say": "hi"}] * 31}],
+        [{"label": "Empty", "script": [{}]}],
+        [{"label": "Text", "script": [{"tool": "math_add", "arguments": "{"}]}],
+        [{"label": "No call", "script": [{"say": "hi", "id": "a"}]}],
+        [{"label": "Same id", "script": [{"tool": "math_add", "id": "a"}] * 2}],
+        [{"label": "Too early", "script": [{"tool": "math_add", "id": "a", "arguments": {"a": "${a}"}}]}],
     ],
 )
 def test_a_malformed_starter_is_refused(api, starters):

@@ -35,11 +35,17 @@ def test_an_agent_is_assembled_with_checkboxes_and_starters_need_no_json(site, p
     starter.get_by_role("combobox").select_option("math_add")
     starter.get_by_label("a", exact=True).fill("1.5")
     starter.get_by_label("b", exact=True).fill("2")
+    page.get_by_role("button", name="Add a starter").click()
+    starter.get_by_label("Label").fill("Show")
+    starter.get_by_role("button", name="Add a scripted step").click()
+    starter.locator(".starter-step").get_by_role("combobox").select_option("math_add")
+    starter.get_by_label("Arguments").fill('{"a": 1, "b": 2}')
     page.get_by_role("button", name="Save and continue editing").click()
     expect(page.get_by_text("was changed successfully")).to_be_visible()
 
     added = {"label": "Sum", "tool": "math_add", "arguments": {"a": 1.5, "b": 2}}
-    assert site.api.get(f"/api/agent/{agent['id']}").json()["starters"] == [*agent["starters"], added]
+    scripted = {"label": "Show", "script": [{"tool": "math_add", "arguments": {"a": 1, "b": 2}}]}
+    assert site.api.get(f"/api/agent/{agent['id']}").json()["starters"] == [*agent["starters"], added, scripted]
     assert offered(site, agent) & {f"{code}__echo", "math_divide"} == {f"{code}__echo"}
     page.get_by_role("tab", name="Assembly").click()
     expect(page.locator("#panel-assembly")).to_contain_text(code)

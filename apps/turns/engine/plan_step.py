@@ -46,7 +46,7 @@ async def _take_next_step(run: Run, plan: Call) -> None:
         await _report(run, plan, None)
         return
     arguments = jsontext.dumps(plans.resolve(step.arguments, results))
-    call = Call(call_id, ToolCall(step.id, step.tool, arguments), plan_id=plan.id)
+    call = Call(call_id, ToolCall(step.id, step.tool, arguments), plan_id=plan.id, keeps_value=True)
     await run_calls(run, [call], lambda journal, status: plan_blocks.mark_step(journal, plan, step.id, status))
 
 

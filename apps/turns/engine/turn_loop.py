@@ -5,6 +5,7 @@ from apps.providers.vocabulary import Text, ToolCall, ToolResult
 from apps.turns import tool_blocks
 from apps.turns.engine.model_step import ask_model
 from apps.turns.engine.plan_step import run_plan
+from apps.turns.engine.script_step import play_script
 from apps.turns.engine.tool_step import run_calls
 from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.journal import Journal
@@ -15,7 +16,9 @@ from apps.turns.turn_endings import finish
 
 async def take_step(run: Run) -> None:
     own = run.own_messages
-    if waiting := tool_blocks.unanswered(own):
+    if "script" in own[0].data:
+        await play_script(run)
+    elif waiting := tool_blocks.unanswered(own):
         if run.briefing and run.briefing.plans:
             await run_plan(run, waiting[0])
         else:
