@@ -23,6 +23,7 @@ RESTORED_MARK = "restored-from"  # In the home, from a restore until its unfinis
 LEFT_OUT = (
     "postgres*",
     "valkey*",
+    "sandboxes",
     "*.log",
     "owner.lock",
     "processes.*",

@@ -6,6 +6,7 @@ import pwd
 import shutil
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,6 +37,8 @@ SETTINGS = {
     "log_error_verbosity": "terse",
     # Rounds slow down the guessing of a weak password. Ours is random, so they would only slow each connection.
     "scram_iterations": "1",
+    # Not in /dev/shm, which a sandbox without namespaces has to leave open.
+    **({"dynamic_shared_memory_type": "sysv"} if sys.platform == "linux" else {}),
 }
 THROWAWAY_SETTINGS = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off"}
 PASSFILE_PREFIX = "*:*:*:interlock:"  # Any host, port and database, for our user.

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
+
+from django.conf import settings
 
 
 class Kind(StrEnum):
@@ -14,3 +17,7 @@ class Guest:
     kind: Kind
     # Of the `McpServer` or the `TaskType`.
     id: int
+
+    def cache(self) -> Path:
+        """The folder that only this guest can reach."""
+        return settings.HOME.path / "sandboxes" / f"{self.kind}-{self.id}"

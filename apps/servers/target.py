@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 from apps.core import jsontext
+from apps.sandbox.confines import Confines
 from apps.servers.inline_secrets import MARKER, hidden_values
 from apps.servers.models import McpServer
 from apps.servers.models.choices import SECRET_CREDENTIALS, Auth
@@ -22,6 +23,7 @@ CONNECTION_FIELDS = (
     "timeout_seconds",
     "isolation",
     "generation",
+    "sandbox",
 )
 
 
@@ -40,6 +42,7 @@ class ServerTarget:
     timeout_seconds: int
     per_user: bool
     isolation: str
+    confines: Confines
     env: dict[str, str] = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     auth_config: dict[str, str] = field(repr=False)
@@ -69,6 +72,7 @@ class ServerTarget:
             timeout_seconds=server.timeout_seconds,
             per_user=server.is_per_user,
             isolation=server.isolation,
+            confines=Confines.of(server.sandbox),
             env=dict(server.env_vars),
             headers=headers,
             auth_config=dict(config),

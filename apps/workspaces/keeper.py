@@ -1,7 +1,7 @@
-"""Runs one task's command, writes its log, and ends its process group however the worker goes.
+"""Starts one task's sandbox, writes its log, and has it stopped however the worker goes.
 
 A script on the standard library alone. Standard input brings the job as one line of JSON, then a byte now and then
-while the worker lives; its end means "stop". Standard output gets two lines of JSON: the process id, then the ending.
+while the worker lives; its end means "stop". Standard output gets the ending, as JSON.
 """
 
 import json
@@ -14,7 +14,8 @@ import time
 from contextlib import suppress
 from typing import Any, BinaryIO
 
-GRACE_SECONDS = 3
+# The sandbox's warden ends the command well within this time.
+STOP_SECONDS = 10
 MAX_TAIL_BYTES = 1 << 20
 CHUNK_BYTES = 1 << 16
 MARKER = b"\n[The log reached its limit. Its last lines are added when the task ends.]\n"
@@ -67,14 +68,15 @@ def watch(child: subprocess.Popen[bytes], output: int, log: CappedLog, job: dict
             "abandoned": now - heard > job["patience"],
             "timeout": now - started > job["timeout"],
         }
-        if not reason and (reason := next((name for name, holds in reasons.items() if holds), "")):
+        if reason := reason or next((name for name, holds in reasons.items() if holds), ""):
+            # Again and again, because a warden that is still starting misses it.
             signal_group(child.pid, signal.SIGTERM)
-            kill_at = now + GRACE_SECONDS
+            kill_at = min(kill_at, now + STOP_SECONDS)
     return reason or "exited"
 
 
 def drain(output: int, log: CappedLog) -> None:
-    # Bounded, because a process that left the group may hold the pipe and go on writing.
+    # Bounded, because on macOS a process that left the group may hold the pipe and go on writing.
     for _ in range(MAX_TAIL_BYTES // CHUNK_BYTES):
         if not (select.select([output], [], [], 0)[0] and (data := os.read(output, CHUNK_BYTES))):
             break
@@ -87,41 +89,35 @@ def signal_group(group: int, number: int) -> None:
         os.killpg(group, number)
 
 
-def report(**facts: Any) -> None:
-    with suppress(BrokenPipeError):
-        os.write(1, json.dumps(facts).encode() + b"\n")
-
-
 def run(job: dict[str, Any]) -> dict[str, Any]:
     output, sink = os.pipe()
     try:
-        os.makedirs(job["folder"])
         log = CappedLog(open(job["log"], "xb"), job["log_limit"])  # noqa: SIM115
         child = subprocess.Popen(
-            job["argv"],
-            cwd=job["folder"],
-            env=job["environment"],
+            job["command"],
+            env={},
             stdin=subprocess.DEVNULL,
             stdout=sink,
             stderr=sink,
+            pass_fds=[job["descriptor"]],
             start_new_session=True,
         )
     except OSError as error:
         return {"reason": "unstartable", "detail": f"{error.strerror}: {error.filename}"}
     os.close(sink)
-    report(pid=child.pid)
+    os.close(job["descriptor"])
     try:
-        try:
-            reason = watch(child, output, log, job)
-        finally:
-            signal_group(child.pid, signal.SIGKILL)
+        reason = watch(child, output, log, job)
+        signal_group(child.pid, signal.SIGKILL)
         drain(output, log)
     except OSError as error:
-        return {"reason": "unwritable", "detail": error.strerror, "code": child.wait()}
-    return {"reason": reason, "code": child.wait()}
+        return {"reason": "unwritable", "detail": error.strerror}
+    return {"reason": reason}
 
 
 if __name__ == "__main__":
     # A service manager signals every process at once. The command must still be ended, so wait for the worker's word.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    report(**run(json.loads(sys.stdin.buffer.readline())))
+    ending = run(json.loads(sys.stdin.buffer.readline()))
+    with suppress(BrokenPipeError):
+        os.write(1, json.dumps(ending).encode())

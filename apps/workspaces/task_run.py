@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,10 @@ from django.db import InterfaceError, OperationalError, connection
 from apps.core import jsontext
 from apps.core.loop import release_connection
 from apps.core.tasks import worker_stopping
+from apps.sandbox.confines import Confines
+from apps.sandbox.enclosure import Enclosure, Program, Refused
+from apps.sandbox.guests import Guest, Kind
+from apps.sandbox.view import Needs
 from apps.workspaces import actions, artifacts, files, keeper, task_claims
 from apps.workspaces.models import Failure, Status, Task
 
@@ -26,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 INHERITED_VARIABLES = ["HOME", "LANG", "LOGNAME", "TMPDIR", "TZ", "USER"]
 PULSE_SECONDS = 0.2
+GRACE_SECONDS = 3
 
 
 def run(task: Task) -> None:
@@ -35,9 +40,7 @@ def run(task: Task) -> None:
         except files.PathError as error:
             _record(task, Status.FAILED, failure=Failure.SUBMISSION, error=str(error))
             return
-        job = _job(task, root)
-        release_connection()
-        ending = _run_keeper(job, unwanted)
+        ending = _run_confined(task, root, unwanted)
         found = artifacts.collect(task, root)
         facts = {"exit_code": ending.get("code"), "artifacts": found.artifacts, "artifacts_truncated": found.truncated}
         if ending["reason"] == "stopped" and unwanted.is_set():
@@ -48,7 +51,33 @@ def run(task: Task) -> None:
             _record(task, Status.SUCCEEDED, **facts)
 
 
-def _job(task: Task, root: Path) -> dict[str, Any]:
+def _run_confined(task: Task, root: Path, unwanted: threading.Event) -> dict[str, Any]:
+    # A deleted type's setting is not known any more, so its tasks get the narrowest.
+    confines = Confines.of(task.task_type.sandbox) if task.task_type else Confines(paths=(), hosts=())
+    program = _program(task, root, confines)
+    release_connection()
+    try:
+        (root / task.folder).mkdir(parents=True)
+        with closing(Enclosure(Guest(Kind.TASK_TYPE, task.task_type_id or 0), confines, program)) as enclosure:
+            job = {
+                "command": enclosure.command,
+                "descriptor": enclosure.descriptor,
+                "log": str(root / task.log_path),
+                "log_limit": task.max_log_bytes,
+                "timeout": task.timeout_seconds,
+                "patience": task_claims.patience(),
+            }
+            facts = _run_keeper(job, enclosure, unwanted)
+            enclosure.stop()
+            ending = enclosure.ending()
+    except OSError as error:
+        return {"reason": "unstartable", "detail": f"{error.strerror}: {error.filename}"}
+    except Refused as refusal:
+        return {"reason": "unstartable", "detail": str(refusal)}
+    return facts | {"code": ending.code, "excess": ending.excess}
+
+
+def _program(task: Task, root: Path, confines: Confines) -> Program:
     upstreams = task.upstreams.order_by("pk")
     environment = {name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ} | {
         # Interlock's own Python comes last, for systems that have no other.
@@ -59,50 +88,56 @@ def _job(task: Task, root: Path) -> dict[str, Any]:
         "INTERLOCK_TASK_UPSTREAM": " ".join(f"../{upstream.folder_name}" for upstream in upstreams),
         "INTERLOCK_TASK_WORKSPACE": str(root),
     }
-    return {
-        "argv": task.argv,
-        "environment": environment,
-        "folder": str(root / task.folder),
-        "log": str(root / task.log_path),
-        "log_limit": task.max_log_bytes,
-        "timeout": task.timeout_seconds,
-        "patience": task_claims.patience(),
-    }
+    folder = root / task.folder
+    needs = Needs(writes=(folder,), reads=(root,)) if confines.narrows_files else Needs(writes=(folder, root))
+    return Program(task.argv, environment, GRACE_SECONDS, folder, needs)
 
 
-def _run_keeper(job: dict[str, Any], unwanted: threading.Event) -> dict[str, Any]:
+def _run_keeper(job: dict[str, Any], enclosure: Enclosure, unwanted: threading.Event) -> dict[str, Any]:
+    # In a session of its own, so that it outlives a worker whose whole process group is killed.
+    process = subprocess.Popen(
+        [sys.executable, "-I", "-S", "-X", "utf8", keeper.__file__],
+        bufsize=0,
+        env={},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        pass_fds=[enclosure.descriptor],
+        start_new_session=True,
+    )
     try:
-        # In a session of its own, so that it outlives a worker whose whole process group is killed.
-        process = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-X", "utf8", keeper.__file__],
-            env={},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-        )
-    except OSError as error:
-        return {"reason": "unstartable", "detail": error.strerror}
+        with suppress(BrokenPipeError):
+            assert process.stdin
+            process.stdin.write(json.dumps(job).encode() + b"\n")
+            enclosure.begin()
+            _pulse(process, unwanted)
+    except Refused:
+        # The keeper knows more if it is what failed.
+        if "detail" not in (facts := _last_words(process)):
+            raise
+        return facts
+    except OSError:
+        _last_words(process)
+        raise
+    return _last_words(process)
+
+
+def _pulse(process: subprocess.Popen[bytes], unwanted: threading.Event) -> None:
     assert process.stdin
-    message, stop_at = json.dumps(job).encode() + b"\n", math.inf
-    with suppress(BrokenPipeError):
-        while process.poll() is None:
-            process.stdin.write(message)
-            process.stdin.flush()
-            message = b"."
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(PULSE_SECONDS)
-            # A task can be neither handed over nor run again, so a worker that is stopping lets it finish if it can.
-            if worker_stopping.is_set():
-                stop_at = min(stop_at, time.monotonic() + settings.INTERLOCK_TASK_DRAIN_SECONDS)
-            if unwanted.is_set() or time.monotonic() >= stop_at:
-                break
-    with suppress(BrokenPipeError):
-        process.stdin.close()
-    process.stdin = None
-    facts = {name: value for line in process.communicate()[0].splitlines() for name, value in json.loads(line).items()}
-    if "reason" not in facts and "pid" in facts:  # The keeper itself was killed.
-        keeper.signal_group(facts["pid"], signal.SIGKILL)
-    return {"reason": "abandoned"} | facts
+    stop_at = math.inf
+    while process.poll() is None:
+        process.stdin.write(b".")
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(PULSE_SECONDS)
+        # A task can be neither handed over nor run again, so a worker that is stopping lets it finish if it can.
+        if worker_stopping.is_set():
+            stop_at = min(stop_at, time.monotonic() + settings.INTERLOCK_TASK_DRAIN_SECONDS)
+        if unwanted.is_set() or time.monotonic() >= stop_at:
+            break
+
+
+def _last_words(process: subprocess.Popen[bytes]) -> dict[str, Any]:
+    """Closes the keeper's input, which tells it to stop. One that was killed says nothing."""
+    return json.loads(process.communicate()[0] or '{"reason": "abandoned"}')
 
 
 def _failure(task: Task, ending: dict[str, Any], missing: list[str]) -> tuple[Failure, str] | None:
@@ -117,6 +152,10 @@ def _failure(task: Task, ending: dict[str, Any], missing: list[str]) -> tuple[Fa
             return Failure.WORKER_LOST, "Its worker was shut down. The task was not run again."
         case {"reason": "abandoned"}:
             return Failure.WORKER_LOST, task_claims.WORKER_DIED
+        case {"excess": str(excess)}:
+            return Failure.RUN, excess
+        case {"code": None}:
+            return Failure.RUN, "The command's sandbox was killed."
         case {"code": code} if code < 0:
             return Failure.RUN, f"The command was ended by signal {-code} ({signal.strsignal(-code)})."
         case {"code": code} if code:

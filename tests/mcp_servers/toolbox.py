@@ -141,9 +141,7 @@ class Toolbox(Server):
                 headers = dict(ctx.request.headers) if ctx.request else {}
                 meta = (ctx.params or {}).get("_meta", {})
                 env = {} if ctx.request else dict(os.environ)
-                return structured(
-                    {"instance": self.instance, "pid": os.getpid(), "headers": headers, "meta": meta, "env": env}
-                )
+                return structured({"instance": self.instance, "headers": headers, "meta": meta, "env": env})
             case "ask":
                 return await self.ask(ctx, params)
             case "announce":

@@ -32,7 +32,8 @@ def call(request):
         case "flood":
             write(b"x" * (40 << 20))
         case _:
-            answer(request, result={"content": [], "structuredContent": {"pids": pids, "env": dict(os.environ)}})
+            names = [f"{pid}@{Path(f'/proc/{pid}/stat').read_text().split()[21]}" for pid in pids]
+            answer(request, result={"content": [], "structuredContent": {"pids": names, "env": dict(os.environ)}})
 
 
 if habit == "needs-region":

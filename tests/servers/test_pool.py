@@ -51,7 +51,7 @@ def test_by_default_each_user_has_one_process_and_checks_leave_none(start_tool_s
     assert not pool._connections
 
     def process_of(user, scope):
-        return call(server, "whoami", user=user, scope=scope)["structuredContent"]["pid"]
+        return call(server, "whoami", user=user, scope=scope)["structuredContent"]["instance"]
 
     assert process_of(ann, "chat") == process_of(ann, "key") != process_of(bob, "chat")
 

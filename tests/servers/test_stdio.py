@@ -10,7 +10,7 @@ from apps.core import loop
 from apps.servers.client import pool
 from apps.servers.errors import OutcomeUnknown
 from apps.servers.models import McpServer
-from tests.harness.waiting import is_running, wait_for
+from tests.harness.waiting import NAME_IN_SHELL, guest_is_running, wait_for
 
 UNRULY = str(Path(__file__).parents[1] / "mcp_servers" / "unruly.py")
 
@@ -40,10 +40,11 @@ def test_noise_is_skipped_nothing_blocks_and_the_whole_group_ends_with_the_conne
 
     seen = facts(call(server, "facts"))
     assert (seen["env"].pop("MODE"), seen["env"].pop("API_TOKEN")) == ("production", "[redacted]")
+    assert Path(seen["env"].pop("npm_config_cache")).parent == Path(seen["env"].pop("UV_CACHE_DIR")).parent
     assert set(seen["env"]) <= {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LC_CTYPE"}
-    assert all(map(is_running, seen["pids"]))
+    assert all(map(guest_is_running, seen["pids"]))
     loop.run(pool.close_all())
-    wait_for(lambda: not any(map(is_running, seen["pids"])))
+    wait_for(lambda: not any(map(guest_is_running, seen["pids"])))
 
 
 def test_a_crash_mid_call_is_unknown_with_its_exit_code_and_the_next_call_starts_anew(start, call):
@@ -53,7 +54,7 @@ def test_a_crash_mid_call_is_unknown_with_its_exit_code_and_the_next_call_starts
         call(server, "crash")
     assert McpServer.objects.get().stderr_tail.endswith("out of memory")
     assert facts(call(server, "facts"))["pids"] != before
-    wait_for(lambda: not any(map(is_running, before)))
+    wait_for(lambda: not any(map(guest_is_running, before)))
 
 
 def test_an_exit_at_start_shows_its_code_and_redacted_stderr(start):
@@ -79,9 +80,11 @@ def test_a_command_that_cannot_start_says_how_to_get_it(command, advice, start, 
 
 def test_a_silent_process_times_out_and_is_ended(start, tmp_path):
     pid_file = tmp_path / "pid"
-    server = start("-c", 'echo $$ > "$0"; exec sleep 600', str(pid_file), command="sh", timeout_seconds=1)
+    server = start(
+        "-c", f'{NAME_IN_SHELL}; name $$ > "$0"; exec sleep 600', str(pid_file), command="sh", timeout_seconds=1
+    )
     assert server.error["code"] == "timeout"
-    wait_for(lambda: not is_running(int(pid_file.read_text())))
+    wait_for(lambda: not guest_is_running(pid_file.read_text().strip()))
 
 
 def test_a_server_that_exits_on_an_unknown_first_message_gets_the_older_handshake(start):
@@ -128,7 +131,7 @@ asyncio.run(hold())
     with subprocess.Popen([sys.executable, "-c", holder, UNRULY], stdout=subprocess.PIPE, env=env) as process:
         try:
             pids = json.loads(process.stdout.readline())
-            assert all(map(is_running, pids))
+            assert all(map(guest_is_running, pids))
         finally:
             process.kill()
-    wait_for(lambda: not any(map(is_running, pids)))
+    wait_for(lambda: not any(map(guest_is_running, pids)))

@@ -2,15 +2,15 @@ import itertools
 import sys
 from unittest import mock
 
-import psutil
 import pytest
 
 from apps.accounts.models import Group
 from apps.workspaces import task_claims, task_run
 from apps.workspaces.models import TaskType, Workspace
+from tests.harness.waiting import NAME_IN_SHELL, guest_is_running
 
 # Starts a grandchild that ignores SIGTERM, prints both process ids, and waits.
-LINGER = ["sh", "-c", "(trap '' TERM; exec sleep 300) & echo $$ $!; wait"]
+LINGER = ["sh", "-c", f"{NAME_IN_SHELL}; (trap '' TERM; exec sleep 300) & echo $(name $$) $(name $!); wait"]
 
 
 def python(code, *arguments):
@@ -25,11 +25,8 @@ def run_ready_tasks():
             task_run.run(task)
 
 
-def is_gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+def is_gone(name):
+    return not guest_is_running(name.strip())
 
 
 @pytest.fixture

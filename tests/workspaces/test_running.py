@@ -11,7 +11,7 @@ from django.utils import timezone
 from apps.core.net.redis import sync_client
 from apps.workspaces import actions, task_claims, task_run, tasks
 from apps.workspaces.models import Task
-from tests.harness.waiting import wait_for
+from tests.harness.waiting import NAME_IN_SHELL, wait_for
 from tests.workspaces.fixtures import LINGER, is_gone, python, run_ready_tasks
 
 
@@ -92,7 +92,7 @@ def test_a_stopping_worker_gives_a_running_task_some_time(submit, monkeypatch, s
 
 
 def test_a_background_process_ends_with_its_task(submit):
-    task = ended(submit(["sh", "-c", "sleep 300 & echo $!"]))
+    task = ended(submit(["sh", "-c", f"{NAME_IN_SHELL}; setsid sleep 300 & name $!"]))
     assert task.status == "succeeded"
     wait_for(lambda: is_gone(log_of(task)))
 

@@ -39,9 +39,9 @@ def async_client(endpoint: str, *, timeout: httpx2.Timeout | float | None = None
 
 def guarded_transport(endpoint: str, *, keep_alive_seconds: float = KEEP_ALIVE_SECONDS) -> httpx2.AsyncBaseTransport:
     own_host = httpx2.URL(endpoint).raw_host.decode()
-    if proxy := _proxy_for(httpx2.URL(endpoint)):
+    if proxy := proxy_for(httpx2.URL(endpoint)):
         return _ProxiedTransport(own_host, proxy, keep_alive_seconds)
-    return Transport(partial(_allowed_addresses, own_host=own_host), tls_context(), keep_alive_seconds)
+    return Transport(partial(allowed_addresses, own_host=own_host), tls_context(), keep_alive_seconds)
 
 
 def refusal(address: IPAddress, *, own_host: bool) -> str | None:
@@ -71,7 +71,7 @@ def literal_address(host: str) -> IPAddress | None:
     return None
 
 
-async def _allowed_addresses(host: str, own_host: str) -> list[str]:
+async def allowed_addresses(host: str, own_host: str) -> list[str]:
     if literal := literal_address(host):
         addresses = [literal]
     else:
@@ -83,7 +83,7 @@ async def _allowed_addresses(host: str, own_host: str) -> list[str]:
     return list(map(str, addresses))
 
 
-def _proxy_for(endpoint: httpx2.URL) -> str | None:
+def proxy_for(endpoint: httpx2.URL) -> str | None:
     literal = literal_address(endpoint.host)
     if endpoint.host == "localhost" or (literal and literal.is_loopback):
         return None
@@ -104,5 +104,5 @@ class _ProxiedTransport(httpx2.AsyncHTTPTransport):
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         # Such networks often resolve outside names only at the proxy.
         with suppress(socket.gaierror):
-            await _allowed_addresses(request.url.raw_host.decode(), self.own_host)
+            await allowed_addresses(request.url.raw_host.decode(), self.own_host)
         return await super().handle_async_request(request)

@@ -10,7 +10,8 @@ from mcp.shared.exceptions import MCPError
 
 from apps.core.jsontext import storable
 from apps.core.net.outbound import AddressRefused
-from apps.core.wordings import Reason
+from apps.core.wordings import Reason, reason_of
+from apps.sandbox.enclosure import Refused
 from apps.servers.client.bounds import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
 from apps.servers.client.connection import Connection
 from apps.servers.client.failures import (
@@ -49,6 +50,8 @@ def diagnose(error: BaseException | None, connection: Connection) -> Fault:
             return Fault(check, "timeout", Why.PROCESS_SILENT() if child else Why.SERVER_SILENT())
         case OSError() if child and not connection.reached:
             return Fault("network", "command_not_found", _start_message(target.shown_command, error))
+        case Refused() if child:
+            return Fault("network", "sandbox_refused", Reason.join(reason_of(error), quote(child.stderr, connection)))
         case Unreachable():
             return _unreachable(target, error.__cause__)
         case AuthorizationRequiredError() | HttpRefusal(status=401) if target.per_user:
@@ -95,6 +98,8 @@ def _start_message(command: str, error: OSError) -> Reason:
 
 
 def exit_message(child: StdioLink) -> Reason:
+    if child.excess:
+        return child.excess
     if child.passed_limit == "values":
         return Why.PROCESS_WROTE_TOO_MANY_VALUES(count=MAX_MESSAGE_VALUES)
     if child.passed_limit == "seconds":

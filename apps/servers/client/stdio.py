@@ -6,7 +6,6 @@ process is killed, and reports neither exit code nor stderr.
 
 import asyncio
 import os
-import signal
 import subprocess
 import threading
 from contextlib import suppress
@@ -15,6 +14,9 @@ from typing import Any
 import anyio
 from mcp.client.stdio import get_default_environment
 
+from apps.core.wordings import Reason
+from apps.sandbox.enclosure import Enclosure, Program, Refused
+from apps.sandbox.guests import Guest, Kind
 from apps.servers.client.bounds import MAX_MESSAGE_BYTES
 from apps.servers.client.chatter import BYTE_SECONDS, READ_SECONDS, Allowance
 from apps.servers.client.failures import Excessive, LinkClosed
@@ -26,9 +28,6 @@ STDERR_TAIL_BYTES = 8000
 READ_BYTES = 64 * 1024
 # For the child to leave by itself once its input closes, and for its last words to arrive once it has left.
 GRACE_SECONDS = 1.0
-
-# Leads the child's process group and ends it when its own input closes, which happens however this process dies.
-GUARD = ["/bin/sh", "-c", "trap '' HUP INT TERM TTIN TTOU; read line; kill -s TERM 0; sleep 1; kill -s KILL 0"]
 
 
 class _Handed:
@@ -46,13 +45,15 @@ class _Handed:
 
 
 class StdioLink(Link):
-    """A server process. Whatever it started ends with it."""
+    """A server process in its sandbox. Whatever it started ends with it."""
 
     def __init__(self, owner: Owner) -> None:
         super().__init__(owner)
         self.exit_code: int | None = None
         self.ended_by_itself = False
         self.passed_limit: str | None = None
+        # Why the sandbox stopped it.
+        self.excess: Reason | None = None
         self._stderr = b""
         self._stdin: asyncio.WriteTransport | None = None
         self._intake = Intake(self._next_output, Framing.LINES, self.source, self.target.timeout_seconds)
@@ -69,7 +70,7 @@ class StdioLink(Link):
 
     async def open(self) -> None:
         loop = asyncio.get_running_loop()
-        process = self._spawn()
+        process = await anyio.to_thread.run_sync(self._spawn)
         threading.Thread(target=self._reap, args=[process, loop], name="stdio-child", daemon=True).start()
         try:
             self._stdout, stderr = await self._open(process.stdout), await self._open(process.stderr)
@@ -116,30 +117,35 @@ class StdioLink(Link):
         return reader
 
     def _spawn(self) -> subprocess.Popen[bytes]:
-        pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
-        self._guard = subprocess.Popen(
-            GUARD, stdin=pipe, stdout=nothing, stderr=nothing, process_group=0, env={"PATH": os.defpath}
-        )
+        target, pipe = self.target, subprocess.PIPE
+        program = Program([target.command, *target.args], get_default_environment() | target.env, GRACE_SECONDS)
+        enclosure = self._enclosure = Enclosure(Guest(Kind.SERVER, target.id), target.confines, program)
+        process = None
         try:
-            return subprocess.Popen(
-                [self.target.command, *self.target.args],
+            process = subprocess.Popen(
+                enclosure.command,
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
-                env=get_default_environment() | self.target.env,
-                process_group=self._guard.pid,
+                env={},
+                pass_fds=[enclosure.descriptor],
+                start_new_session=True,
             )
-        except BaseException:
-            with self._guard:
-                self._guard.send_signal(signal.SIGKILL)
+            enclosure.begin()
+            return process
+        except (OSError, Refused):
+            enclosure.close()
+            if process:
+                self._stderr = process.communicate()[1]
             raise
 
     def _reap(self, process: subprocess.Popen[bytes], loop: asyncio.AbstractEventLoop) -> None:
-        self.exit_code = process.wait()
+        ending = self._enclosure.ending()
+        self.exit_code, self.excess = ending.code, ending.excess
         with suppress(RuntimeError):  # The loop has closed.
             loop.call_soon_threadsafe(self._exited.set)
             loop.call_soon_threadsafe(loop.call_later, GRACE_SECONDS, self._end_once_read)
-        self._guard.wait()
+        process.wait()
 
     def _end_once_read(self) -> None:
         """A grandchild may hold the output open, so its end cannot be waited for. A last result may still be unread."""
@@ -150,8 +156,7 @@ class StdioLink(Link):
             asyncio.get_running_loop().call_later(GRACE_SECONDS, self._end_once_read)
 
     def _release(self) -> None:
-        assert self._guard.stdin
-        self._guard.stdin.close()
+        self._enclosure.stop()
         for pipe in self._pipes:
             pipe.close()
         for reader in self._readers:

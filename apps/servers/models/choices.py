@@ -30,7 +30,15 @@ class Status(models.TextChoices):
 
 
 CHECKS = {"network": _("Network"), "auth": _("Authentication"), "handshake": _("Handshake"), "tools": _("Tools")}
-ERROR_CODES = ("timeout", "unreachable", "auth_failed", "protocol_mismatch", "command_not_found", "process_exited")
+ERROR_CODES = (
+    "timeout",
+    "unreachable",
+    "auth_failed",
+    "protocol_mismatch",
+    "command_not_found",
+    "process_exited",
+    "sandbox_refused",
+)
 
 REQUIRED_CREDENTIALS: dict[int, tuple[str, ...]] = {
     Auth.NONE: (),

@@ -46,7 +46,7 @@ class McpServer(Timestamped):
         _("command"),
         max_length=2000,
         blank=True,
-        help_text=_("The program alone, such as npx or uvx. It runs under Interlock's own account, with no sandbox."),
+        help_text=_("The program alone, such as npx or uvx. It runs under Interlock's own account, in a sandbox."),
     )
     args = models.JSONField(_("arguments"), default=list, blank=True)
     # By name: what the [secret:NAME] markers in `endpoint`, `command` and `args` stand for.

@@ -1,0 +1,169 @@
+"""One run of a program in its sandbox, as Interlock sees it."""
+
+import fcntl
+import json
+import os
+import shutil
+import socket
+import sys
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from apps.core import loop
+from apps.core.wordings import Reason
+from apps.sandbox import in_force, means, mounts, places, proxy
+from apps.sandbox.confines import Confines
+from apps.sandbox.guests import Guest, Kind
+from apps.sandbox.reasons import Why
+from apps.sandbox.view import Needs, View, access_at, view_of
+
+WARDEN = [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", str(places.PROJECT / "apps/sandbox/warden.py")]
+# bubblewrap must outlive a SIGTERM that is meant for the warden, and must not hold the program's input and output.
+SHELL = ["/bin/sh", "-c", "trap '' TERM; exec \"$@\" 3<&0 4>&1 </dev/null >/dev/null", "sandbox"]
+ISOLATION = ["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", "/"]
+MAX_PROCESSES = {Kind.SERVER: 256, Kind.TASK_TYPE: 1024}
+THREADS_PER_PROCESS = 16
+START_SECONDS = 60
+
+
+class Refused(Exception):
+    """The program was not started, because it could not be confined. The argument is a `Reason`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    argv: list[str]
+    env: dict[str, str]
+    # How long it has between SIGTERM and SIGKILL.
+    grace_seconds: float
+    # By default Interlock's own, or the program's cache if it cannot read that.
+    folder: Path | None = None
+    needs: Needs = field(default_factory=Needs)
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    # Negative for a signal. None if the warden itself was killed.
+    code: int | None
+    # Why the sandbox stopped it.
+    excess: Reason | None = None
+
+
+class Enclosure:
+    """Start `command` in a new session with an empty environment, passing it `descriptor`. Then call `begin`.
+
+    The program gets that command's input and output. It ends on `stop`, or when this process does. Every method blocks.
+    """
+
+    def __init__(self, guest: Guest, confines: Confines, program: Program) -> None:
+        if refusal := in_force.describe(confines).refusal:
+            raise Refused(refusal)
+        self._guest, self._confines = guest, confines
+        self._proxy: Future[None] | None = None
+        self._received = b""
+        self._closing = threading.Lock()
+        self._job: dict[str, Any] = {"argv": program.argv, "env": program.env, "grace": program.grace_seconds}
+        self._job["folder"] = program.folder and str(program.folder)
+        wrapper = [] if confines.off else self._confine(program)
+        self._channel, far = socket.socketpair()
+        with far:  # Out of the way of the numbers that the shell uses.
+            self.descriptor = fcntl.fcntl(far, fcntl.F_DUPFD_CLOEXEC, 20)
+        self._far = socket.socket(fileno=self.descriptor)
+        self.command = [*SHELL, *wrapper, *WARDEN, str(self.descriptor)]
+
+    def begin(self) -> None:
+        """Wait until the program runs. Raises OSError if it cannot be run."""
+        self._far.close()
+        self._channel.settimeout(START_SECONDS)
+        with suppress(OSError):
+            self._channel.sendall(json.dumps(self._job).encode() + b"\n")
+        report = self._report()
+        self._channel.settimeout(None)
+        if report is None:
+            raise Refused(Why.SANDBOX_FAILED())
+        if "errno" in report:
+            raise OSError(report["errno"], os.strerror(report["errno"]), report["filename"])
+
+    def ending(self) -> Ending:
+        """Wait until the program has ended."""
+        report = self._report() or {"code": None}
+        self.close()
+        match report.get("passed"), self._job.get("limits"):
+            case "memory", {"memory": size}:
+                return Ending(report["code"], Why.SANDBOX_OUT_OF_MEMORY(size=size >> 20))
+            case "processes", {"processes": processes, "threads": threads}:
+                return Ending(report["code"], Why.SANDBOX_OUT_OF_PROCESSES(processes=processes, threads=threads))
+        return Ending(report["code"])
+
+    def stop(self) -> None:
+        """Does not wait, and may be called from any thread."""
+        with self._closing, suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        self._far.close()
+        with self._closing:
+            self._channel.close()
+        if self._proxy:
+            self._proxy.cancel()
+
+    def _report(self) -> dict[str, Any] | None:
+        with suppress(OSError):
+            while b"\n" not in self._received:
+                data, descriptors, _, _ = socket.recv_fds(self._channel, 1 << 16, 1)
+                for listener in descriptors:
+                    serving = proxy.Proxy(self._guest, self._confines.hosts or ()).serve(socket.socket(fileno=listener))
+                    self._proxy = loop.submit(serving)
+                if not data:
+                    return None
+                self._received += data
+            line, _, self._received = self._received.partition(b"\n")
+            return json.loads(line)
+        return None
+
+    def _confine(self, program: Program) -> list[str]:
+        """Complete the job, and return the command that goes around the warden."""
+        confines, found, cache = self._confines, means.available(), self._guest.cache()
+        cache.parent.mkdir(mode=0o700, exist_ok=True)
+        cache.mkdir(exist_ok=True)
+        executable = shutil.which(program.argv[0], path=program.env.get("PATH"))
+        view = view_of(confines, program.needs, cache, executable and os.path.abspath(executable))
+        # In a cache that they shared, one server could change the code of another.
+        env = {"npm_config_cache": f"{cache}/npm", "UV_CACHE_DIR": f"{cache}/uv"} | program.env
+        if confines.narrows_files:
+            env |= {"HOME": str(cache), "TMPDIR": "/tmp"}
+        megabytes = settings.INTERLOCK_SANDBOX_MEMORY_MB[self._guest.kind]
+        processes = MAX_PROCESSES[self._guest.kind]
+        limits = {"memory": megabytes << 20, "processes": processes, "threads": processes * THREADS_PER_PROCESS}
+        self._job |= {"env": env, "limits": limits | {"memory_disks": []}}
+        self._job["folder"] = self._job["folder"] or _own_folder(view) or str(cache)
+
+        if isinstance(found, means.Landlock):
+            with suppress(FileExistsError):
+                (cache / "tmp").mkdir()
+            env["TMPDIR"] = f"{cache}/tmp"
+            libraries = [find_spec(name) for name in ("landlockpy", "seccompy")]
+            folders = [Path(library.origin).parents[1] for library in libraries if library and library.origin]
+            self._job["import_from"] = list(map(str, [places.PROJECT, *folders]))
+            self._job["landlock"] = {"layers": view.layers, "version": found.version, "offline": confines.hosts == ()}
+            return []
+        assert found
+        self._job["limits"]["memory_disks"] = ["/dev"] if access_at("/tmp", view.layers) else ["/dev", "/tmp"]
+        if confines.hosts is not None:
+            self._job["proxy_port"] = proxy.PORT
+            env |= proxy.VARIABLES
+        network = ["--unshare-net"] if confines.hosts is not None else []
+        return [found.program, *ISOLATION, *network, *mounts.arguments(view), "--"]
+
+
+def _own_folder(view: View) -> str | None:
+    with suppress(OSError):
+        return os.getcwd() if access_at(os.getcwd(), view.layers) else None
+    return None

@@ -1,0 +1,103 @@
+"""The places that matter to a sandbox: Interlock's secrets and code, the system, and a program's own."""
+
+import os
+import re
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from glob import glob
+from pathlib import Path
+
+from django.conf import settings
+
+from config.home import cache_path
+
+PROJECT = Path(__file__).resolve().parents[2]
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/sys", "/nix/store", "/opt/google")
+ACCELERATORS = ("/dev/nvidia*", "/dev/dri", "/dev/kfd", "/dev/dxg", "/dev/accel")
+PERIPHERALS = ("/dev/snd", "/dev/video*", "/dev/ttyUSB*", "/dev/ttyACM*", "/dev/kvm")
+# Root owns these, and so needs no privilege to read them.
+SYSTEM_SECRETS = ("/etc/*shadow*", "/etc/ssh/ssh_host_*_key", "/etc/ssl/private", "/etc/letsencrypt")
+# They would use the network on a program's behalf.
+NETWORK_SERVICES = ("/run/docker.sock", "/run/nscd", "/run/systemd/resolve/io.systemd.*", "/run/dbus")
+# Where the manual has people keep Interlock's variables and backups.
+DEPLOYED_SECRETS = ("/etc/interlock.env", "/var/backups/interlock")
+OUR_VARIABLE = re.compile(rb"\bINTERLOCK_[A-Z_]+=")
+ENV_FILES = (".env", ".env.*", "*.env")
+ENV_FILE_BYTES = 1 << 16
+
+
+def matching(*patterns: str) -> list[str]:
+    return [path for pattern in patterns for path in glob(pattern)]
+
+
+def secrets() -> Iterator[str | Path]:
+    home = settings.HOME.path
+    # A member of the home may be a link to another disk.
+    yield from (home, *(member for member in home.iterdir() if member.is_symlink()))
+    yield from (*DEPLOYED_SECRETS, *settings.INTERLOCK_SANDBOX_HIDE, *_env_files())
+    database = settings.DATABASES["default"].get("OPTIONS", {})
+    named = [database.get("passfile"), database.get("sslkey")]
+    yield from filter(None, [*named, *map(os.environ.get, ["PGPASSFILE", "PGSSLKEY", "CREDENTIALS_DIRECTORY"])])
+    if os.environ.get("DATABASE_URL") and not settings.DATABASES["default"].get("PASSWORD"):
+        yield os.path.expanduser("~/.pgpass")
+    # A service manager starts any command outside the sandbox for whoever asks.
+    yield from (f"/run/user/{os.geteuid()}/{name}" for name in ("bus", "systemd"))
+    if os.geteuid() == 0:
+        yield from ("/run/systemd/private", "/run/dbus", *matching("/run/systemd/io.systemd.*"))
+
+
+def _env_files() -> Iterator[Path]:
+    for folder in (Path(), PROJECT):
+        for file in (file for pattern in ENV_FILES for file in folder.glob(pattern)):
+            # Not blocking, because a guest could leave a pipe under such a name.
+            with suppress(OSError), open(os.open(file, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as opened:
+                if OUR_VARIABLE.search(opened.read(ENV_FILE_BYTES) or b""):
+                    yield file
+
+
+def code() -> Iterator[str | Path]:
+    """What Interlock runs. No setting makes any of it writable."""
+    yield from (PROJECT / name for name in ("apps", "config", "templates", "static", ".git"))
+    yield from (sysconfig.get_path("stdlib"), *site.getsitepackages(), os.path.dirname(sys.executable))
+    yield cache_path()
+    if sys.prefix != sys.base_prefix:
+        yield sys.prefix
+    if site.ENABLE_USER_SITE:
+        with suppress(OSError):  # Python would load it if a guest made it.
+            os.makedirs(site.getusersitepackages(), exist_ok=True)
+        yield site.getusersitepackages()
+
+
+def around_code() -> Iterator[str | Path]:
+    """Where a new file could become code that Interlock or another server runs. A setting may open a folder inside."""
+    yield from (str(PROJECT), sys.base_prefix, *sys.path, *os.get_exec_path(), *SYSTEM)
+    yield from map(os.path.expanduser, ["~/.npmrc", "~/.config/uv"])
+    if os.geteuid() == 0:
+        yield from ("/boot", "/var/spool/cron", "/run/systemd")
+
+
+def system() -> Iterator[str | Path]:
+    """What any program may read, however narrow its files."""
+    yield from (*SYSTEM, "/etc/resolv.conf", "/etc/localtime", "/var/cache/fontconfig")
+    yield Path(__file__).parent
+    yield from installation(sys.executable)
+    for folder in filter(os.path.isabs, os.get_exec_path()):
+        yield from (Path(folder), *_beside(Path(folder)))
+
+
+def installation(program: str) -> Iterator[str | Path]:
+    """A program, and what was installed with it."""
+    yield program
+    for file in (Path(program), Path(os.path.realpath(program))):
+        yield from [folder for folder in file.parents if folder.name == "node_modules"][-1:]
+        yield from _beside(file.parent)
+
+
+def _beside(folder: Path) -> Iterator[Path]:
+    if folder.name == "bin":
+        # A virtual environment's interpreter lies elsewhere.
+        for prefix in {folder.parent, Path(os.path.realpath(folder / "python")).parent.parent}:
+            yield from (prefix / name for name in ("bin", "lib", "lib64", "libexec", "pyvenv.cfg"))

@@ -1,0 +1,213 @@
+"""The parent of a server's or task's program. It starts it, holds it to its limits, and ends all that it started.
+
+A script on the standard library alone. Its argument is a socket, which brings the job as one line of JSON, and whose
+end means "stop", as SIGTERM does. It gets two lines back: whether the program started, and how it ended. The program's
+input and output come as descriptors 3 and 4, so that nothing but the program holds them open.
+"""
+
+import ctypes
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+IS_LINUX = sys.platform == "linux"
+SET_PARENT_DEATH_SIGNAL, SET_DUMPABLE, SET_CHILD_SUBREAPER = 1, 4, 36
+PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+WATCH_SECONDS = 0.2
+# For the other processes to end, once the program itself has.
+LINGER_SECONDS = 0.5
+
+
+def prctl(option: int, value: int) -> None:
+    if IS_LINUX:
+        ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+
+
+def read(path: str) -> bytes:
+    """Empty if the process is gone."""
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        return file.read(1 << 14)
+    return b""
+
+
+def facts_of(pid: int) -> list[bytes]:
+    """The fields of proc_pid_stat(5), from the state on."""
+    return read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+
+
+def is_guest(pid: int) -> bool:
+    """Orphans become our children, so every process of the program's descends from us."""
+    while facts := facts_of(pid):
+        if (pid := int(facts[1])) == os.getpid():
+            return True
+    return False
+
+
+class Guests:
+    """The program's processes. Each on the machine is looked at once, when it is new."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, bool] = {}
+
+    def now(self) -> list[int]:
+        pids = map(int, filter(str.isdigit, os.listdir("/proc") if IS_LINUX else []))
+        self._known = {pid: self._known[pid] if pid in self._known else is_guest(pid) for pid in pids}
+        return [pid for pid, ours in self._known.items() if ours]
+
+
+def excess(pids: list[int], job: dict[str, Any]) -> str | None:
+    """The limit that has been passed. Memory is what is in use, since Node and Chromium reserve terabytes."""
+    found = {pid: facts for pid in pids if (facts := facts_of(pid))}
+    if len(found) > job["processes"] or sum(int(facts[17]) for facts in found.values()) > job["threads"]:
+        return "processes"
+    if not job["memory"]:
+        return None
+    disks = map(os.statvfs, job["memory_disks"])
+    room = job["memory"] - sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in disks)
+    resident = {pid: int(facts[21]) * PAGE_BYTES for pid, facts in found.items()}
+    # The first sum counts shared pages many times, and the second is slow.
+    is_over = sum(resident.values()) > room and sum(own_bytes(*each) for each in resident.items()) > room
+    return "memory" if is_over else None
+
+
+def own_bytes(pid: int, resident: int) -> int:
+    lines = [line.split() for line in read(f"/proc/{pid}/smaps_rollup").splitlines()]
+    sizes = [int(line[1]) << 10 for line in lines if line[0] in (b"Pss_Anon:", b"Pss_Shmem:", b"SwapPss:")]
+    return sum(sizes) if sizes else resident
+
+
+class Warden:
+    def __init__(self, channel: socket.socket) -> None:
+        self.channel = channel
+        self.code: int | None = None
+        self.is_stopping = False
+        self.signals: Any = None
+        # A signal ends the wait in `pause`.
+        self.alarm, bell = os.pipe()
+        os.set_blocking(bell, False)
+        signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "is_stopping", True))
+
+    def report(self, *descriptors: int, **facts: Any) -> None:
+        with suppress(OSError):
+            socket.send_fds(self.channel, [json.dumps(facts).encode() + b"\n"], descriptors)
+
+    def start(self, job: dict[str, Any]) -> None:
+        prctl(SET_CHILD_SUBREAPER, 1)
+        lockdown = None
+        if "landlock" in job:
+            sys.path += job["import_from"]
+            from apps.sandbox.lockdown import Lockdown
+
+            lockdown = Lockdown(**job["landlock"])
+
+        def enter() -> None:
+            prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+            if "limits" in job:
+                # If the machine runs out of memory between two looks, the kernel ends this before Interlock.
+                prctl(SET_DUMPABLE, 1)
+                with suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+                    file.write("1000")
+            if lockdown:
+                lockdown.enter()
+
+        # Made in here, since the program has a network of its own, and served by Interlock.
+        proxies = [socket.create_server(("127.0.0.1", job["proxy_port"]))] if "proxy_port" in job else []
+        prctl(SET_DUMPABLE, 0)
+        self.program = subprocess.Popen(
+            job["argv"], cwd=job["folder"], env=job["env"], stdin=3, stdout=4, start_new_session=True, preexec_fn=enter
+        )
+        os.closerange(3, 5)
+        self.signals = lockdown and lockdown.signals()
+        self.report(*(proxy.fileno() for proxy in proxies))
+
+    def watch(self, job: dict[str, Any]) -> None:
+        guests, passed, look_at = Guests(), None, 0.0
+        while self.code is None and not self.is_stopping and not passed:
+            self.pause(WATCH_SECONDS if "limits" in job else None)
+            if "limits" in job and time.monotonic() >= look_at:
+                passed, look_at = excess(guests.now(), job["limits"]), time.monotonic() + WATCH_SECONDS / 2
+        if passed:
+            self.report(code=-signal.SIGKILL, passed=passed)
+            return
+        if is_early := self.code is None:
+            self.signal_all(signal.SIGTERM)
+            deadline = time.monotonic() + job["grace"]
+            while self.code is None and (left := deadline - time.monotonic()) > 0:
+                self.pause(left)
+        self.report(code=-signal.SIGKILL if self.code is None else self.code)
+        if self.code is not None and self.reap():
+            if not is_early:
+                self.signal_all(signal.SIGTERM)
+            deadline = time.monotonic() + LINGER_SECONDS
+            while self.reap() and (left := deadline - time.monotonic()) > 0:
+                self.pause(left)
+
+    def pause(self, seconds: float | None) -> None:
+        waiting = select.poll()
+        for source in filter(None, [self.alarm, self.signals, not self.is_stopping and self.channel]):
+            waiting.register(source, select.POLLIN)
+        for descriptor, event in waiting.poll(seconds and seconds * 1000):
+            if descriptor == self.alarm:
+                os.read(self.alarm, 1 << 12)
+            elif descriptor == self.channel.fileno():
+                self.is_stopping = True
+            elif event & select.POLLIN:
+                from apps.sandbox.lockdown import judge
+
+                judge(self.signals, is_guest)
+        self.reap()
+
+    def reap(self) -> bool:
+        """Whether any process is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.program.pid and self.code is None:
+                    self.code = self.program.returncode = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def signal_all(self, number: int) -> None:
+        groups = {int(facts[2]) for pid in Guests().now() if (facts := facts_of(pid))}
+        # By group, because that reaches a process that is being forked meanwhile.
+        for group in groups if IS_LINUX else [self.program.pid]:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, number)
+
+    def end_all(self) -> None:
+        # When the first process of a namespace exits, the kernel ends the others.
+        while os.getpid() != 1:
+            if self.reap() or not IS_LINUX:
+                self.signal_all(signal.SIGKILL)
+            if not self.reap():
+                break
+            time.sleep(0.01)
+
+
+def main() -> None:
+    warden = Warden(socket.socket(fileno=int(sys.argv[1])))
+    if not (line := warden.channel.makefile("rb").readline()).endswith(b"\n"):
+        return
+    job = json.loads(line)
+    try:
+        warden.start(job)
+    except OSError as error:
+        warden.report(errno=error.errno, filename=error.filename)
+        return
+    try:
+        warden.watch(job)
+    finally:
+        warden.end_all()
+
+
+if __name__ == "__main__":
+    main()
