@@ -13,6 +13,8 @@ from config.home import Home
 
 app = typer.Typer()
 
+VERDICT_COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
+
 
 @app.command()
 def backup(
@@ -74,8 +76,8 @@ def doctor() -> None:
     with django_ready() as serving:
         from apps.launcher.doctor import examine
 
-        for ok, subject, detail in examine(serving):
-            verdict = typer.style("ok  ", fg="green") if ok else typer.style("FAIL", fg="red", bold=True)
-            typer.echo(f"{verdict}  {subject:<12} {detail}")
-            healthy &= ok
+        for verdict, subject, detail in examine(serving):
+            label = typer.style(f"{verdict:<4}", fg=VERDICT_COLOURS[verdict], bold=verdict != "ok")
+            typer.echo(f"{label}  {subject:<12} {detail}")
+            healthy &= verdict != "FAIL"
     raise typer.Exit(0 if healthy else 1)

@@ -14,6 +14,10 @@ class Problem(Exception):
     """The message says what is wrong and what to do."""
 
 
+class Caution(Exception):
+    """All works, but less safely than it could. The message says why."""
+
+
 class WrongSecretKey(Problem):
     def __init__(self) -> None:
         super().__init__(

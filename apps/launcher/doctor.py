@@ -4,22 +4,22 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import httpx2
 from django.conf import settings
 from django.core.checks import WARNING, run_checks
 
 from apps.core.observability import heartbeats
-from apps.launcher import checks
-from apps.launcher.checks import Problem
+from apps.launcher import checks, containment
+from apps.launcher.checks import Caution, Problem
 from apps.servers.models import McpServer
 
 LEAST_FREE_BYTES = 500 * 10**6
 
 
 class Finding(NamedTuple):
-    ok: bool
+    verdict: Literal["ok", "warn", "FAIL"]
     subject: str
     detail: str
 
@@ -29,10 +29,12 @@ def examine(serving: str | None) -> Iterator[Finding]:
     yield _find("home", _home)
     yield _find("database", checks.pgvector)
     yield (schema := _find("migrations", _migrations))
-    if schema.ok:
+    if schema.verdict == "ok":
         yield _find("secret key", checks.secret_key)
         yield _find("MCP servers", _mcp_servers)
+        yield _find("sandbox", containment.sandbox)
     yield _find("Redis", checks.redis)
+    yield _find("passwords", containment.passwords)
     yield _find("web", partial(_web, serving or os.environ.get("INTERLOCK_URL")))
     yield _find("worker", partial(_role, heartbeats.TURNS, "worker"))
     yield _find("task worker", partial(_role, heartbeats.TASKS, "worker --queue tasks"))
@@ -42,9 +44,11 @@ def examine(serving: str | None) -> Iterator[Finding]:
 
 def _find(subject: str, check: Callable[[], str]) -> Finding:
     try:
-        return Finding(True, subject, check())
+        return Finding("ok", subject, check())
+    except Caution as caution:
+        return Finding("warn", subject, str(caution))
     except Problem as problem:
-        return Finding(False, subject, str(problem))
+        return Finding("FAIL", subject, str(problem))
 
 
 def _home() -> str:

@@ -43,7 +43,7 @@ def filled(entry: E, environment: Mapping[str, str], place: Place) -> E:
             problems.append(Problem(at, str(error)))
         return text
 
-    changes = {name: fill(text, (*place, to_camel(name))) for name, text in entry if name in format.ADDRESSES}
+    changes = {name: fill(text, (*place, to_camel(name))) for name, text in entry if text and name in format.ADDRESSES}
     if problems:
         raise Invalid(*problems)
     return entry.model_copy(update=changes | ({"inline_secrets": inline} if inline else {}))

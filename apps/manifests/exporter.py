@@ -21,6 +21,7 @@ from apps.manifests.references import hidden
 from apps.notifications.models import Webhook
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
+from apps.sandbox.models import Sandboxed
 from apps.servers.models import McpServer, Tool
 from apps.servers.models.choices import Transport
 from apps.workspaces.files import managed_folder
@@ -130,6 +131,8 @@ def declared_read_only(skill: Tool) -> bool:
 def comparable(field: str, value: Any) -> Any:
     if field == "flow" and value:
         return format.Flow(**value).column()
+    if field == "sandbox":
+        return format.Sandbox(**value).column()
     if field == "quota" and value:
         # In the file's order and without its defaults, whichever way PostgreSQL has sorted the keys.
         return format.Quota(**value).model_dump(exclude_defaults=True)
@@ -140,7 +143,7 @@ def _entry(kind: type[format.Entry], row: Any, **special: Any) -> dict[str, Any]
     entry = {}
     for name, field in kind.model_fields.items():
         value = special[name] if name in special else comparable(name, getattr(row, name))
-        if name in format.ADDRESSES:
+        if value and name in format.ADDRESSES:
             value = list(map(references.escaped, value)) if isinstance(value, list) else references.escaped(value)
         if value != field.default:
             entry[str(field.alias)] = _number(value) if isinstance(value, Decimal) else value
@@ -157,8 +160,13 @@ def _server(server: McpServer) -> dict[str, Any]:
         env_vars=_secrets(server.env_vars),
         headers=_secrets(server.headers),
         auth={"type": AUTH_NAMES[server.auth_type]} | _secrets(server.auth_config) if server.auth_type else None,
+        sandbox=_sandbox(server),
         tools=_sorted((name, entry) for name, entry in settings if entry),
     )
+
+
+def _sandbox(row: Sandboxed) -> dict[str, Any] | None:
+    return _entry(format.Sandbox, format.Sandbox(**row.sandbox)) or None
 
 
 def _secrets(values: dict[str, str]) -> dict[str, Any]:
@@ -179,7 +187,9 @@ def _workspace(workspace: Workspace) -> dict[str, Any]:
         workspace,
         path=str(path.relative_to(managed_folder())) if path.is_relative_to(managed_folder()) else workspace.path,
         groups=_names(workspace.groups.all()),
-        task_types=_sorted((kind.name, _entry(format.TaskType, kind)) for kind in workspace.task_types.all()),
+        task_types=_sorted(
+            (kind.name, _entry(format.TaskType, kind, sandbox=_sandbox(kind))) for kind in workspace.task_types.all()
+        ),
     )
 
 

@@ -20,7 +20,7 @@ TRANSPORTS = {"sse": 1, "streamable-http": 2, "stdio": 3}
 AUTH_TYPES = {"none": 0, "header": 1, "bearer": 2, "client-credentials": 3, "per-user": 4}
 ALL_TOOLS = "all"
 # The fields besides secrets in which ${NAME} is filled in. In an instruction or a condition, say, it is plain text.
-ADDRESSES = {"base_url", "endpoint", "command", "args", "path"}
+ADDRESSES = {"base_url", "endpoint", "command", "args", "path", "paths", "read_paths", "hosts"}
 
 BUILT_IN_CODE = "This code belongs to built-in tools. Set those under skills."
 BUILT_IN_TOOLS = "These tools are built in. List them under skills."
@@ -150,6 +150,29 @@ class SkillSettings(Entry):
     flow: Flow | None = Field(default=None, description="Without it, what the skill itself declares. {} is none.")
 
 
+class Sandbox(Entry):
+    """An absent list does not narrow, and an empty one allows nothing."""
+
+    paths: list[Fillable] | None = Field(default=None, description="What the program may read and write.")
+    read_paths: list[Fillable] | None = Field(default=None, description="What it may only read.")
+    hosts: list[Fillable] | None = Field(default=None, description="Such as example.com or *.example.com:443.")
+    off: bool = Field(default=False, description="Starts the program with no sandbox.")
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, data: Any) -> Any:
+        # Here the default is the widest, and removing a list's last line must not lead to it.
+        if isinstance(data, dict) and (empty := [key for key in cls.known_keys() if data.get(key, "") is None]):
+            raise ValueError(f"{empty[0]} has no value. Give it one, such as [] to allow nothing, or leave it out.")
+        return data
+
+    def column(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True, exclude_defaults=True)
+
+
+OwnSandbox = Annotated[Sandbox | None, Field(description="Without it, the stored one is kept, except by --prune.")]
+
+
 class Server(Entry):
     name: Name
     description: Prose = ""
@@ -168,6 +191,7 @@ class Server(Entry):
         default=None,
         description="Who shares a connection. Without it, a server keeps its own, and a new one gets user.",
     )
+    sandbox: OwnSandbox = None
     enabled: bool = True
     tools: dict[Name, ToolSettings] = Field(
         default={}, description="By name. Unlisted tools are enabled, not read-only, and have no labels or flow."
@@ -176,6 +200,7 @@ class Server(Entry):
     @pydantic.model_validator(mode="after")
     def _nothing_unused(self) -> Self:
         foreign = ["endpoint", "headers", "auth"] if self.transport == "stdio" else ["command", "args", "env_vars"]
+        foreign += [] if self.transport == "stdio" else ["sandbox"]
         if unused := [to_camel(name) for name in foreign if getattr(self, name)]:
             raise ValueError(f"The transport {self.transport} does not use {', '.join(unused)}.")
         return self
@@ -188,6 +213,7 @@ class TaskType(Entry):
     artifacts: list[Text] = []
     timeout_seconds: int = 3600
     max_log_bytes: int = 100 << 20
+    sandbox: OwnSandbox = None
 
 
 class Workspace(Entry):

@@ -22,6 +22,7 @@ from apps.policies.guardrails import lock_for_change
 from apps.policies.models import Policy
 from apps.policies.rules import Rule
 from apps.providers.models import ModelCard
+from apps.sandbox.models import Sandboxed
 from apps.servers.actions import save_server
 from apps.servers.definitions import wire_name
 from apps.servers.inline_secrets import names_in
@@ -63,6 +64,7 @@ def apply_servers(run: Run) -> None:
                 raise Invalid(Problem(place, format.BUILT_IN_CODE))
             values = plain_fields(entry, without={"transport", "auth", "tools"}) | _secrets(run, server, entry, place)
             values["isolation"] = entry.isolation or server.isolation
+            values["sandbox"] = _sandbox(run, server, entry.sandbox, place) if entry.transport == "stdio" else {}
             values["transport_type"] = format.TRANSPORTS[entry.transport]
             if run.store(server, values, partial(save_server, user=run.user)):
                 run.saved_servers.append(server)
@@ -93,9 +95,10 @@ def apply_workspaces(run: Run) -> None:
             run.rows["workspaces"][name] = workspace
             types = {task_type.name: task_type for task_type in workspace.task_types.all()}
             for type_name, type_entry in entry.task_types.items():
-                with run.entry("workspaces", name, "taskTypes", type_name):
+                with run.entry("workspaces", name, "taskTypes", type_name) as type_place:
                     task_type = types.pop(type_name, None) or TaskType(workspace=workspace, name=type_name)
-                    run.store(task_type, plain_fields(type_entry))
+                    sandbox = _sandbox(run, task_type, type_entry.sandbox, type_place)
+                    run.store(task_type, plain_fields(type_entry) | {"sandbox": sandbox})
             for type_name, task_type in types.items():
                 if run.prune:
                     run.require_right("delete", task_type)
@@ -223,6 +226,16 @@ def _secrets(run: Run, server: McpServer, entry: format.Server, place: Place) ->
     changes["auth_config"] |= dropped
     merged = {column: merge_secrets(getattr(server, column), changed) for column, changed in changes.items()}
     return merged | {"auth_type": auth_type}
+
+
+def _sandbox(run: Run, row: Sandboxed, given: format.Sandbox | None, owner: Place) -> dict[str, Any]:
+    place = (*owner, "sandbox")
+    if given:
+        return addresses.filled(given, run.environment, place).column()
+    # A file from before the sandbox was narrowed must not widen it again.
+    if row.sandbox and not run.prune:
+        run.notes.append(f"{dotted(place)} is not in the file, and was kept. --prune deletes it.")
+    return {} if run.prune else row.sandbox
 
 
 def _tools(run: Run, server: McpServer, places: dict[str, Place]) -> list[Tool]:

@@ -34,6 +34,8 @@ ESSENTIAL_KEYS = [
     "envFile",
     "headersHelper",
     "oauth",
+    "sandbox",
+    "sandboxEnabled",
 ]
 
 

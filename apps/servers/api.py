@@ -10,7 +10,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core import loop
-from apps.core.rest.viewsets import ModelViewSet, ReadOnlyViewSet
+from apps.core.rest.viewsets import ReadOnlyViewSet
+from apps.sandbox.api import SandboxedViewSet
 from apps.servers import actions
 from apps.servers.models import McpServer, OAuthEntry, Tool
 from apps.servers.oauth import signin
@@ -34,7 +35,7 @@ class McpServerFilter(django_filters.FilterSet):
         fields = ["status", "code", "enabled"]
 
 
-class McpServerViewSet(ModelViewSet):
+class McpServerViewSet(SandboxedViewSet):
     queryset = McpServer.objects.prefetch_related(Prefetch("tools", LISTED_TOOLS, "listed_tools")).order_by("-pk")
     serializer_class = McpServerSerializer
     filterset_class = McpServerFilter

@@ -3,6 +3,7 @@ from typing import Any
 from rest_framework import serializers
 
 from apps.core.rest.serializers import ModelSerializer, Serializer
+from apps.sandbox.serializers import SandboxedSerializer
 from apps.servers import actions
 from apps.servers.models import McpServer, OAuthEntry
 from apps.servers.models.choices import CHECKS, ERROR_CODES
@@ -37,7 +38,7 @@ class UnusableToolSerializer(Serializer):
     reason = serializers.CharField()
 
 
-class McpServerSerializer(ModelSerializer):
+class McpServerSerializer(SandboxedSerializer):
     args = serializers.ListField(child=serializers.CharField(allow_blank=True, trim_whitespace=False), required=False)
     env_vars = secrets("For a stdio server.")
     headers = secrets("Sent with every HTTP request.")
@@ -71,6 +72,7 @@ class McpServerSerializer(ModelSerializer):
             "auth_config",
             "timeout_seconds",
             "isolation",
+            *SandboxedSerializer.FIELDS,
             "enabled",
             "status",
             "capabilities",

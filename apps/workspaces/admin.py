@@ -13,7 +13,9 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextareaWidget
 
 from apps.core import jsontext
-from apps.core.admin import ModelAdmin, ModelForm, badge
+from apps.core.admin import ModelAdmin, badge
+from apps.sandbox.admin import SandboxedAdmin, with_warning
+from apps.sandbox.forms import SandboxedForm
 from apps.workspaces import files
 from apps.workspaces.models import Task, TaskType, Workspace
 
@@ -47,7 +49,7 @@ class SchemaField(forms.JSONField):
         return value if isinstance(value, str) else jsontext.pretty(value) if value else ""
 
 
-class TaskTypeForm(ModelForm):
+class TaskTypeForm(SandboxedForm):
     argv = WordsField(
         label=_("Command"),
         help_text=_(
@@ -112,8 +114,9 @@ class WorkspaceAdmin(ModelAdmin):
 
 
 @admin.register(TaskType)
-class TaskTypeAdmin(ModelAdmin):
+class TaskTypeAdmin(SandboxedAdmin):
     form = TaskTypeForm
+    change_form_template = "sandbox/change_form.html"
     list_display = ["name", "workspace", "command", "timeout_seconds", "submit"]
     list_filter = ["workspace"]
     list_select_related = ["workspace"]
@@ -128,9 +131,12 @@ class TaskTypeAdmin(ModelAdmin):
     empty_icon = "terminal"
     empty_text = _("A task type is a command with parameters that people and agents may run in a workspace.")
 
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        return [*super().get_fieldsets(request, obj), *self.sandbox_fieldsets(request)]
+
     @admin.display(description=_("Command"))
     def command(self, task_type: TaskType) -> str:
-        return format_html("<code>{}</code>", Truncator(quoted(task_type.argv)).chars(80))
+        return with_warning(format_html("<code>{}</code>", Truncator(quoted(task_type.argv)).chars(80)), task_type)
 
     @admin.display(description=_("Run"))
     def submit(self, task_type: TaskType) -> str:

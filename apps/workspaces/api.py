@@ -20,6 +20,7 @@ from apps.core.loop import release_connection
 from apps.core.rest.filters import IdFilter
 from apps.core.rest.json_formats import AnyAccept
 from apps.core.rest.viewsets import ModelViewSet, ReadOnlyViewSet
+from apps.sandbox.api import SandboxedViewSet
 from apps.workspaces import actions, files, seed
 from apps.workspaces.artifacts import open_artifact
 from apps.workspaces.models import LONG_COLUMNS, Status, Task, TaskType, Workspace
@@ -56,7 +57,7 @@ class TaskTypeFilter(django_filters.FilterSet):
     workspaceId = IdFilter("workspace")
 
 
-class TaskTypeViewSet(ModelViewSet):
+class TaskTypeViewSet(SandboxedViewSet):
     queryset = TaskType.objects.order_by("-pk")
     serializer_class = TaskTypeSerializer
     filterset_class = TaskTypeFilter

@@ -17,6 +17,8 @@ from apps.core.errors import errors_of
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped
 from apps.pauses.models import Pause
+from apps.sandbox.guests import Kind
+from apps.sandbox.models import Sandboxed
 from apps.workspaces import commands, files, parameters, previews
 
 TASKS_FOLDER = "interlock-tasks"
@@ -67,7 +69,9 @@ class Workspace(Timestamped):
         return files.checked_root(self.path)
 
 
-class TaskType(Timestamped):
+class TaskType(Timestamped, Sandboxed):
+    guest_kind = Kind.TASK_TYPE
+
     workspace = models.ForeignKey(Workspace, models.CASCADE, verbose_name=_("workspace"), related_name="task_types")
     name = models.CharField(_("name"), max_length=150)
     description = models.TextField(
@@ -92,7 +96,6 @@ class TaskType(Timestamped):
         validators=[MinValueValidator(1 << 10), MaxValueValidator(100 << 30)],
         help_text=_("A longer log keeps its beginning and its end."),
     )
-    sandbox = models.JSONField(_("sandbox"), default=dict, db_default={}, blank=True)
 
     class Meta:
         verbose_name = _("task type")
@@ -115,6 +118,7 @@ class TaskType(Timestamped):
         ):
             message = _("Give up to %(most)d paths inside the task's folder, such as report.md or plots/*.png.")
             raise ValidationError({"artifacts": message % {"most": MAX_DECLARED_ARTIFACTS}})
+        self.clean_sandbox()
 
     @property
     def form_schema(self) -> dict[str, Any]:
@@ -282,4 +286,4 @@ class Task(models.Model):
 
 
 change_tracking.track(Workspace, exclude=["is_sample"])
-change_tracking.track(TaskType)
+change_tracking.track(TaskType, exclude=["refusals"])

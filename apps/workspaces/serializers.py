@@ -4,6 +4,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from apps.core.rest.serializers import CutField, ModelSerializer, ObjectField, Serializer
+from apps.sandbox.serializers import SandboxedSerializer
 from apps.workspaces.models import Failure, Task, TaskType, Workspace
 from apps.workspaces.previews import LONGEST_CHARACTER
 
@@ -17,7 +18,7 @@ class WorkspaceSerializer(ModelSerializer):
         fields = ["id", "name", "path", "groups", "is_sample", "created_at", "updated_at"]
 
 
-class TaskTypeSerializer(ModelSerializer):
+class TaskTypeSerializer(SandboxedSerializer):
     argv = serializers.ListField(child=serializers.CharField(allow_blank=True, trim_whitespace=False), min_length=1)
     params_schema = ObjectField(required=False)
     artifacts = serializers.ListField(
@@ -36,6 +37,7 @@ class TaskTypeSerializer(ModelSerializer):
             "artifacts",
             "timeout_seconds",
             "max_log_bytes",
+            *SandboxedSerializer.FIELDS,
             "created_at",
             "updated_at",
         ]

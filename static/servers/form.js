@@ -1,7 +1,9 @@
 // The server form: only the fields that apply, and rows for variables and headers.
 import { el } from "../interlock/dom.js";
+import { proposePaths } from "./proposed-paths.js";
 
 const form = document.getElementById("mcpserver_form");
+const sandbox = form.querySelector(".sandbox-fields");
 const rowOf = (field) => field.closest(".form-row");
 
 function showWhatApplies() {
@@ -12,6 +14,7 @@ function showWhatApplies() {
       allows(field.dataset.auths, form.elements.auth_type)
     );
   }
+  if (sandbox) sandbox.hidden = rowOf(form.elements.command).hidden;
 }
 
 function editPairs(event) {
@@ -33,4 +36,5 @@ if (form.elements.transport_type) {
   showWhatApplies();
   form.addEventListener("change", showWhatApplies);
   form.addEventListener("click", editPairs);
+  if (sandbox) proposePaths(form);
 }

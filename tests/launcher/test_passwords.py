@@ -10,7 +10,8 @@ import redis
 from django.conf import settings
 from django.db import connection
 
-from apps.launcher import archive, postgres
+from apps.launcher import archive, containment, postgres, valkey
+from apps.launcher.checks import Caution
 from apps.launcher.dumps import connection_parameters
 from apps.launcher.errors import LaunchError
 from apps.launcher.reaper import read_ledger
@@ -41,6 +42,7 @@ def test_both_servers_ask_for_their_passwords(monkeypatch):
             stranger.ping()
     with redis.Redis.from_url(settings.REDIS_URL) as ours:
         assert ours.ping()
+    assert containment.passwords().startswith("neither")
 
 
 def test_the_passwords_are_in_their_own_files_and_nowhere_else(tmp_path):
@@ -80,3 +82,16 @@ def test_a_database_gets_the_password_of_its_home_whatever_it_had(tmp_path):
         supervisor.stop("postgres")
         postgres.start(supervisor, home, durable=False)
         assert_locked(home)
+
+
+def test_doctor_warns_of_a_server_that_asks_for_no_password(tmp_path, settings, monkeypatch):
+    home = Home(tmp_path / "home")
+    home.path.mkdir()
+    with Supervisor(tmp_path / "processes.json") as supervisor:
+        valkey.start(supervisor, home)
+        settings.REDIS_URL = home.private_redis_url()
+        with redis.Redis.from_url(settings.REDIS_URL) as client:
+            client.execute_command("ACL SETUSER default nopass")
+        monkeypatch.setenv("REDIS_URL", settings.REDIS_URL)
+        with pytest.raises(Caution, match=r"^Redis asks for no password.*put it in REDIS_URL\.$"):
+            containment.passwords()

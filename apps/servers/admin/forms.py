@@ -10,7 +10,8 @@ from django.template.loader import render_to_string
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
-from apps.core.forms import KEEP, NOT_SAVED_YET, ModelForm
+from apps.core.forms import KEEP, NOT_SAVED_YET
+from apps.sandbox.forms import SandboxedForm
 from apps.servers.models import McpServer
 from apps.servers.models.choices import OPTIONAL_CREDENTIALS, SECRET_CREDENTIALS, Auth, Transport, credential_keys
 
@@ -70,7 +71,7 @@ def credential(label: Any, key: str, help_text: Any = "") -> forms.CharField:
     return forms.CharField(label=label, help_text=help_text, required=False, widget=widget(attrs))
 
 
-class McpServerForm(ModelForm):
+class McpServerForm(SandboxedForm):
     args = forms.CharField(
         label=_("Arguments"),
         help_text=_(
@@ -176,6 +177,9 @@ class McpServerForm(ModelForm):
     def _merged(self, field: str) -> Any:
         self.instance.enter_secrets(field, self.cleaned_data[field] or {})
         return getattr(self.instance, field)
+
+    def typed_sandbox(self) -> dict[str, Any]:
+        return super().typed_sandbox() if self.cleaned_data.get("transport_type") == Transport.STDIO else {}
 
     def clean(self) -> dict[str, Any] | None:
         data = self.cleaned_data

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_GET, require_POST
 from apps.core.admin import badge
 from apps.core.errors import Conflict
 from apps.core.wordings import shown
+from apps.sandbox.admin import card
 from apps.servers import actions, badges
 from apps.servers.models import McpServer, Tool
 from apps.servers.models.choices import CHECKS
@@ -44,6 +45,7 @@ def context(request: Any, server: McpServer) -> dict[str, Any]:
         "review_count": tools.filter(state__in=Tool.AWAITING_REVIEW).count(),
         "removed_count": server.tools.filter(state=Tool.State.REMOVED).count(),
         "agents": actions.agents_using(server),
+        "sandbox": card(request.user, server),
         "connect_url": state.connect_url(server.pk),
         "needs_sign_in": server.is_per_user and server.enabled and state.discovery_user_id(server) is None,
     }

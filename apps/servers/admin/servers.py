@@ -13,9 +13,10 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from apps.core.admin import ModelAdmin, badge
+from apps.core.admin import badge
 from apps.core.errors import Conflict
 from apps.core.wordings import shown
+from apps.sandbox.admin import SandboxedAdmin, with_warning
 from apps.servers import actions
 from apps.servers.admin import panel, review
 from apps.servers.admin.forms import HTTP_FIELDS, STDIO_FIELDS, McpServerForm
@@ -34,7 +35,7 @@ class ReviewFilter(admin.SimpleListFilter):
 
 
 @admin.register(McpServer)
-class McpServerAdmin(ModelAdmin):
+class McpServerAdmin(SandboxedAdmin):
     form = McpServerForm
     change_form_template = "servers/change_form.html"
     change_list_template = "servers/change_list.html"
@@ -83,6 +84,7 @@ class McpServerAdmin(ModelAdmin):
         return [
             (None, {"fields": ["name", "description", "enabled"]}),
             (_("Connection"), {"fields": ["transport_type", *connection]}),
+            *self.sandbox_fieldsets(request),
             (_("Behaviour"), {"fields": ["timeout_seconds", "isolation", "code"]}),
         ]
 
@@ -94,11 +96,8 @@ class McpServerAdmin(ModelAdmin):
         form.may_run_commands = request.user.is_superuser
         return form
 
-    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        if server := kwargs.get("obj"):
-            # Read again: a form with errors has written its values into this one.
-            context |= panel.context(request, McpServer.objects.get(pk=server.pk))
-        return super().render_change_form(request, context, *args, **kwargs)
+    def above_form(self, request: HttpRequest, row: McpServer) -> dict[str, Any]:
+        return panel.context(request, row)
 
     def save_model(self, request: Any, obj: McpServer, form: Any, change: bool) -> None:
         actions.save_server(obj, user=request.user)
@@ -169,7 +168,8 @@ class McpServerAdmin(ModelAdmin):
     @admin.display(description=_("address"))
     def address(self, server: McpServer) -> str:
         text = server.endpoint or server.command_line
-        return format_html('<code title="{}">{}</code>', text, Truncator(text).chars(36)) if text else "-"
+        cell = format_html('<code title="{}">{}</code>', text, Truncator(text).chars(36)) if text else "-"
+        return with_warning(cell, server)
 
     @admin.display(description=_("command"))
     def command_line(self, server: McpServer) -> str:

@@ -13,6 +13,8 @@ from django.utils.translation import gettext_lazy as _
 from apps.core.db import change_tracking
 from apps.core.fields import EncryptedJSONField, JSONTextField, merge_secrets
 from apps.core.models import CODE_LENGTH, Timestamped, derive_code, validate_code
+from apps.sandbox.guests import Kind
+from apps.sandbox.models import Sandboxed
 from apps.servers.inline_secrets import Address, fill
 from apps.servers.models import connection_checks
 from apps.servers.models.choices import Auth, Isolation, Status, Transport
@@ -22,7 +24,8 @@ MAX_TIMEOUT_SECONDS = 3600
 LONGEST_TEST = timedelta(seconds=200)
 
 
-class McpServer(Timestamped):
+class McpServer(Timestamped, Sandboxed):
+    guest_kind = Kind.SERVER
     Transport = Transport
     Auth = Auth
     Isolation = Isolation
@@ -68,7 +71,6 @@ class McpServer(Timestamped):
         default=Isolation.USER,
         help_text=_("Who shares a connection, and so a stdio process with whatever it remembers, such as cookies."),
     )
-    sandbox = models.JSONField(_("sandbox"), default=dict, db_default={}, blank=True)
     enabled = models.BooleanField(
         _("enabled"), default=True, help_text=_("The tools of a disabled server are offered to nobody.")
     )
@@ -112,6 +114,10 @@ class McpServer(Timestamped):
         return self.transport_type == Transport.STDIO
 
     @property
+    def runs_a_program(self) -> bool:
+        return self.is_stdio
+
+    @property
     def is_per_user(self) -> bool:
         return self.auth_type == Auth.PER_USER
 
@@ -147,6 +153,12 @@ class McpServer(Timestamped):
         if self.is_built_in or (stored and stored.is_built_in):
             raise ValidationError({"transport_type": gettext("Built-in servers cannot be added or changed.")})
         connection_checks.clean_connection(self, stored)
+        self.clean_sandbox()
+        if not self.is_stdio:
+            # The one that it had as a stdio server goes with its command. A new one would only seem to protect.
+            if self.sandbox and not (stored and stored.sandbox == self.sandbox):
+                raise ValidationError({"sandbox": gettext("Only a stdio server has a sandbox.")})
+            self.sandbox = {}
 
 
 OBSERVED_FIELDS = [
@@ -163,6 +175,7 @@ OBSERVED_FIELDS = [
     "outage_announced",
     "discovery_user",
     "generation",
+    "refusals",
 ]
 
 change_tracking.track(McpServer, exclude=OBSERVED_FIELDS)

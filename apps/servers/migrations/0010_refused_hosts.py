@@ -1,0 +1,15 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("servers", "0009_declared_flow"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="mcpserver",
+            name="refusals",
+            field=models.JSONField(db_default=[], default=list, editable=False),
+        ),
+    ]
