@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("servers", "0009_declared_flow"),
+        ("servers", "0010_command_in_a_sandbox"),
     ]
 
     operations = [
