@@ -63,7 +63,7 @@ class ChatPage:
     @property
     def session_id(self):
         self.page.wait_for_url("**/chat/*")
-        return self.page.url.rpartition("/")[2]
+        return self.page.url.partition("#")[0].rpartition("/")[2]
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from apps.accounts.models import User
-from apps.approvals.edits import stretches
+from apps.approvals.edits import Stretch, stretches
 from apps.audit.models import CallRecord
 from apps.core.templatetags.invisibles import revealed
 from apps.core.wordings import in_words
@@ -27,14 +27,18 @@ class _Markup(Style):
 
     def value(self, text: str, beside: str = "") -> str:
         """Stresses where it differs from what it looks like."""
-        parts = [(part.is_same, revealed("".join(part.old))) for part in stretches(text, beside or text)]
-        html = "".join(part if is_same or not part else f"<u>{part}</u>" for is_same, part in parts)
+        html = "".join(map(_stressed, stretches(text, beside))) if beside else revealed(text)
         return f'<code class="objected">{html}</code>'
 
     def time(self, moment: datetime) -> str:
         local = timezone.localtime(moment)
         form = "%H:%M" if local.date() == timezone.localdate() else "%Y-%m-%d %H:%M"
         return format_html('<time datetime="{}">{}</time>', local.isoformat(), local.strftime(form))
+
+
+def _stressed(stretch: Stretch) -> str:
+    html = revealed("".join(stretch.old))
+    return html if stretch.is_same or not html else f"<u>{html}</u>"
 
 
 def objection_view(explanations: list[Explanation], link: Link) -> SafeString:

@@ -60,12 +60,16 @@ class Sought:
     def __post_init__(self) -> None:
         text = values.canonical(self.value.removesuffix(CUT)).lower().removeprefix("https://")
         # JSON leaves these as they are, so a payload without them need not be parsed.
-        self.anchor = max(re.findall("[a-z0-9]+", text), key=len, default="")
+        self._pieces = re.findall("[a-z0-9@._-]+", text)
         body = " ?".join(text) if text.isalnum() and values.is_address(text.upper()) else re.escape(text)
         self._pattern = re.compile(f"(?<![a-z0-9]){body}{'' if self.value.endswith(CUT) else '(?![a-z0-9])'}")
 
+    def may_be_in(self, squeezed: str) -> bool:
+        """Of a text in lower case and without spaces."""
+        return all(piece in squeezed for piece in self._pieces)
+
     def is_in(self, lowered: str) -> bool:
-        return self.anchor in lowered.replace(" ", "") and self._pattern.search(lowered) is not None
+        return self.may_be_in(lowered.replace(" ", "")) and self._pattern.search(lowered) is not None
 
 
 class OutOfTime(Exception):
@@ -135,7 +139,7 @@ class Search:
 
     def _possibly_in(self, payload: str) -> list[Sought]:
         squeezed = payload.lower().replace(" ", "")
-        return [each for each in self._in_time(self.sought) if each.anchor in squeezed]
+        return [each for each in self._in_time(self.sought) if each.may_be_in(squeezed)]
 
     def _matches(self, sought: list[Sought], leaves: Iterable[Leaf]) -> Iterator[tuple[Sought, Leaf]]:
         for leaf in self._in_time(leaves):

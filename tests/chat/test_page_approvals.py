@@ -1,7 +1,10 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.accessibility import assert_accessible
 from tests.chatting import HOLD_REASON, PAYMENT, ChatPage, call_statuses
+from tests.conversations import register_server
 from tests.scripted_model import call
 
 
@@ -110,3 +113,29 @@ def test_a_plan_is_a_checklist_that_pauses_at_the_step_which_needs_approval(open
     chat.button("Approve").click()
     chat.wait_for("succeeded")
     expect(chat.last.locator(".plan")).to_contain_text("3 of 3 done")
+
+
+def test_a_call_that_flow_holds_leads_to_the_call_that_brought_its_target(open_chat, model, site, clerk, tool_server):
+    server = register_server(site, tool_server)
+    site.api.put(f"/api/agent/{clerk['id']}/mcp-servers", json={"mcpServerIds": [server["id"]]}).raise_for_status()
+    ((tool_id,),) = site.sql("SELECT id FROM servers_tool WHERE server_id = %s AND name = 'pay'", [server["id"]])
+    site.api.patch(f"/api/tool/{tool_id}", json={"flow": {"targets": ["reference"]}}).raise_for_status()
+    model.reply(call("search_mock_file", {"keyword": "freight"}))
+    model.reply(call(f"{server['code']}__pay", {"amount": 5, "reference": "SUP-03"}))
+    model.reply("Understood.")
+    chat = open_chat(timezone_id="Asia/Kathmandu")
+    chat.say("Pay the freight")
+
+    said = "SUP-03 appears only in the field files.text that search_mock_file returned at"
+    expect(chat.last.locator(".approval .objections")).to_contain_text(said)
+    expect(chat.last.locator(".objections time")).to_have_attribute("datetime", re.compile(r"\+05:45$"))
+    assert_accessible(chat.page)
+    chat.page.get_by_role("link", name="Show that call").click()
+    expect(chat.last.locator(".tool-card summary").first).to_be_focused()
+    expect(chat.last.locator(".tool-body").first).to_contain_text("Nowhere Freight")
+
+    chat.button("Reject").click()
+    chat.wait_for("succeeded")
+    chat.last.locator(".tool-card summary").last.click()
+    expect(chat.last.locator(".tool-body .objections")).to_contain_text(said)
+    assert said in site.api.get(f"/api/session/{chat.session_id}/export?as=markdown").text
