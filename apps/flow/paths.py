@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from apps.core import jsontext
 from apps.core.results import Result
-from apps.servers.tool_flow import EVERYTHING
+from apps.servers.tool_flow import EVERYTHING, MAX_PATH_LENGTH
 
 
 class Leaf(NamedTuple):
@@ -78,4 +78,5 @@ def _after(wanted: str, key: str, broadly: bool) -> str | None:
 
 
 def _joined(path: str, key: str) -> str:
-    return f"{path}.{key}" if path else key
+    """Cut, because each value below a huge key would otherwise have its own copy of it."""
+    return (f"{path}.{key}" if path else key)[: MAX_PATH_LENGTH + 1]
