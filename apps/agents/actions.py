@@ -112,11 +112,15 @@ def label_tools(tools: QuerySet[Tool], *, add: Iterable[str], remove: Iterable[s
     return changed
 
 
+def is_only_hinted(tool: Any) -> bool:
+    """Of a stored tool, or a snapshot's."""
+    return tool.state == Tool.State.ACTIVE and not tool.read_only and tool.annotations.get("readOnlyHint") is True
+
+
 @transaction.atomic
 def trust_hints(tools: QuerySet[Tool]) -> list[Tool]:
     """Mark as read-only those accepted tools that their server says are. Returns them."""
-    candidates = tools.filter(state=Tool.State.ACTIVE, read_only=False).select_for_update(no_key=True, of=["self"])
-    hinted = [tool.pk for tool in candidates.order_by("pk") if tool.annotations.get("readOnlyHint") is True]
+    hinted = [tool.pk for tool in _lock_tools(tools) if is_only_hinted(tool)]
     return configure_tools(Tool.objects.filter(pk__in=hinted), read_only=True)
 
 

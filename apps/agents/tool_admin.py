@@ -1,8 +1,11 @@
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.response import TemplateResponse
@@ -10,14 +13,16 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from apps.agents import actions, label_forms
+from apps.agents import actions, flow_forms, label_forms
 from apps.agents.models import Agent, ServerBinding
 from apps.audit import statistics
 from apps.core.admin import ModelAdmin, titled
 from apps.core.db.excerpts import start_of
 from apps.core.jsontext import pretty
 from apps.servers import badges
-from apps.servers.models import Tool
+from apps.servers.actions import guard_addresses
+from apps.servers.flow_proposals import unguarded_addresses
+from apps.servers.models.tool import Tool, ToolQuerySet
 
 MAX_NAMED = 20
 HELP_TEXTS = {
@@ -34,7 +39,7 @@ class ToolAdmin(ModelAdmin):
     search_fields = ["name", "wire_name", "description", "server__name"]
     ordering = ["server__name", "name"]
     long_columns = ("description", "input_schema", "output_schema", "annotations", "proposed")
-    fields = ["enabled", "read_only", "labels"]
+    form = flow_forms.ToolForm
     actions = ["label", "trust_hints", "mark_read_only", "mark_writing", "enable", "disable"]
     empty_icon = "build"
     empty_text = _("Tools appear here when the connection to an MCP server has been tested.")
@@ -55,10 +60,16 @@ class ToolAdmin(ModelAdmin):
             tool.stats = stats[tool.pk]
         return changelist
 
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        if not (obj and self.has_change_permission(request, obj)):
+            return ["enabled", "read_only", "labels", "flow"]
+        guards = ["guards_addresses"] if not obj.read_only and unguarded_addresses(obj) else []
+        return ["enabled", "read_only", *guards, "labels", "flow", *["confirms_flow"] * obj.flow_is_stale, "definition"]
+
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "labels":
             return label_forms.LabelsField(label=_("Labels"), help_text=label_forms.HELP_TEXT)
-        return super().formfield_for_dbfield(db_field, request, help_text=HELP_TEXTS[db_field.name], **kwargs)
+        return super().formfield_for_dbfield(db_field, request, help_text=HELP_TEXTS.get(db_field.name, ""), **kwargs)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         tool = context["original"]
@@ -70,7 +81,7 @@ class ToolAdmin(ModelAdmin):
         bindings = ServerBinding.objects.filter(server=tool.server_id).by_agent()
         bound = [agent for agent, its in bindings.items() if its.include(tool.server_id, tool.pk)]
         context |= {
-            "badges": [badges.tool_state(tool), badges.tool_access(tool)],
+            "badges": [badges.tool_state(tool), badges.tool_access(tool), badges.tool_flow(tool)],
             "stats": statistics.for_tools([tool.pk])[tool.pk],
             "agents": Agent.objects.filter(pk__in=bound).order_by("name"),
             "schemas": [(title, pretty(value)) for title, value in schemas.items() if value],
@@ -78,8 +89,9 @@ class ToolAdmin(ModelAdmin):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Tool, form: Any, change: bool) -> None:
-        settings = {name: form.cleaned_data[name] for name in form.changed_data}
-        actions.configure_tools(Tool.objects.filter(pk=obj.pk), **settings)
+        saved = actions.configure_tools(Tool.objects.filter(pk=obj.pk), **form.settings)
+        if form.cleaned_data["guards_addresses"]:
+            guard_addresses(saved)
 
     @admin.action(description=_("Add or remove labels"), permissions=["change"])
     def label(self, request: HttpRequest, queryset: QuerySet[Tool]) -> TemplateResponse | None:
@@ -91,26 +103,45 @@ class ToolAdmin(ModelAdmin):
             except (PermissionDenied, ValidationError) as refusal:
                 causes = refusal.messages if isinstance(refusal, ValidationError) else refusal.args
                 form.add_error(None, " ".join([*causes, str(_("Nothing was changed."))]))
-        selection = ("action", "select_across", admin.helpers.ACTION_CHECKBOX_NAME)
         context = {
             "title": _("Add or remove labels"),
-            "opts": self.opts,
             "form": form,
             "help_text": label_forms.HELP_TEXT,
-            "selection": [(name, value) for name in selection for value in request.POST.getlist(name)],
             "count": queryset.count(),
             "names": queryset.values_list("name", flat=True)[:MAX_NAMED],
-            "present": badges.labels(Tool.objects.filter(pk__in=queryset.values("pk")).labels()),
+            "present": badges.labels(_whole(queryset).labels()),
         }
-        return TemplateResponse(request, "agents/tool_labels.html", self.admin_site.each_context(request) | context)
+        return self._question(request, "agents/tool_labels.html", context)
 
     @admin.action(description=_("Mark as read-only if the server hints so"), permissions=["change"])
-    def trust_hints(self, request: HttpRequest, queryset: QuerySet[Tool]) -> None:
-        _report(request, actions.trust_hints(queryset))
+    def trust_hints(self, request: HttpRequest, queryset: QuerySet[Tool]) -> TemplateResponse | None:
+        hinted = filter(actions.is_only_hinted, _whole(queryset))
+        return self._mark(request, hinted, partial(actions.trust_hints, queryset))
 
     @admin.action(description=_("Mark as read-only"), permissions=["change"])
-    def mark_read_only(self, request: HttpRequest, queryset: QuerySet[Tool]) -> None:
-        _report(request, actions.configure_tools(queryset, read_only=True))
+    def mark_read_only(self, request: HttpRequest, queryset: QuerySet[Tool]) -> TemplateResponse | None:
+        return self._mark(request, _whole(queryset), partial(actions.configure_tools, queryset, read_only=True))
+
+    def _mark(
+        self, request: HttpRequest, tools: Iterable[Tool], mark: Callable[[], list[Tool]]
+    ) -> TemplateResponse | None:
+        """If some of the tools take an address, it first asks whether that should be a target."""
+        fetchers = [(tool, addresses) for tool in tools if (addresses := unguarded_addresses(tool))]
+        if fetchers and "asked" not in request.POST:
+            context = {"title": _("Mark as read-only"), "fetchers": fetchers}
+            return self._question(request, "agents/tool_addresses.html", context)
+        with transaction.atomic():
+            marked = mark()
+            guard_addresses(tool for tool in marked if str(tool.pk) in request.POST.getlist("guard"))
+        _report(request, marked)
+        return None
+
+    def _question(self, request: HttpRequest, template: str, context: dict[str, Any]) -> TemplateResponse:
+        """A page that posts the same action and selection again, with its answers."""
+        names = ("action", "select_across", admin.helpers.ACTION_CHECKBOX_NAME)
+        selection = [(name, value) for name in names for value in request.POST.getlist(name)]
+        shared = self.admin_site.each_context(request) | {"opts": self.opts, "selection": selection}
+        return TemplateResponse(request, template, shared | context)
 
     @admin.action(description=_("Mark as able to write"), permissions=["change"])
     def mark_writing(self, request: HttpRequest, queryset: QuerySet[Tool]) -> None:
@@ -134,7 +165,8 @@ class ToolAdmin(ModelAdmin):
 
     @admin.display(description=_("access and labels"), ordering="read_only")
     def access(self, tool: Tool) -> str:
-        return format_html('<span class="badges">{} {}</span>', badges.tool_access(tool), badges.labels(tool.labels))
+        shown = badges.tool_access(tool), badges.tool_flow(tool), badges.labels(tool.labels)
+        return format_html('<span class="badges">{} {} {}</span>', *shown)
 
     @admin.display(description=_("calls"))
     def calls(self, tool: Any) -> str:
@@ -151,6 +183,11 @@ class ToolAdmin(ModelAdmin):
     @admin.display(description=_("last call"))
     def last_call(self, tool: Any) -> str | None:
         return tool.stats.last_call_at and naturaltime(tool.stats.last_call_at)
+
+
+def _whole(listed: QuerySet[Tool]) -> ToolQuerySet:
+    """A list's own rows lack their long columns."""
+    return Tool.objects.filter(pk__in=listed.values("pk")).order_by("wire_name")
 
 
 def _report(request: HttpRequest, tools: list[Tool]) -> None:

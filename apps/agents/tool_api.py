@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import django_filters
+from django.db import transaction
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
@@ -20,7 +21,7 @@ from apps.core.errors import Conflict
 from apps.core.rest.filters import IdFilter
 from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
 from apps.core.rest.viewsets import ReadOnlyViewSet, UpdateMixin
-from apps.servers.actions import accept_tools, changed_again
+from apps.servers.actions import accept_tools, changed_again, guard_addresses
 from apps.servers.definitions import Definition
 from apps.servers.models import Tool
 
@@ -94,6 +95,12 @@ class AcceptToolSerializer(Serializer):
     hash = serializers.CharField(required=False, help_text="`proposed.hash` as you read it. 409 if it has moved on.")
 
 
+class TrustHintsSerializer(BoundToolsSerializer):
+    guard_addresses = serializers.BooleanField(
+        default=False, help_text="Also makes targets of the URLs that they take, where their `flow` names none."
+    )
+
+
 class ToolFilter(django_filters.FilterSet):
     serverId = IdFilter("server_id")
     serverCode = django_filters.CharFilter("server__code")
@@ -127,11 +134,14 @@ class ToolViewSet(UpdateMixin, ReadOnlyViewSet):
             raise Conflict("This tool is neither new nor changed, so there is nothing to accept.")
         return Response(self.get_serializer(tool).data)
 
-    @extend_schema(request=BoundToolsSerializer, responses=BoundToolsSerializer)
+    @extend_schema(request=TrustHintsSerializer, responses=BoundToolsSerializer)
     @action(detail=False, methods=["post"], url_path="trust-hints")
+    @transaction.atomic
     def trust_hints(self, request: Request) -> Response:
         """Marks as `readOnly` those of these tools that are active and hinted read-only, and returns their ids."""
-        body = BoundToolsSerializer(data=request.data)
+        body = TrustHintsSerializer(data=request.data)
         body.is_valid(raise_exception=True)
         marked = actions.trust_hints(Tool.objects.filter(pk__in=[tool.pk for tool in body.validated_data["tool_ids"]]))
+        if body.validated_data["guard_addresses"]:
+            guard_addresses(marked)
         return Response({"toolIds": [tool.pk for tool in marked]})

@@ -15,6 +15,7 @@ from apps.core.errors import Conflict
 from apps.core.observability.heartbeats import live_workers
 from apps.core.tasks import send_after_commit
 from apps.servers.definitions import Definition
+from apps.servers.flow_proposals import unguarded_addresses
 from apps.servers.models import McpServer, OAuthEntry, Tool
 from apps.servers.models.server import OBSERVED_FIELDS
 from apps.servers.oauth import state
@@ -164,6 +165,16 @@ def accept_tools(tools: Iterable[Tool], *, read_only: bool) -> list[Tool]:
         tool.sightings.filter(definition_hash=definition.hash).update(reviewed=True)
         seen[tool.pk].refresh_from_db()
     return accepted
+
+
+@transaction.atomic
+def guard_addresses(tools: Iterable[Tool]) -> None:
+    """Makes targets of the addresses that these read-only tools take. The rest of a stale flow stays unconfirmed."""
+    rows = Tool.objects.filter(pk__in=[tool.pk for tool in tools], read_only=True)
+    for tool in rows.select_for_update(no_key=True).order_by("pk"):
+        if addresses := unguarded_addresses(tool):
+            tool.flow = {"targets": addresses, **(tool.flow or {})}
+            tool.save(update_fields=["flow", "updated_at"])
 
 
 def changed_again(tool: Tool) -> Conflict:

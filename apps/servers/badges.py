@@ -29,3 +29,9 @@ def labels(words: list[str]) -> SafeString:
 
 def tool_access(tool: Tool) -> SafeString:
     return badge(_("Read-only"), "info") if tool.read_only else badge(_("May write"), "warning")
+
+
+def tool_flow(tool: Tool) -> str:
+    if tool.flow_is_stale:
+        return badge(_("Flow unconfirmed"), "warning")
+    return badge(_("Guarded"), "success") if tool.is_guarded else ""

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from apps.core.shapes import Kind
 from apps.servers import name_words as vocabulary
 from apps.servers.definitions import Definition
+from apps.servers.models import Tool
 from apps.servers.name_words import words
 from apps.servers.schema_paths import Leaf, leaves
 from apps.servers.tool_flow import MAX_PATHS, Voucher
@@ -46,8 +47,9 @@ def propose(name: str, definition: Definition, *, read_only: bool, recorded: Seq
     proposal = Proposal([leaf.path for leaf in arguments], [leaf.path for leaf in fields])
     if read_only:
         proposal.targets = address_arguments(definition.input_schema)
-        fetches = _("It only reads, but an address can carry data out: %s.") % _named(proposal.targets)
-        proposal.reasons.append(fetches if proposal.targets else _("It only reads and takes no address."))
+        proposal.reasons.append(
+            why_guard(proposal.targets) if proposal.targets else _("It only reads and takes no address.")
+        )
     else:
         _propose_targets(proposal, words(name), arguments, definition.annotations)
     # A page, a file or a program's output can pose as JSON with any fields.
@@ -63,8 +65,16 @@ def propose(name: str, definition: Definition, *, read_only: bool, recorded: Seq
 
 
 def address_arguments(input_schema: Any) -> list[str]:
-    """Through these a tool that only reads can still send data out."""
     return [leaf.path for leaf in leaves(input_schema) if _is_address(leaf)][:MAX_PATHS]
+
+
+def unguarded_addresses(tool: Tool) -> list[str]:
+    """The targets to propose when it is marked read-only. An operator who has named its targets has had their say."""
+    return address_arguments(Definition.latest(tool).input_schema) if tool.flow_in_force.targets is None else []
+
+
+def why_guard(addresses: list[str]) -> str:
+    return _("A tool that only reads can still carry data out in an address: %s.") % _named(addresses)
 
 
 def result_leaves(output_schema: Any) -> list[Leaf]:

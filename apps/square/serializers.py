@@ -7,10 +7,12 @@ from apps.agents.tool_api import ToolStatsSerializer
 from apps.core.rest.json_formats import MAX_PAGE_SIZE
 from apps.core.rest.serializers import ObjectField, Serializer
 from apps.flow.objections import Fault
+from apps.gateway.snapshot import ToolEntry
 from apps.policies.api import AmountField, ApproversField, PolicySerializer, effect_field
 from apps.policies.explain import Part
 from apps.policies.rules import Rank
 from apps.servers import tool_labels
+from apps.servers.flow_proposals import address_arguments
 from apps.servers.models import McpServer, Tool
 from apps.square.explanation import Fate
 from apps.square.tool_pages import Listed
@@ -44,7 +46,12 @@ class SquareToolSerializer(ToolOutlookSerializer):
     bound = serializers.BooleanField()
     implied = serializers.BooleanField(help_text="Bound because the agent has a knowledge base.")
     hints = serializers.DictField(child=serializers.BooleanField())
+    guarded = serializers.BooleanField(source="tool.is_guarded")
+    flow_is_stale = serializers.SerializerMethodField()
     stats = ToolStatsSerializer()
+
+    def get_flow_is_stale(self, listed: Listed) -> bool:
+        return listed.tool.flow.is_stale and listed.tool.state == Tool.State.ACTIVE
 
     def get_summary(self, listed: Listed) -> str:
         return listed.tool.description[:SUMMARY_LENGTH]
@@ -81,6 +88,13 @@ class NamedSerializer(Serializer):
     name = serializers.CharField()
 
 
+class HintedSerializer(NamedSerializer):
+    addresses = serializers.SerializerMethodField(help_text="Proposed as its targets when it is marked read-only.")
+
+    def get_addresses(self, tool: ToolEntry) -> list[str]:
+        return address_arguments(tool.schema.definition) if tool.flow.targets is None else []
+
+
 class SquareQuerySerializer(Serializer):
     server_id = serializers.IntegerField(min_value=1, default=None)
     keyword = serializers.CharField(max_length=200, allow_blank=True, default="")
@@ -92,7 +106,7 @@ class SquareQuerySerializer(Serializer):
 class SquareSerializer(Serializer):
     mcp_enabled = serializers.BooleanField()
     servers = SquareServerSerializer(many=True)
-    hinted = NamedSerializer(
+    hinted = HintedSerializer(
         many=True, help_text="With `serverId`: its tools that are hinted read-only but not marked."
     )
     items = SquareToolSerializer(many=True)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from apps.agents.actions import is_only_hinted
 from apps.audit import statistics
 from apps.gateway.snapshot import AgentEntry, Snapshot, ToolEntry
 from apps.servers.models import McpServer, Tool
@@ -71,7 +72,7 @@ def browse(
     return ToolPage(
         mcp_enabled=agent.mcp_enabled,
         servers=servers,
-        hinted=[tool for tool in by_server.get(server_id or 0, ()) if _only_hinted(tool)],
+        hinted=[tool for tool in by_server.get(server_id or 0, ()) if is_only_hinted(tool)],
         items=[Listed(**vars(outlook(config, agent, tool)), stats=stats[tool.id]) for tool in shown],
         total=len(found),
         page=page,
@@ -83,7 +84,3 @@ def _mentions(tool: ToolEntry, words: list[str]) -> bool:
     texts = (tool.name, tool.wire_name, tool.server.name, tool.description, *tool.labels)
     text = " ".join(texts).casefold() if words else ""
     return all(word in text for word in words)
-
-
-def _only_hinted(tool: ToolEntry) -> bool:
-    return tool.state == Tool.State.ACTIVE and not tool.read_only and tool.annotations.get("readOnlyHint") is True

@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.urls import path
 
 from apps.core.rest.viewsets import Router
-from apps.square import pages
+from apps.square import flow_page, pages
 from apps.square.api import AgentOutlookViewSet, ServerFlowViewSet, WhatIfViewSet
 
 router = Router()
@@ -12,6 +12,7 @@ router.register("policy", WhatIfViewSet, basename="api-policy-what-if")
 
 urlpatterns = [
     path("admin/square", admin.site.admin_view(pages.square), name="square"),
+    path("admin/square/flow/<int:server_id>", admin.site.admin_view(flow_page.page), name="server-flow"),
     path("admin/assembly/<int:agent_id>", admin.site.admin_view(pages.assembly), name="agent-assembly"),
     path(
         "admin/assembly/<int:agent_id>/servers", admin.site.admin_view(pages.assembly_sources), name="assembly-sources"

@@ -50,8 +50,11 @@ function browse(newServerId, newPage = 1) {
 }
 
 function confirmHints(server, hinted) {
+  const fetchers = hinted.filter((tool) => tool.addresses.length).map((tool) => `${tool.name} (${tool.addresses.join(", ")})`);
+  const guard = el("input", { type: "checkbox", checked: fetchers.length > 0 });
+  const offer = gettext("Make these addresses targets, since a tool that only reads can still carry data out in one: %s");
   const mark = () => {
-    change("POST", "tool/trust-hints", { toolIds: hinted.map((tool) => tool.id) });
+    change("POST", "tool/trust-hints", { toolIds: hinted.map((tool) => tool.id), guardAddresses: guard.checked });
     dialog.close();
   };
   const warning = gettext("%s says that these tools change nothing. Once marked, they run without approval for every agent that has them, unless a rule says otherwise.");
@@ -59,6 +62,7 @@ function confirmHints(server, hinted) {
     gettext("Mark as read-only"),
     el("p", {}, interpolate(warning, [server.name])),
     el("p", { class: "badges" }, hinted.map((tool) => badge(tool.name))),
+    fetchers.length > 0 && el("label", { class: "choice-card" }, guard, el("span", {}, interpolate(offer, [fetchers.join(", ")]))),
     el("div", { class: "toolbar" }, button(gettext("Mark as read-only"), mark, { class: "button button-primary" })),
   );
 }
@@ -72,14 +76,16 @@ function heading(server, { hinted, total }, agent) {
     server?.whole && badge(gettext("Bound whole"), "success"),
     server?.status === "error" && link(`/admin/servers/mcpserver/${server.id}/change/`, gettext("Its connection fails")),
   );
-  if (!editable) return [title];
-  if (!server) return [title, el("span", { class: "muted" }, gettext("A tick takes effect at once."))];
+  const flow = server?.toolCount > 0 && el("a", { class: "button", href: `/admin/square/flow/${server.id}` }, gettext("Review flow"));
+  if (!editable) return [title, flow].filter(Boolean);
+  if (!server) return [title, el("span", { class: "muted" }, gettext("A tick takes effect at once. Choose a server to review its flow."))];
   const path = `agent/${agent}/mcp-servers/${server.id}`;
   const complete = server.isBuiltIn ? server.boundCount === server.toolCount : server.whole;
   const mark = interpolate(gettext("Mark %s hinted as read-only"), [count(hinted.length)]);
   const buttons = el(
     "div",
     { class: "badges" },
+    flow,
     hinted.length > 0 && button(mark, () => confirmHints(server, hinted)),
     button(gettext("Bind all"), () => change("PUT", path), { disabled: complete }),
     button(gettext("Unbind all"), () => change("DELETE", path), { disabled: !server.bound }),

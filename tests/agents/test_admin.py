@@ -15,12 +15,6 @@ FORM = {"name": "Buyer", "mode": "react", "mcp_enabled": "on", "max_steps": 25, 
 MARKUP = "<script>alert(1)</script>"
 
 
-@pytest.fixture
-def admin(client, operator):
-    client.force_login(operator)
-    return client
-
-
 def test_a_new_agent_is_saved_with_its_ticked_servers_skills_and_groups(admin, sample):
     server, group = make_server("files", "read"), Group.objects.create(name="buyers")
     ticked = {"servers": [server.pk], "skills": [tool("math_add").pk], "groups": [group.pk]}

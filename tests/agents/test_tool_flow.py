@@ -4,6 +4,7 @@ from apps.servers import drift
 from apps.servers.definitions import Definition
 from apps.servers.models import McpServer, Tool
 from tests.agents.support import make_server, tool
+from tests.served import served
 
 TEXT = {"type": "string"}
 SEND = {
@@ -92,3 +93,59 @@ def test_targets_that_a_file_gave_before_any_discovery_are_checked_by_the_first(
     server = McpServer.objects.get(code="mail")
     drift.reconcile(server, {"send": Definition("", SEND, None, {})}, drift.View(server, None, leads=True))
     assert tool("mail__send").flow_in_force.is_guarded is guarded
+
+
+def test_the_tools_page_edits_flow_and_confirms_it_only_when_told_to(admin, api, url):
+    page = f"/admin/servers/tool/{tool('mail__send').pk}/change/"
+    typed = {"flow_targets": "recipients.email", "flow_voucher": "person", "flow_trusted": "id, "}
+    refused = admin.post(page, served(admin.get(page)) | typed | {"flow_targets": "recipient.email"})
+    assert "Did you mean recipients.email?" in refused.text
+    admin.post(page, served(refused) | typed)
+    assert tool("mail__send").flow == FLOW
+
+    opened = served(admin.get(page))
+    accept_a_change(api, url)
+    assert "Nothing was saved" in admin.post(page, opened | {"flow_trusted": "*"}).text
+    admin.post(page, served(admin.get(page)) | {"labels": "mail"})
+    assert (tool("mail__send").labels, tool("mail__send").flow_is_stale) == (["mail"], True)
+    admin.post(page, served(admin.get(page)) | {"confirms_flow": "on"})
+    assert (tool("mail__send").flow, tool("mail__send").is_guarded) == (FLOW, True)
+
+
+@pytest.mark.parametrize(("schema", "guarded"), [(SEND, True), ({"properties": {"to": TEXT}}, False)])
+def test_a_flow_that_still_fits_is_confirmed_while_its_change_is_accepted(admin, url, schema, guarded):
+    proposed = {"description": "More.", "input_schema": schema, "output_schema": None, "annotations": {}}
+    Tool.objects.filter(name="send").update(state="changed", proposed=proposed, flow=FLOW)
+    send = tool("mail__send")
+    page = f"/admin/servers/mcpserver/{send.server_id}/review/"
+    shown = admin.get(page)
+    assert ('name="confirm"' in shown.text) is guarded
+    after = admin.post(page, served(shown, "review") | {"only": send.pk, "confirm": send.pk}, follow=True)
+    assert (tool("mail__send").is_guarded, "is not guarded until" in after.text) == (guarded, not guarded)
+
+
+def test_every_way_to_mark_a_fetching_tool_read_only_offers_its_address_as_a_target(admin, api):
+    names = ("single", "bulk", "declined", "hinted", "accepted", "rest", "plain_rest", "labelled")
+    server = make_server("web", *names)
+    server.tools.update(input_schema={"properties": {"url": TEXT}}, annotations={"readOnlyHint": True})
+    server.tools.filter(name="accepted").update(state="new")
+    server.tools.filter(name="labelled").update(flow={"targets": []})
+    ids = dict(server.tools.values_list("name", "pk"))
+
+    page = f"/admin/servers/tool/{ids['single']}/change/"
+    admin.post(page, served(admin.get(page)))
+    assert tool("web__single").flow is None
+    admin.post(page, served(admin.get(page)) | {"read_only": "on"})
+    page = "/admin/servers/tool/"
+    asked = admin.post(page, {"action": "mark_read_only", "_selected_action": [ids["bulk"], ids["declined"]]})
+    assert not tool("web__bulk").read_only
+    admin.post(page, served(asked) | {"guard": ids["bulk"]})
+    admin.post(page, served(admin.post(page, {"action": "trust_hints", "_selected_action": [ids["hinted"]]})))
+    page = f"/admin/servers/mcpserver/{server.pk}/review/"
+    admin.post(page, served(admin.get(page), "review") | {"only": ids["accepted"], "read_only": ids["accepted"]})
+    api.post("/api/tool/trust-hints", {"toolIds": [ids["rest"], ids["labelled"]], "guardAddresses": True})
+    api.post("/api/tool/trust-hints", {"toolIds": [ids["plain_rest"]]})
+
+    expected = {"declined": None, "plain_rest": None, "labelled": {"targets": []}}
+    flows = dict(server.tools.filter(read_only=True).values_list("name", "flow"))
+    assert flows == {name: expected.get(name, {"targets": ["url"]}) for name in names}

@@ -43,6 +43,8 @@ def context(request: Any, server: McpServer) -> dict[str, Any]:
         "unusable": [(tool["name"], shown(tool["reason"], tool.get("parts"))) for tool in server.unusable_tools[:50]],
         "tools_shown": TOOLS_SHOWN,
         "review_count": tools.filter(state__in=Tool.AWAITING_REVIEW).count(),
+        "stale_count": tools.unconfirmed().count(),
+        "has_flow": tools.filter(flow__isnull=False).exists(),
         "removed_count": server.tools.filter(state=Tool.State.REMOVED).count(),
         "agents": actions.agents_using(server),
         "sandbox": card(request.user, server),

@@ -15,9 +15,10 @@ from django.views.decorators.http import require_http_methods
 
 from apps.core.errors import Conflict
 from apps.core.rest.queries import takes
-from apps.servers import actions
+from apps.servers import actions, schema_paths
 from apps.servers.admin import diff
 from apps.servers.definitions import Definition
+from apps.servers.flow_proposals import unguarded_addresses
 from apps.servers.models import McpServer, Tool
 
 TOOLS_PER_PAGE = 50
@@ -45,6 +46,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "original": server,
         "server": server,
         "may_accept": may_accept,
+        "stale_count": server.tools.unconfirmed().count(),
         "page": tools,
         "changes": [_change(tool, reach) for tool in tools],
         "removed": [
@@ -71,10 +73,16 @@ def _change(tool: Tool, reach: list[tuple[Any, Any]]) -> dict[str, Any]:
         "tool": tool,
         "hash": latest.hash,
         "hinted_read_only": latest.annotations.get("readOnlyHint") is True,
+        "addresses": unguarded_addresses(tool),
+        "flow_mistakes": _flow_mistakes(tool),
         "parts": diff.compare(Definition.accepted(tool) if tool.proposed else None, latest),
         "agents": _affected(tool, reach),
         "listed_to": _listed_to(tool, latest),
     }
+
+
+def _flow_mistakes(tool: Tool) -> list[str]:
+    return list(schema_paths.mistakes(tool.flow_in_force.targets or (), Definition.latest(tool).input_schema))
 
 
 def _listed_to(tool: Tool, definition: Definition) -> str:
@@ -88,7 +96,7 @@ def _listed_to(tool: Tool, definition: Definition) -> str:
 
 def _accept(request: HttpRequest, server: McpServer) -> None:
     chosen = request.POST.getlist("only") or request.POST.getlist("selected")
-    read_only = request.POST.getlist("read_only")
+    read_only, guarded, confirmed = map(request.POST.getlist, ("read_only", "guard", "confirm"))
     tools = [tool for tool in server.tools.filter(state__in=Tool.AWAITING_REVIEW) if str(tool.pk) in chosen]
     try:
         with transaction.atomic():
@@ -96,7 +104,11 @@ def _accept(request: HttpRequest, server: McpServer) -> None:
                 if request.POST.get(f"hash_{tool.pk}") != Definition.latest(tool).hash:
                     raise actions.changed_again(tool)
                 actions.accept_tools([tool], read_only=str(tool.pk) in read_only)
-    except Conflict as refusal:
+                if str(tool.pk) in confirmed and not tool.flow_mistakes:
+                    tool.set_flow(tool.flow)
+                    tool.save()
+            actions.guard_addresses(tool for tool in tools if str(tool.pk) in guarded)
+    except (Conflict, PermissionDenied) as refusal:
         messages.error(request, str(refusal))
         return
     if tools:

@@ -17,6 +17,10 @@ class ToolQuerySet(models.QuerySet["Tool"]):
         """Those that any of these tools has."""
         return sorted({label for labels in self.values_list("labels", flat=True).distinct() for label in labels})
 
+    def unconfirmed(self) -> "ToolQuerySet":
+        """Those whose stale flow can be confirmed now."""
+        return self.filter(flow_is_stale=True, state=Tool.State.ACTIVE)
+
     def labelled(self) -> "ToolQuerySet":
         """Those that have labels or a flow, without their definitions."""
         return self.exclude(labels=[], flow__isnull=True).only("labels", "flow", "flow_is_stale", "state")
@@ -81,7 +85,8 @@ class Tool(Timestamped):
             flow = tool_flow.normalised(given)
             if mistakes := list(schema_paths.mistakes(tool_flow.Flow.of(flow).targets or (), self.input_schema)):
                 raise ValidationError(mistakes)
-        self.flow, self.flow_is_stale = flow, False
+        # Nothing can be confirmed while a further change waits.
+        self.flow, self.flow_is_stale = flow, bool(flow) and self.flow_is_stale and self.state == self.State.CHANGED
 
     @property
     def flow_mistakes(self) -> list[str]:
