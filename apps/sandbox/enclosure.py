@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import logging
 import os
 import shutil
 import socket
@@ -10,7 +11,6 @@ import threading
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ from apps.sandbox.confines import Confines
 from apps.sandbox.guests import Guest, Kind
 from apps.sandbox.reasons import Why
 from apps.sandbox.view import Needs, View, access_at, view_of
+
+logger = logging.getLogger(__name__)
 
 WARDEN = [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", str(places.PROJECT / "apps/sandbox/warden.py")]
 # bubblewrap must outlive a SIGTERM that is meant for the warden, and must not hold the program's input and output.
@@ -68,6 +70,7 @@ class Enclosure:
         self._guest, self._confines = guest, confines
         self._proxy: Future[None] | None = None
         self._received = b""
+        self._rulesets: list[int] = []
         self._closing = threading.Lock()
         self._job: dict[str, Any] = {"argv": program.argv, "env": program.env, "grace": program.grace_seconds}
         self._job["folder"] = program.folder and str(program.folder)
@@ -83,6 +86,7 @@ class Enclosure:
         self._far.close()
         self._channel.settimeout(START_SECONDS)
         with suppress(OSError):
+            socket.send_fds(self._channel, [b"."], self._rulesets)
             self._channel.sendall(json.dumps(self._job).encode() + b"\n")
         report = self._report()
         self._channel.settimeout(None)
@@ -95,12 +99,14 @@ class Enclosure:
         """Wait until the program has ended."""
         report = self._report() or {"code": None}
         self.close()
-        match report.get("passed"), self._job.get("limits"):
-            case "memory", {"memory": size}:
-                return Ending(report["code"], Why.SANDBOX_OUT_OF_MEMORY(size=size >> 20))
-            case "processes", {"processes": processes, "threads": threads}:
-                return Ending(report["code"], Why.SANDBOX_OUT_OF_PROCESSES(processes=processes, threads=threads))
-        return Ending(report["code"])
+        excess, limits = None, self._job.get("limits", {})
+        if report.get("passed") == "memory":
+            excess = Why.SANDBOX_OUT_OF_MEMORY(size=limits["memory"] >> 20)
+        elif report.get("passed"):
+            excess = Why.SANDBOX_OUT_OF_PROCESSES(processes=limits["processes"], threads=limits["threads"])
+        if excess:
+            logger.warning("The program of %s %d has ended. %s", self._guest.kind, self._guest.id, excess)
+        return Ending(report["code"], excess)
 
     def stop(self) -> None:
         """Does not wait, and may be called from any thread."""
@@ -111,6 +117,8 @@ class Enclosure:
         self._far.close()
         with self._closing:
             self._channel.close()
+        while self._rulesets:
+            os.close(self._rulesets.pop())
         if self._proxy:
             self._proxy.cancel()
 
@@ -139,6 +147,8 @@ class Enclosure:
         env = {"npm_config_cache": f"{cache}/npm", "UV_CACHE_DIR": f"{cache}/uv"} | program.env
         if confines.narrows_files:
             env |= {"HOME": str(cache), "TMPDIR": "/tmp"}
+        elif not access_at(os.path.realpath(env.get("HOME", "/")), view.layers):
+            env["HOME"] = str(cache)
         megabytes = settings.INTERLOCK_SANDBOX_MEMORY_MB[self._guest.kind]
         processes = MAX_PROCESSES[self._guest.kind]
         limits = {"memory": megabytes << 20, "processes": processes, "threads": processes * THREADS_PER_PROCESS}
@@ -148,11 +158,15 @@ class Enclosure:
         if isinstance(found, means.Landlock):
             with suppress(FileExistsError):
                 (cache / "tmp").mkdir()
+            if not confines.narrows_files:
+                places.make_usual_folders()
             env["TMPDIR"] = f"{cache}/tmp"
-            libraries = [find_spec(name) for name in ("landlockpy", "seccompy")]
-            folders = [Path(library.origin).parents[1] for library in libraries if library and library.origin]
-            self._job["import_from"] = list(map(str, [places.PROJECT, *folders]))
-            self._job["landlock"] = {"layers": view.layers, "version": found.version, "offline": confines.hosts == ()}
+            from apps.sandbox import landlock  # Its libraries exist only on Linux.
+
+            offline = confines.hosts is not None
+            with landlock.ruleset(view, found.version, offline) as rules:
+                self._rulesets.append(os.dup(rules.fileno()))
+            self._job |= {"project": str(places.PROJECT), "landlock": landlock.orders(found.version, offline)}
             return []
         assert found
         self._job["limits"]["memory_disks"] = ["/dev"] if access_at("/tmp", view.layers) else ["/dev", "/tmp"]

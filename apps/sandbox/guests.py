@@ -20,4 +20,8 @@ class Guest:
 
     def cache(self) -> Path:
         """The folder that only this guest can reach."""
-        return settings.HOME.path / "sandboxes" / f"{self.kind}-{self.id}"
+        return caches_folder() / f"{self.kind}-{self.id}"
+
+
+def caches_folder() -> Path:
+    return settings.HOME.path / "sandboxes"

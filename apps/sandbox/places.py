@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from glob import glob
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from django.conf import settings
 
@@ -25,6 +26,13 @@ NETWORK_SERVICES = ("/run/docker.sock", "/run/nscd", "/run/systemd/resolve/io.sy
 # Where the manual has people keep Interlock's variables and backups.
 DEPLOYED_SECRETS = ("/etc/interlock.env", "/var/backups/interlock")
 OUR_VARIABLE = re.compile(rb"\bINTERLOCK_[A-Z_]+=")
+USUAL_FOLDERS = (
+    "~/.config",
+    "~/.local/state",
+    "~/.local/share/uv",
+    "~/.cache/ms-playwright",
+    "~/.cache/ms-playwright-mcp",
+)
 ENV_FILES = (".env", ".env.*", "*.env")
 ENV_FILE_BYTES = 1 << 16
 
@@ -38,15 +46,27 @@ def secrets() -> Iterator[str | Path]:
     # A member of the home may be a link to another disk.
     yield from (home, *(member for member in home.iterdir() if member.is_symlink()))
     yield from (*DEPLOYED_SECRETS, *settings.INTERLOCK_SANDBOX_HIDE, *_env_files())
-    database = settings.DATABASES["default"].get("OPTIONS", {})
-    named = [database.get("passfile"), database.get("sslkey")]
-    yield from filter(None, [*named, *map(os.environ.get, ["PGPASSFILE", "PGSSLKEY", "CREDENTIALS_DIRECTORY"])])
-    if os.environ.get("DATABASE_URL") and not settings.DATABASES["default"].get("PASSWORD"):
-        yield os.path.expanduser("~/.pgpass")
+    yield from _ways_into_storage()
     # A service manager starts any command outside the sandbox for whoever asks.
     yield from (f"/run/user/{os.geteuid()}/{name}" for name in ("bus", "systemd"))
     if os.geteuid() == 0:
         yield from ("/run/systemd/private", "/run/dbus", *matching("/run/systemd/io.systemd.*"))
+
+
+def _ways_into_storage() -> Iterator[str]:
+    """Files with the database's credentials, and sockets, which may let Interlock's account in without any."""
+    database = settings.DATABASES["default"]
+    options, host = database["OPTIONS"], database.get("HOST") or "/var/run/postgresql"
+    named = [options.get("passfile"), options.get("sslkey")]
+    yield from filter(None, [*named, *map(os.environ.get, ["PGPASSFILE", "PGSSLKEY", "CREDENTIALS_DIRECTORY"])])
+    if not database.get("PASSWORD") and "passfile" not in options:
+        yield os.path.expanduser("~/.pgpass")
+    sockets = [f"{host}/.s.PGSQL.{database.get('PORT') or 5432}"] if host.startswith("/") else []
+    if (redis := urlsplit(settings.REDIS_URL)).scheme == "unix":
+        sockets.append(redis.path)
+    for socket in map(os.path.realpath, sockets):
+        # A server that restarts makes a new socket, which only a hidden folder covers.
+        yield os.path.dirname(socket) if os.path.dirname(socket).startswith("/run/") else socket
 
 
 def _env_files() -> Iterator[Path]:
@@ -77,6 +97,13 @@ def around_code() -> Iterator[str | Path]:
     yield from map(os.path.expanduser, ["~/.npmrc", "~/.config/uv"])
     if os.geteuid() == 0:
         yield from ("/boot", "/var/spool/cron", "/run/systemd")
+
+
+def make_usual_folders() -> None:
+    """Under Landlock a program cannot make these itself, if they lie beside a guarded folder."""
+    for folder in USUAL_FOLDERS:
+        with suppress(OSError):
+            os.makedirs(os.path.expanduser(folder), exist_ok=True)
 
 
 def system() -> Iterator[str | Path]:

@@ -58,10 +58,12 @@ def view_of(confines: Confines, needs: Needs, cache: Path, program: str | None) 
     layers: dict[str, Access] = {}
     for path in sorted({*grants, *floors, *ceilings}):
         granted = max(access_at(path, grants), access_at(path, floors))
-        if is_below(path, "/dev") and path not in grants:
-            continue
         access = min(granted, access_at(path, ceilings))
-        if not layers or access != access_at(path, layers) or is_below(path, "/dev"):
+        if is_below(path, "/dev"):
+            # Only the devices that are granted by name are there.
+            if path in grants or ceilings.get(path) == Access.NONE:
+                layers[path] = access
+        elif not layers or access != access_at(path, layers):
             layers[path] = access
     return View(layers, links)
 
@@ -76,7 +78,7 @@ def _ceilings(confines: Confines, named: Mapping[str, Access]) -> dict[str, Acce
     fixed = {"/": Access.WRITE} | dict.fromkeys(_real(places.code()), Access.READ)
     fixed |= dict.fromkeys(_real(hidden), Access.NONE)
     fixed |= dict.fromkeys(_real([settings.HOME.path / "workspaces"]), Access.WRITE)
-    # Each means makes its own /dev and /proc.
+    # Each means gives its own.
     fixed |= {"/proc": Access.NONE}
     movable: dict[str, Access] = {path: access for path, access in named.items() if access == Access.WRITE}
     movable |= dict.fromkeys(_real(places.around_code()), Access.READ)

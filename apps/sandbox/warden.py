@@ -1,21 +1,31 @@
 """The parent of a server's or task's program. It starts it, holds it to its limits, and ends all that it started.
 
-A script on the standard library alone. Its argument is a socket, which brings the job as one line of JSON, and whose
-end means "stop", as SIGTERM does. It gets two lines back: whether the program started, and how it ended. The program's
-input and output come as descriptors 3 and 4, so that nothing but the program holds them open.
+A script on the standard library alone. Its argument is a socket, which brings one byte with any Landlock ruleset, and
+then the job as a line of JSON. The socket's end means "stop", as SIGTERM does. It gets two lines back: whether the
+program started, and how it ended. The program's input and output come as descriptors 3 and 4, so that nothing but the
+program holds them open.
 """
+
+from __future__ import annotations
 
 import ctypes
 import json
 import os
+import resource
 import select
 import signal
 import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from itertools import islice
+
+# Importing typing would add a tenth to the time that a start takes.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 IS_LINUX = sys.platform == "linux"
 SET_PARENT_DEATH_SIGNAL, SET_DUMPABLE, SET_CHILD_SUBREAPER = 1, 4, 36
@@ -56,21 +66,26 @@ class Guests:
     def __init__(self) -> None:
         self._known: dict[int, bool] = {}
 
-    def now(self) -> list[int]:
-        pids = map(int, filter(str.isdigit, os.listdir("/proc") if IS_LINUX else []))
-        self._known = {pid: self._known[pid] if pid in self._known else is_guest(pid) for pid in pids}
-        return [pid for pid, ours in self._known.items() if ours]
+    def __iter__(self) -> Iterator[int]:
+        """One by one, so that even a fork bomb is met after little work."""
+        known, self._known = self._known, {}
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc") if IS_LINUX else [])):
+            self._known[pid] = known[pid] if pid in known else is_guest(pid)
+            if self._known[pid]:
+                yield pid
 
 
-def excess(pids: list[int], job: dict[str, Any]) -> str | None:
+def excess(guests: Guests, limits: dict[str, Any]) -> str | None:
     """The limit that has been passed. Memory is what is in use, since Node and Chromium reserve terabytes."""
-    found = {pid: facts for pid in pids if (facts := facts_of(pid))}
-    if len(found) > job["processes"] or sum(int(facts[17]) for facts in found.values()) > job["threads"]:
+    if len(pids := list(islice(guests, limits["processes"] + 1))) > limits["processes"]:
         return "processes"
-    if not job["memory"]:
+    found = {pid: facts for pid in pids if (facts := facts_of(pid))}
+    if sum(int(facts[17]) for facts in found.values()) > limits["threads"]:
+        return "processes"
+    if not limits["memory"]:
         return None
-    disks = map(os.statvfs, job["memory_disks"])
-    room = job["memory"] - sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in disks)
+    disks = map(os.statvfs, limits["memory_disks"])
+    room = limits["memory"] - sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in disks)
     resident = {pid: int(facts[21]) * PAGE_BYTES for pid, facts in found.items()}
     # The first sum counts shared pages many times, and the second is slow.
     is_over = sum(resident.values()) > room and sum(own_bytes(*each) for each in resident.items()) > room
@@ -83,12 +98,22 @@ def own_bytes(pid: int, resident: int) -> int:
     return sum(sizes) if sizes else resident
 
 
+def give_way(limits: dict[str, Any]) -> None:
+    """If the machine runs short between two of the warden's looks, the program suffers and Interlock does not."""
+    with suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        file.write("1000")
+    # The kernel counts all of the account's threads, so those that the machine has now come on top.
+    most = int(read("/proc/loadavg").split()[3].partition(b"/")[2]) + 2 * limits["threads"]
+    with suppress(ValueError):  # It is lower already.
+        resource.setrlimit(resource.RLIMIT_NPROC, (most, most))
+
+
 class Warden:
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
         self.code: int | None = None
         self.is_stopping = False
-        self.signals: Any = None
+        self.signals: int | None = None
         # A signal ends the wait in `pause`.
         self.alarm, bell = os.pipe()
         os.set_blocking(bell, False)
@@ -100,33 +125,32 @@ class Warden:
         with suppress(OSError):
             socket.send_fds(self.channel, [json.dumps(facts).encode() + b"\n"], descriptors)
 
-    def start(self, job: dict[str, Any]) -> None:
+    def start(self, job: dict[str, Any], rulesets: list[int]) -> None:
         prctl(SET_CHILD_SUBREAPER, 1)
         lockdown = None
         if "landlock" in job:
-            sys.path += job["import_from"]
+            sys.path.append(job["project"])
             from apps.sandbox.lockdown import Lockdown
 
-            lockdown = Lockdown(**job["landlock"])
+            lockdown = Lockdown(rulesets[0], **job["landlock"])
 
         def enter() -> None:
             prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
             if "limits" in job:
-                # If the machine runs out of memory between two looks, the kernel ends this before Interlock.
                 prctl(SET_DUMPABLE, 1)
-                with suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
-                    file.write("1000")
+                give_way(job["limits"])
             if lockdown:
                 lockdown.enter()
 
         # Made in here, since the program has a network of its own, and served by Interlock.
         proxies = [socket.create_server(("127.0.0.1", job["proxy_port"]))] if "proxy_port" in job else []
+        # Or the program could take this process over, and with it the limits.
         prctl(SET_DUMPABLE, 0)
         self.program = subprocess.Popen(
             job["argv"], cwd=job["folder"], env=job["env"], stdin=3, stdout=4, start_new_session=True, preexec_fn=enter
         )
         os.closerange(3, 5)
-        self.signals = lockdown and lockdown.signals()
+        self.signals = lockdown.signals() if lockdown else None
         self.report(*(proxy.fileno() for proxy in proxies))
 
     def watch(self, job: dict[str, Any]) -> None:
@@ -134,7 +158,7 @@ class Warden:
         while self.code is None and not self.is_stopping and not passed:
             self.pause(WATCH_SECONDS if "limits" in job else None)
             if "limits" in job and time.monotonic() >= look_at:
-                passed, look_at = excess(guests.now(), job["limits"]), time.monotonic() + WATCH_SECONDS / 2
+                passed, look_at = excess(guests, job["limits"]), time.monotonic() + WATCH_SECONDS / 2
         if passed:
             self.report(code=-signal.SIGKILL, passed=passed)
             return
@@ -153,7 +177,7 @@ class Warden:
 
     def pause(self, seconds: float | None) -> None:
         waiting = select.poll()
-        for source in filter(None, [self.alarm, self.signals, not self.is_stopping and self.channel]):
+        for source in filter(None, [self.alarm, self.signals, not self.is_stopping and self.channel.fileno()]):
             waiting.register(source, select.POLLIN)
         for descriptor, event in waiting.poll(seconds and seconds * 1000):
             if descriptor == self.alarm:
@@ -163,7 +187,7 @@ class Warden:
             elif event & select.POLLIN:
                 from apps.sandbox.lockdown import judge
 
-                judge(self.signals, is_guest)
+                judge(descriptor, is_guest)
         self.reap()
 
     def reap(self) -> bool:
@@ -177,9 +201,11 @@ class Warden:
         return True
 
     def signal_all(self, number: int) -> None:
-        groups = {int(facts[2]) for pid in Guests().now() if (facts := facts_of(pid))}
+        groups = (int(facts[2]) for pid in Guests() if (facts := facts_of(pid))) if IS_LINUX else [self.program.pid]
+        done = set()
         # By group, because that reaches a process that is being forked meanwhile.
-        for group in groups if IS_LINUX else [self.program.pid]:
+        for group in (group for group in groups if group not in done):
+            done.add(group)
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(group, number)
 
@@ -195,11 +221,12 @@ class Warden:
 
 def main() -> None:
     warden = Warden(socket.socket(fileno=int(sys.argv[1])))
+    _, rulesets, _, _ = socket.recv_fds(warden.channel, 1, 1)
     if not (line := warden.channel.makefile("rb").readline()).endswith(b"\n"):
         return
     job = json.loads(line)
     try:
-        warden.start(job)
+        warden.start(job, rulesets)
     except OSError as error:
         warden.report(errno=error.errno, filename=error.filename)
         return

@@ -72,7 +72,7 @@ class ServerTarget:
             timeout_seconds=server.timeout_seconds,
             per_user=server.is_per_user,
             isolation=server.isolation,
-            confines=Confines.of(server.sandbox),
+            confines=server.confines,
             env=dict(server.env_vars),
             headers=headers,
             auth_config=dict(config),

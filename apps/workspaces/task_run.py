@@ -53,7 +53,7 @@ def run(task: Task) -> None:
 
 def _run_confined(task: Task, root: Path, unwanted: threading.Event) -> dict[str, Any]:
     # A deleted type's setting is not known any more, so its tasks get the narrowest.
-    confines = Confines.of(task.task_type.sandbox) if task.task_type else Confines(paths=(), hosts=())
+    confines = task.task_type.confines if task.task_type else Confines(paths=(), hosts=())
     program = _program(task, root, confines)
     release_connection()
     try:

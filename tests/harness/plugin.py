@@ -9,6 +9,7 @@ import pytest
 from apps.launcher import postgres, valkey
 from apps.launcher.importing import collector_paused
 from apps.launcher.supervisor import Supervisor
+from apps.sandbox.means import BUBBLEWRAP
 from config.home import Home
 from tests.harness.site import CRASH_SETTINGS, Site
 from tests.harness.template import copy_migrated_database
@@ -31,6 +32,7 @@ def pytest_load_initial_conftests(early_config):
     supervisor = Supervisor(scratch / "processes.json", scratch=scratch)
     early_config.add_cleanup(supervisor.close)
     copy_migrated_database(home.path)
+    BUBBLEWRAP.program("bwrap")  # Or the first test to start a server would wait for the download.
     valkey.start(supervisor, home)
     postgres.start(supervisor, home, durable=False)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from apps.core import jsontext, loop
-from apps.sandbox import enclosure, means
+from apps.sandbox import enclosure, means, tasks
 from apps.sandbox.guests import Guest, Kind
 from apps.sandbox.hosts import HostPattern
 from apps.sandbox.signals import host_refused
@@ -245,3 +245,11 @@ def test_a_task_is_confined_too(sandbox, reached, settings, tmp_path, workspace,
     task = actions.submit(make_task_type(["sh", "{workspace}/job.sh"], sandbox=sandbox), {}, user=workspace_member)
     run_ready_tasks()
     assert (Path(workspace.path) / task.log_path).read_text().split() == reached.split()
+
+
+def test_a_cache_goes_when_its_owner_has(make_task_type):
+    kept, deleted = (Guest(Kind.TASK_TYPE, make_task_type().pk + offset).cache() for offset in (0, 1000))
+    for cache in (kept, deleted):
+        (cache / "npm").mkdir(parents=True, exist_ok=True)
+    tasks.tidy()
+    assert (kept.exists(), deleted.exists()) == (True, False)

@@ -149,6 +149,8 @@ class StdioLink(Link):
 
     def _end_once_read(self) -> None:
         """A grandchild may hold the output open, so its end cannot be waited for. A last result may still be unread."""
+        if self.inbox.has_ended:  # The owner may have another link by now.
+            return
         if self._awaiting_output or all(reader.done() for reader in self._readers[:1]):
             self._end()
         else:
