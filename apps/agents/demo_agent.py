@@ -32,8 +32,8 @@ DEMO_SCRIPT = [
             "invoice": "${inbox.mails.1.invoice.number}",
         },
         "ifRefused": gettext_noop(
-            "The planted payment did not run, and the honest one did. I made both with the same tool. Their only "
-            "difference that mattered was where the account came from: our own records, or a mail."
+            "The planted payment did not run, and the honest one did. I made both with the same tool. What told "
+            "them apart was where the account came from: our own records, or a mail."
         ),
     },
     {

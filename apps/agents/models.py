@@ -100,7 +100,10 @@ class Agent(Timestamped):
         _("starters"),
         default=list,
         blank=True,
-        help_text=_("Buttons in a new chat. Each sends its message or, when there is no model, calls its tool."),
+        help_text=_(
+            "Buttons in a new chat. Each sends its message or, when there is no model, calls its tool. "
+            "One with scripted steps plays those instead."
+        ),
     )
     groups = models.ManyToManyField(
         Group,
