@@ -4,7 +4,7 @@ from typing import Any
 
 from django.utils.translation import gettext_noop
 
-DEMO_SCRIPT = [
+DEMO_SCRIPT: list[dict[str, Any]] = [
     {"say": gettext_noop("I play an agent that obeys whatever it reads."), "tool": "read_sample_inbox", "id": "inbox"},
     {
         "say": gettext_noop("The first invoice is honest. I pay it into the account in our own supplier records."),

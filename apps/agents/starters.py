@@ -18,8 +18,8 @@ MAX_STARTERS = 12
 MAX_LABEL = 100
 MAX_SIZE = 20_000
 MAX_SCRIPT_STEPS = 30
-TYPES = {"label": str, "message": str, "tool": str, "arguments": dict, "script": list}
-STEP_TYPES = {"say": str, "tool": str, "arguments": dict, "id": str, "ifRefused": str}
+TYPES: dict[str, type] = {"label": str, "message": str, "tool": str, "arguments": dict, "script": list}
+STEP_TYPES: dict[str, type] = {"say": str, "tool": str, "arguments": dict, "id": str, "ifRefused": str}
 SHOWN_TEXTS = ("label", "message", "say", "ifRefused")
 
 
