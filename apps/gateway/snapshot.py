@@ -25,7 +25,7 @@ from apps.core.wordings import Reason
 from apps.gateway import database
 from apps.gateway.executors import Executor, executor_for
 from apps.gateway.grant_index import GrantIndex
-from apps.masking.masker import Masker
+from apps.masking.masker import Masker, masker_for
 from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.policies.rules import Rule, rules_for
@@ -250,7 +250,7 @@ def _read_agents() -> dict[int, AgentEntry]:
     bindings = ServerBinding.objects.by_agent()
     agents = Agent.objects.values_list("pk", "code", "name", "mcp_enabled", "calls_per_minute", "workspace_id", "mask")
     return {
-        pk: AgentEntry(pk, code, name, mcp, limit, workspace, groups[pk], bases[pk], bindings[pk], Masker.of(mask))
+        pk: AgentEntry(pk, code, name, mcp, limit, workspace, groups[pk], bases[pk], bindings[pk], masker_for(mask))
         for pk, code, name, mcp, limit, workspace, mask in agents
     }
 

@@ -80,10 +80,5 @@ def _confirm_iban(data: bytes, start: int, end: int) -> list[Span]:
 
 
 # A table that has gaps in a column of cards gives the others as floats.
-CARDS = Detector(markers.CARD, rf"(?:{_LEAD})(?:{_card_shapes()})(?:\.0)?\b", _LEAD, _confirm_card)
-IBANS = Detector(
-    markers.IBAN,
-    rf"(?:{_LEAD})(?:{b'|'.join(_IBANS).decode()})\d\d(?:{_GAP}?[A-Z\d]){{11}}",
-    _LEAD,
-    _confirm_iban,
-)
+CARDS = Detector(markers.CARD, _LEAD, rf"(?:{_card_shapes()})(?:\.0)?\b", _confirm_card)
+IBANS = Detector(markers.IBAN, _LEAD, rf"(?:{b'|'.join(_IBANS).decode()})\d\d{_GAP}?[A-Z\d]{{4}}", _confirm_iban)

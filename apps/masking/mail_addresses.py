@@ -7,6 +7,8 @@ from apps.masking.detector import ESCAPE, Detector, Span
 
 _ACCENTED = r"[\xc3-\xc5][\x80-\xbf]|\\+u0(?:0[c-fC-F]|1[0-7])[0-9a-fA-F]"
 _LETTER = rf"(?:[A-Za-z\d]|{_ACCENTED})"
+_NAME = rf"{_LETTER}(?:{_LETTER}|[_.+-]|%2B|\\+u002[bB])*"
+_DOMAIN = rf"(?:(?:{_LETTER}|-)+\.)+[A-Za-z]{{2,}}\b"
 _AT = r"(?:@|%40|\\+u0040)"
 _LEAD = rf"(?:{ESCAPE}|[\W_])[_.+-]*"
 _LOOK_ALIKE = re.compile(
@@ -19,9 +21,4 @@ def _confirm(data: bytes, start: int, end: int) -> list[Span]:
     return [] if _LOOK_ALIKE.match(data, start, end) else [(start, end)]
 
 
-ADDRESSES = Detector(
-    markers.EMAIL,
-    rf"{_LEAD}{_LETTER}(?:{_LETTER}|[_.+-]|%2B|\\+u002[bB])*{_AT}(?:(?:{_LETTER}|-)+\.)+[A-Za-z]{{2,}}\b",
-    _LEAD,
-    _confirm,
-)
+ADDRESSES = Detector(markers.EMAIL, _LEAD, f"{_NAME}{_AT}{_DOMAIN}", _confirm)

@@ -3,16 +3,17 @@
 import json
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import msgspec
+import re2
 
 from apps.core import bulk, jsontext
 from apps.masking import bare_markers, markers
 from apps.masking.bank_numbers import CARDS, IBANS
-from apps.masking.detector import Detector, Span
-from apps.masking.key_formats import KEYS
+from apps.masking.detector import BYTEWISE, Detector
+from apps.masking.key_formats import KEYS, NAMED_KEYS
 from apps.masking.kinds import Kind
 from apps.masking.mail_addresses import ADDRESSES
 from apps.masking.private_keys import PRIVATE_KEYS
@@ -21,7 +22,7 @@ T = TypeVar("T")
 
 # What can hold another sort of value comes before it.
 DETECTORS = {
-    Kind.SECRETS: [PRIVATE_KEYS, KEYS],
+    Kind.SECRETS: [PRIVATE_KEYS, KEYS, NAMED_KEYS],
     Kind.EMAILS: [ADDRESSES],
     Kind.IBANS: [IBANS],
     Kind.CARDS: [CARDS],
@@ -30,52 +31,55 @@ DETECTORS = {
 _END_OF_KEY = re.compile(rb'[^"]{0,200}+" ?:')
 
 
-@dataclass(frozen=True, slots=True)
 class Masker:
-    detectors: tuple[Detector, ...]
-
-    @classmethod
-    def of(cls, kinds: Collection[str]) -> Self | None:
-        detectors = tuple(detector for kind, each in DETECTORS.items() if kind in kinds for detector in each)
-        return cls(detectors) if detectors else None
+    def __init__(self, detectors: tuple[Detector, ...]) -> None:
+        self.detectors = detectors
+        # One pass says which detectors have a candidate, and mostly none has.
+        self._signs = re2.Set.SearchSet(BYTEWISE)
+        for detector in detectors:
+            self._signs.Add(detector.pattern)
+        self._signs.Compile()
 
     def may_change(self, value: Any) -> bool:
-        data = jsontext.encode(value)
-        return any(detector.candidate(data) for detector in self.detectors)
+        return bool(self._signs.Match(jsontext.encode(value)))
 
     async def masked(self, value: T) -> T:
         """The same object if there is nothing to mask. However much there is, the loop is never held for long."""
         data = original = jsontext.encode(value)
-        if is_large := len(data) >= bulk.LARGE_BYTES:
+        if len(data) >= bulk.LARGE_BYTES:
             await bulk.pace()
+        if not (found := self._signs.Match(data)):
+            return value
         pacer = bulk.Pacer()
-        for detector in self.detectors:
-            if candidate := detector.candidate(data):
-                data = await _replaced(data, detector, candidate, pacer)
-            if is_large:
-                await pacer.step()
+        for index in sorted(found):
+            data = await _replaced(data, self.detectors[index], pacer)
         if data is original:
             return value
         if CARDS in self.detectors and markers.CARD[:-1] in data:
             data = await bare_markers.quoted(data, pacer)
-        return _decoded(data)  # type: ignore[no-any-return]
+        return cast(T, _decoded(data))
 
 
-async def _replaced(data: bytes, detector: Detector, candidate: Span | None, pacer: bulk.Pacer) -> bytes:
+def masker_for(kinds: Collection[str]) -> Masker | None:
+    detectors = tuple(detector for kind, each in DETECTORS.items() if kind in kinds for detector in each)
+    return _shared(detectors) if detectors else None
+
+
+_shared = cache(Masker)
+
+
+async def _replaced(data: bytes, detector: Detector, pacer: bulk.Pacer) -> bytes:
     masked, done = bytearray(), 0
     # Two keys of an object must not become one.
     numbers: dict[bytes, int] = {}
-    while candidate:
-        for start, end in detector.confirm(data, *candidate):
+    for spans in detector.findings(data):
+        for start, end in spans:
             marker = detector.marker
             if _END_OF_KEY.match(data, end):
                 marker = markers.numbered(marker, numbers.setdefault(data[start:end], len(numbers) + 1))
             masked += data[done:start] + marker
             done = max(done, end)
-        # After a false start, a number that is written in groups may begin at the second group.
-        space = data.find(b" ", *candidate)
         await pacer.step()
-        candidate = detector.candidate(data, max(done, space if space > 0 else candidate[1]))
     return bytes(masked + data[done:]) if done else data
 
 

@@ -71,10 +71,4 @@ def _joined(data: bytes, spans: list[Span]) -> list[Span]:
     return joined
 
 
-PRIVATE_KEYS = Detector(
-    markers.SECRET,
-    pattern=r"-----(?:BEGIN|END) [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)?-----",
-    lead="",
-    confirm=_confirm,
-    needle=b"PRIVATE KEY",
-)
+PRIVATE_KEYS = Detector(markers.SECRET, "", r"-----(?:BEGIN|END) [A-Z\d ]*PRIVATE KEY(?: BLOCK)?-----", _confirm)

@@ -10,15 +10,15 @@ from apps.core import bulk, loop
 from apps.core.schemas import Schema
 from apps.masking import key_formats, markers
 from apps.masking.kinds import Kind
-from apps.masking.masker import Masker
+from apps.masking.masker import masker_for
 from apps.masking.output_schemas import loosened
 from tests.masking.samples import CARD, EMAIL, IBAN, KEY, KEYS, SECRET, card, iban, in_fours, noise, private_key
 
-EVERYTHING = Masker.of(Kind.values)
+EVERYTHING = masker_for(Kind.values)
 
 
 def masked(value, kinds=Kind.values):
-    return loop.run(Masker.of(kinds).masked(value))
+    return loop.run(masker_for(kinds).masked(value))
 
 
 def test_every_format_of_key_is_masked_whole_and_named_in_the_manual():
@@ -178,7 +178,7 @@ def test_a_masked_result_fits_the_loosened_schema():
     assert Schema(schema).problems(masked(value), seconds=5)
     assert not Schema(loose).problems(masked(value), seconds=5)
     assert (loose["properties"]["day"], loose["required"]) == (day, ["day"])
-    assert loosened(schema, Masker.of(["secrets"]))["properties"]["cards"]["items"] == {"type": "integer"}
+    assert loosened(schema, masker_for(["secrets"]))["properties"]["cards"]["items"] == {"type": "integer"}
 
 
 def test_an_agent_can_write_the_manual_and_the_source_back():
