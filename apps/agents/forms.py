@@ -6,7 +6,7 @@ from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
 from apps.agents import actions
-from apps.agents.models import Agent, ServerBinding
+from apps.agents.models import Agent, ServerBinding, default_mask
 from apps.agents.widgets import Card, CheckboxCards, StartersWidget
 from apps.core.admin import ModelForm, badge
 from apps.masking.kinds import Kind
@@ -55,10 +55,11 @@ class AgentForm(ModelForm):
     )
     mask = forms.MultipleChoiceField(
         choices=Kind.choices,
+        initial=default_mask,
         required=False,
         label=_("Mask in results"),
         help_text=_("A marker takes their place before the model, an outside client or the record gets them."),
-        widget=CheckboxCards(lambda kind: Card(Kind(kind).label, MASK_DETAILS[kind])),
+        widget=CheckboxCards(lambda kind: Card(str(Kind(kind).label), str(MASK_DETAILS[kind]))),
     )
 
     class Meta:

@@ -12,7 +12,7 @@ from apps.masking.markers import CARD
 MAX_DEPTH = 4
 
 _MARKER = rf"-?{re.escape(CARD[:-1].decode())}[:\d]*\]"
-_OPENING = rf'"(?: |\\[nrt])*+(?!{_MARKER})[\[{{]'
+_OPENING = rf'"(?: |\\[nrt]){{0,100}}(?!{_MARKER})[\[{{]'
 _CONTAINER = re.compile(_OPENING.encode())
 _STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 # It passes over a stretch of what is neither a bare marker nor a string that may be JSON.

@@ -23,6 +23,13 @@ def test_a_new_agent_is_saved_with_its_ticked_servers_skills_and_groups(admin, s
     assert (bindings(agent), agent.groups.get()) == ({"files": "all", "samples": ["math_add"]}, group)
 
 
+def test_credentials_are_ticked_for_a_new_agent_and_can_be_unticked(admin, sample):
+    assert 'value="secrets" checked' in admin.get("/admin/agents/agent/add/").content.decode()
+    for ticked in (["cards", "emails"], []):
+        assert admin.post(f"/admin/agents/agent/{sample.pk}/change/", FORM | {"mask": ticked}).status_code == 302
+        assert Agent.objects.get(pk=sample.pk).mask == ticked
+
+
 def test_an_auditor_reads_the_pages_and_outside_text_stays_text(client, make_user, sample):
     server = make_server("files", "read", name=MARKUP, description=MARKUP)
     Tool.objects.filter(server=server).update(description=MARKUP, input_schema={"title": MARKUP + "\ud800"})

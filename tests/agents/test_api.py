@@ -12,6 +12,16 @@ def test_an_agent_needs_only_a_name(api):
     assert api.post("/api/agent", {"name": "财务"}).json()["code"] == "agent-2"
 
 
+def test_a_mask_starts_as_secrets_and_takes_only_known_kinds(api):
+    agent = api.post("/api/agent", {"name": "Clerk"}).json()
+    url = f"/api/agent/{agent['id']}"
+    assert agent["mask"] == ["secrets"]
+    for wrong in ("secrets", ["secret"], [["cards"]], {}, "", None):
+        assert list(api.patch(url, {"mask": wrong}).json()) == ["mask"]
+    assert api.patch(url, {"mask": ["emails", "cards", "emails"]}).json()["mask"] == ["cards", "emails"]
+    assert api.patch(url, {"mask": []}).json()["mask"] == []
+
+
 def test_a_user_sees_only_shared_agents_and_not_their_configuration(api_as, make_user):
     group = Group.objects.create(name="buyers")
     shared, private = make_agent("shared", instruction="The discount is 40%."), make_agent("private")
