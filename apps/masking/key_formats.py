@@ -40,7 +40,7 @@ FORMATS = {
 }
 # These have no prefix, but their issuers give them a name.
 _NAME = (
-    r"""(?i:secret_?access_?key|aws_secret_key|aws_session_token)(?:[ :=>']|\\*")+"""
+    r"""(?i:secret_?access_?key|aws_secret_key|aws_session_token)(?:[ :=>']|\\*"){1,20}"""
     r"|AccountKey=|SharedAccessKey=|hooks\.slack\.com\\*/services\\*/"
 )
 # Not the - or _ inside a word: if keys could begin within each other, a long word would be read again for each.
