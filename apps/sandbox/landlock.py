@@ -21,7 +21,9 @@ READ = AccessFS.READ_FILE | AccessFS.READ_DIR | AccessFS.EXECUTE | AccessFS.RESO
 RIGHTS = {Access.NONE: AccessFS.NONE, Access.READ: READ, Access.WRITE: landlockpy.fs_for_abi(NEWEST)}
 OF_FILES = (READ & ~AccessFS.READ_DIR) | AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.IOCTL_DEV
 DEVICES = [f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "shm")]
-KERNEL = {"/dev": Access.NONE, "/proc": Access.READ} | dict.fromkeys(DEVICES, Access.WRITE)
+# Chromium writes in /proc to set up its own sandbox. Root could change the kernel's settings there.
+KERNEL = {"/dev": Access.NONE, "/proc": Access.WRITE if os.geteuid() else Access.READ}
+KERNEL |= dict.fromkeys(DEVICES, Access.WRITE)
 
 GUARDS_TRUNCATION, GUARDS_SIGNALS = 3, 6
 SIGNALLING = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")

@@ -16,6 +16,8 @@ from apps.core.bundles import Bundle, BundleError
 logger = logging.getLogger(__name__)
 
 BUBBLEWRAP = Bundle("bubblewrap", "bubblewrap", ("bubblewrap",))
+# Not PATH, which may name a folder that a guest can make.
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 # The first version refuses to move a file between folders, which every package manager does.
 OLDEST_LANDLOCK = 2
 # Those whose system calls seccompy knows.
@@ -42,10 +44,11 @@ def available() -> Bubblewrap | Landlock | None:
 
 def _bubblewrap() -> Bubblewrap | None:
     # The system's own comes first, because AppArmor may grant namespaces to that path alone.
-    if (installed := shutil.which("bwrap")) and _confines(installed):
+    if (installed := shutil.which("bwrap", path=SYSTEM_PATH)) and _confines(installed):
         return Bubblewrap(installed)
     as_user = ["--user", "--map-root-user"] if os.geteuid() else []
-    if shutil.which("unshare") and not _succeeds("unshare", *as_user, "--mount", "--pid", "--fork", "--mount-proc"):
+    unshare = shutil.which("unshare", path=SYSTEM_PATH)
+    if unshare and not _succeeds(unshare, *as_user, "--mount", "--pid", "--fork", "--mount-proc"):
         return None
     try:
         downloaded = str(BUBBLEWRAP.program("bwrap"))

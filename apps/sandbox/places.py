@@ -83,6 +83,8 @@ def code() -> Iterator[str | Path]:
     yield from (PROJECT / name for name in ("apps", "config", "templates", "static", ".git"))
     yield from (sysconfig.get_path("stdlib"), *site.getsitepackages(), os.path.dirname(sys.executable))
     yield cache_path()
+    if (link := settings.HOME.short_path()) != settings.HOME.path:
+        yield link.parent  # It could be pointed at a false database.
     if sys.prefix != sys.base_prefix:
         yield sys.prefix
     if site.ENABLE_USER_SITE:
