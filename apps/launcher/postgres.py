@@ -154,7 +154,8 @@ def _write_rules(data: Path, rules: str) -> None:
 
 
 def _connect(home: Home) -> psycopg.Connection:
-    parameters = connection_parameters(home.private_database_url()) | {"port": 5432, "dbname": "postgres"}
+    parameters = connection_parameters(home.private_database_url())
+    parameters.update(port=5432, dbname="postgres")
     return psycopg.connect(**parameters, autocommit=True)
 
 

@@ -63,7 +63,7 @@ class SandboxedForm(ModelForm):
         self.initial["sandbox_off"] = stored.get("off", False)
         for choice, lists in LISTS.items():
             self.initial[choice] = NAMED if stored.keys() & lists.values() else OPEN
-            self.initial |= {name: stored.get(key, []) for name, key in lists.items()}
+            self.initial.update({name: stored.get(key, []) for name, key in lists.items()})
 
     def clean(self) -> dict[str, Any] | None:
         self.instance.sandbox = self.typed_sandbox()
