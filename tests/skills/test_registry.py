@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from apps.manifests import exporter, format, reconciler
 from apps.servers.models import Tool
 from apps.skills import SkillContext, registry
 from apps.skills.actions import synchronise
@@ -209,6 +210,17 @@ def test_every_built_in_tool_is_labelled_and_none_that_programs_call_has_a_targe
     assert {each.name: each.flow for each in older if each.flow_in_force.checks_calls} == {
         "pay_supplier": {"targets": []}
     }
+
+
+def test_an_export_names_only_the_flow_that_an_operator_has_edited(db):
+    synchronise()
+    assert exporter.snapshot()["skills"] == {}
+    edited = {"cancel": {"flow": {"targets": ["task_id"]}}, "pay_supplier": {"flow": {}}}
+    reconciler.apply(format.parse({"version": 1, "skills": edited}), {})
+    synchronise()
+    assert exporter.snapshot()["skills"] == edited
+    reconciler.apply(format.parse({"version": 1, "skills": {}}), {}, prune=True)
+    assert (tool("pay_supplier").flow, exporter.snapshot()["skills"]) == ({"targets": []}, {})
 
 
 def test_a_plug_in_can_import_the_decorator_before_django_is_set_up():
