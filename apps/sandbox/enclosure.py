@@ -144,37 +144,43 @@ class Enclosure:
         executable = shutil.which(program.argv[0], path=program.env.get("PATH"))
         view = view_of(confines, program.needs, cache, executable and os.path.abspath(executable))
         # In a cache that they shared, one server could change the code of another.
-        env = {"npm_config_cache": f"{cache}/npm", "UV_CACHE_DIR": f"{cache}/uv"} | program.env
-        if confines.narrows_files:
-            env |= {"HOME": str(cache), "TMPDIR": "/tmp"}
-        elif not access_at(os.path.realpath(env.get("HOME", "/")), view.layers):
-            env["HOME"] = str(cache)
+        variables = {"npm_config_cache": f"{cache}/npm", "UV_CACHE_DIR": f"{cache}/uv"} | program.env
+        if confines.narrows_files or not access_at(os.path.realpath(variables.get("HOME", "/")), view.layers):
+            variables["HOME"] = str(cache)
         megabytes = settings.INTERLOCK_SANDBOX_MEMORY_MB[self._guest.kind]
         processes = MAX_PROCESSES[self._guest.kind]
         limits = {"memory": megabytes << 20, "processes": processes, "threads": processes * THREADS_PER_PROCESS}
-        self._job |= {"env": env, "limits": limits | {"memory_disks": []}}
+        self._job |= {"env": variables, "limits": limits}
         self._job["folder"] = self._job["folder"] or _own_folder(view) or str(cache)
-
-        if isinstance(found, means.Landlock):
-            with suppress(FileExistsError):
-                (cache / "tmp").mkdir()
-            if not confines.narrows_files:
-                places.make_usual_folders()
-            env["TMPDIR"] = f"{cache}/tmp"
-            from apps.sandbox import landlock  # Its libraries exist only on Linux.
-
-            offline = confines.hosts is not None
-            with landlock.ruleset(view, found.version, offline) as rules:
-                self._rulesets.append(os.dup(rules.fileno()))
-            self._job |= {"project": str(places.PROJECT), "landlock": landlock.orders(found.version, offline)}
-            return []
         assert found
+        if isinstance(found, means.Bubblewrap):
+            return self._use_bubblewrap(found, view)
+        self._use_landlock(found, view)
+        return []
+
+    def _use_bubblewrap(self, found: means.Bubblewrap, view: View) -> list[str]:
         self._job["limits"]["memory_disks"] = ["/dev"] if access_at("/tmp", view.layers) else ["/dev", "/tmp"]
-        if confines.hosts is not None:
+        if self._confines.narrows_files:
+            self._job["env"]["TMPDIR"] = "/tmp"
+        network = []
+        if self._confines.hosts is not None:
+            network = ["--unshare-net"]
             self._job["proxy_port"] = proxy.PORT
-            env |= proxy.VARIABLES
-        network = ["--unshare-net"] if confines.hosts is not None else []
+            self._job["env"] |= proxy.VARIABLES
         return [found.program, *ISOLATION, *network, *mounts.arguments(view), "--"]
+
+    def _use_landlock(self, found: means.Landlock, view: View) -> None:
+        from apps.sandbox import landlock  # Its libraries exist only on Linux.
+
+        temporary = self._job["env"]["TMPDIR"] = f"{self._guest.cache()}/tmp"
+        with suppress(FileExistsError):
+            os.mkdir(temporary)
+        if not self._confines.narrows_files:
+            places.make_usual_folders()
+        offline = self._confines.hosts is not None
+        with landlock.ruleset(view, found.version, offline) as rules:
+            self._rulesets.append(os.dup(rules.fileno()))
+        self._job |= {"project": str(places.PROJECT), "landlock": landlock.orders(found.version, offline)}
 
 
 def _own_folder(view: View) -> str | None:

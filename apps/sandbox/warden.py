@@ -84,7 +84,7 @@ def excess(guests: Guests, limits: dict[str, Any]) -> str | None:
         return "processes"
     if not limits["memory"]:
         return None
-    disks = map(os.statvfs, limits["memory_disks"])
+    disks = map(os.statvfs, limits.get("memory_disks", []))
     room = limits["memory"] - sum((disk.f_blocks - disk.f_bfree) * disk.f_frsize for disk in disks)
     resident = {pid: int(facts[21]) * PAGE_BYTES for pid, facts in found.items()}
     # The first sum counts shared pages many times, and the second is slow.
