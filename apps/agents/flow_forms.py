@@ -78,7 +78,7 @@ class ToolForm(ModelForm):
         tool = self.instance
         arguments, fields = schema_paths.leaves(tool.input_schema), flow_proposals.result_leaves(tool.output_schema)
         self.fields["flow"].widget = FlowWidget((leaf.path for leaf in arguments), (leaf.path for leaf in fields))
-        self.initial |= {"flow": tool.flow, "definition": tool.definition_hash}
+        self.initial.update(flow=tool.flow, definition=tool.definition_hash)
         self.fields["guards_addresses"].help_text = flow_proposals.why_guard(flow_proposals.unguarded_addresses(tool))
 
     def clean(self) -> dict[str, Any] | None:

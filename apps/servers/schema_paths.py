@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
 
-from apps.core.shapes import Kind, Others, Shape, Subschema, either
+from apps.core.shapes import ANY, Kind, Others, Shape, Subschema, either
 from apps.core.spelling import closest
 from apps.servers.tool_flow import EVERYTHING, is_path
 
 # A schema may contain itself, so a walk needs bounds.
 MAX_DEPTH = 6
-MAX_VISITS = 500
+MAX_LEAVES = 500
+MAX_FIELDS_READ = 1000
 MAX_LISTED = 12
 
 
@@ -27,20 +28,20 @@ class Leaf(NamedTuple):
 
 
 def leaves(schema: Any) -> list[Leaf]:
-    """The shallowest first."""
-    found = []
+    """The shallowest first. Past the bounds, a field is still named, but nothing is known of what it holds."""
+    found, unread = [], MAX_FIELDS_READ
     waiting = deque([Leaf("", _past_lists(Subschema(schema, schema).shape))])
-    for _visit in range(MAX_VISITS):
-        if not waiting:
-            break
+    while waiting:
         place = waiting.popleft()
-        if place.path and (not place.shape.fields or place.path.count(".") == MAX_DEPTH):
+        if place.path and (not place.shape.fields or place.path.count(".") == MAX_DEPTH or unread <= 0):
             found.append(place)
             continue
-        for name in list(place.shape.fields)[: MAX_VISITS - len(waiting)]:
+        for name in list(place.shape.fields)[:MAX_LEAVES]:
             if _is_plain_name(name) and is_path(path := f"{place.path}.{name}" if place.path else name):
-                waiting.append(Leaf(path, _past_lists(place.shape.field_named(name)), name in place.shape.required))
-    return found
+                shape = _past_lists(place.shape.field_named(name)) if unread > 0 else ANY
+                unread -= 1 + len(shape.fields)
+                waiting.append(Leaf(path, shape, name in place.shape.required))
+    return found[:MAX_LEAVES]
 
 
 def _is_plain_name(name: str) -> bool:

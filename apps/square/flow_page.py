@@ -148,6 +148,7 @@ def page(request: Any, server_id: int) -> HttpResponse:
         "page": tools,
         "rows": rows,
         "hinted_count": sum(row.is_hinted for row in rows),
+        "stale_count": sum(row.status == "stale" for row in rows),
         "review_count": server.tools.filter(state__in=Tool.AWAITING_REVIEW).count(),
         "rule": flow_review.rule_for(server),
         "refused": server.tools.filter(pk__in=[pk for pk, edit in edits.items() if edit.problems]).order_by("name"),

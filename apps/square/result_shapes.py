@@ -20,7 +20,7 @@ from apps.core.shapes import JSON_KINDS, Kind, Shape
 from apps.flow.paths import contents
 from apps.servers.models import Tool
 from apps.servers.name_words import KNOWN, words
-from apps.servers.schema_paths import MAX_DEPTH, MAX_VISITS, Leaf
+from apps.servers.schema_paths import MAX_DEPTH, MAX_LEAVES, Leaf
 from apps.servers.tool_flow import is_path
 
 RESULTS_READ = 3
@@ -60,7 +60,7 @@ def _shape(texts: list[str], public: Collection[str]) -> list[Leaf]:
         kinds.setdefault(path, set()).add(kind)
     # A result in the SDKs' wrapper is read both with it and without.
     wrapped = {f"result.{path}".removesuffix(".") for path in kinds}
-    return [Leaf(path, Shape.of(*kinds[path])) for path in kinds if is_path(path) and path not in wrapped][:MAX_VISITS]
+    return [Leaf(path, Shape.of(*kinds[path])) for path in kinds if is_path(path) and path not in wrapped][:MAX_LEAVES]
 
 
 def _walk(value: Any, keys: tuple[str, ...], public: Collection[str], depth: int = 0) -> Iterator[tuple[str, Kind]]:

@@ -46,7 +46,6 @@ class SquareToolSerializer(ToolOutlookSerializer):
     bound = serializers.BooleanField()
     implied = serializers.BooleanField(help_text="Bound because the agent has a knowledge base.")
     hints = serializers.DictField(child=serializers.BooleanField())
-    guarded = serializers.BooleanField(source="tool.is_guarded")
     flow_is_stale = serializers.SerializerMethodField()
     stats = ToolStatsSerializer()
 

@@ -31,7 +31,7 @@ function offerPaths(part) {
   function draw() {
     const paths = chosen();
     const button = (path) => el("button", { type: "button", value: path, "aria-pressed": String(paths.includes(path)), onclick: () => toggle(path) }, path);
-    const more = box.hidden ? [el("button", { type: "button", class: "flow-more", onclick: showAll }, gettext("Other…"))] : [];
+    const more = box.hidden ? [el("button", { type: "button", class: "flow-more", onclick: showAll }, gettext("Add…"))] : [];
     buttons.replaceChildren(...[...new Set([...offered, ...paths])].map(button), ...more);
     if (nowhere) {
       nowhere.checked &&= !paths.length;

@@ -32,10 +32,12 @@ part("tools").addEventListener("input", ({ target }) => {
 part("tools").addEventListener("click", ({ target }) => {
   if (target.dataset.proposal) fill(target.closest("article"), JSON.parse(target.dataset.proposal));
 });
-part("hints")?.addEventListener("click", () => {
-  for (const box of document.querySelectorAll("[data-hinted]")) box.checked = true;
-  count();
-});
+for (const button of document.querySelectorAll("[data-ticks]")) {
+  button.addEventListener("click", () => {
+    for (const box of part("tools").querySelectorAll(button.dataset.ticks)) box.checked = true;
+    count();
+  });
+}
 part("search").addEventListener("input", filter);
 part("status").addEventListener("change", filter);
 // Enter in a box would save every row.

@@ -71,7 +71,6 @@ export function toolRow(tool, { server, editable, onTick, onTry }) {
         el("label", { for: id, class: "mono" }, tool.name),
         tool.readOnly && badge(gettext("Read-only"), "info"),
         tool.guarded && badge(gettext("Guarded"), "success"),
-        tool.guarded && badge(gettext("Guarded"), "success"),
         tool.flowIsStale && el("a", { class: "badge badge-warning", href: `/admin/square/flow/${server.id}#${id}` }, gettext("Flow unconfirmed")),
         tool.state in STATES && badge(...STATES[tool.state]),
         !tool.enabled && badge(gettext("Disabled")),

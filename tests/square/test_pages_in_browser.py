@@ -140,3 +140,24 @@ def test_a_template_fills_in_a_quota_by_keyboard_and_pages_show_what_is_left(sit
     page.get_by_label("amount").fill("601")
     page.get_by_role("button", name="Explain").click()
     expect(page.get_by_role("dialog")).to_contain_text("Left of 2,000 in 24h: 600. This call would add 601.")
+
+
+def test_a_servers_flow_is_reviewed_and_its_guarded_tools_then_run(site, page, login, agent, tool_server):
+    code = f"box{secrets.token_hex(3)}"
+    server = site.create("mcp-server", **tool_server.body(code=code) | {"name": code})
+    site.api.post(f"/api/mcp-server/{server['id']}/test-connection")
+    site.api.put(f"/api/agent/{agent['id']}/mcp-servers/{server['id']}")
+    login(page, site, then=f"/admin/square?server={server['id']}")
+    page.get_by_role("link", name="Review flow").click()
+    page.get_by_role("searchbox", name="Search tools").fill("echo")
+    row = page.get_by_role("article")
+    row.get_by_role("button", name="text", exact=True).click()
+    expect(row.get_by_label("Save this flow")).to_be_checked()
+    page.get_by_role("button", name="Save and let guarded tools run").dblclick()
+    expect(page.locator("#flow-rule")).to_contain_text(f"ALLOW * on {code}")
+
+    [echo] = site.api.get(f"/api/tool?wireName={code}__echo").json()["items"]
+    assert (echo["flow"], echo["readOnly"]) == ({"targets": ["text"]}, False)
+    assert site.api.get(f"/api/policy?serverId={server['id']}").json()["total"] == 1
+    call = {"agentId": agent["id"], "tool": echo["wireName"], "arguments": {"text": "hello"}, "message": "Say hello."}
+    assert site.api.post("/api/policy/explain", json=call).json()["effect"] == "ALLOW"
