@@ -28,7 +28,7 @@ def test_a_mistyped_home_is_not_turned_into_an_installation(site, tmp_path):
 
 def test_a_database_that_is_not_upgraded_yet_gets_one_sentence(site):
     site.sql("CREATE DATABASE not_upgraded")
-    address = site.database_url.rpartition("/")[0] + "/not_upgraded"
+    address = site.database_url.replace("/interlock?", "/not_upgraded?")
     done = site.run("key", "create", "--user", "admin", env={"DATABASE_URL": address})
     site.sql("DROP DATABASE not_upgraded")
     assert done.returncode == 1
