@@ -7,12 +7,10 @@ from apps.agents.tool_api import ToolStatsSerializer
 from apps.core.rest.json_formats import MAX_PAGE_SIZE
 from apps.core.rest.serializers import ObjectField, Serializer
 from apps.flow.objections import Fault
-from apps.gateway.snapshot import ToolEntry
 from apps.policies.api import AmountField, ApproversField, PolicySerializer, effect_field
 from apps.policies.explain import Part
 from apps.policies.rules import Rank
 from apps.servers import tool_labels
-from apps.servers.flow_proposals import address_arguments
 from apps.servers.models import McpServer, Tool
 from apps.square.explanation import Fate
 from apps.square.tool_pages import Listed
@@ -87,13 +85,6 @@ class NamedSerializer(Serializer):
     name = serializers.CharField()
 
 
-class HintedSerializer(NamedSerializer):
-    addresses = serializers.SerializerMethodField(help_text="Proposed as its targets when it is marked read-only.")
-
-    def get_addresses(self, tool: ToolEntry) -> list[str]:
-        return address_arguments(tool.schema.definition) if tool.flow.targets is None else []
-
-
 class SquareQuerySerializer(Serializer):
     server_id = serializers.IntegerField(min_value=1, default=None)
     keyword = serializers.CharField(max_length=200, allow_blank=True, default="")
@@ -105,8 +96,12 @@ class SquareQuerySerializer(Serializer):
 class SquareSerializer(Serializer):
     mcp_enabled = serializers.BooleanField()
     servers = SquareServerSerializer(many=True)
-    hinted = HintedSerializer(
+    hinted = NamedSerializer(
         many=True, help_text="With `serverId`: its tools that are hinted read-only but not marked."
+    )
+    hinted_addresses = serializers.DictField(
+        child=serializers.ListField(child=serializers.CharField()),
+        help_text="By the name of a hinted tool: the targets that `guardAddresses` would give it.",
     )
     items = SquareToolSerializer(many=True)
     total = serializers.IntegerField()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from apps.agents.actions import is_only_hinted
 from apps.audit import statistics
 from apps.gateway.snapshot import AgentEntry, Snapshot, ToolEntry
+from apps.servers.flow_proposals import address_arguments
 from apps.servers.models import McpServer, Tool
 from apps.square.outlook import Outlook, is_bound, outlook
 
@@ -38,6 +39,11 @@ class ToolPage:
     total: int
     page: int
     size: int
+
+    @property
+    def hinted_addresses(self) -> dict[str, list[str]]:
+        unlabelled = (tool for tool in self.hinted if tool.flow.targets is None)
+        return {tool.name: found for tool in unlabelled if (found := address_arguments(tool.schema.definition))}
 
 
 def browse(

@@ -49,8 +49,8 @@ function browse(newServerId, newPage = 1) {
   refresh();
 }
 
-function confirmHints(server, hinted) {
-  const fetchers = hinted.filter((tool) => tool.addresses.length).map((tool) => `${tool.name} (${tool.addresses.join(", ")})`);
+function confirmHints(server, hinted, addresses) {
+  const fetchers = Object.entries(addresses).map(([name, paths]) => `${name} (${paths.join(", ")})`);
   const guard = el("input", { type: "checkbox", checked: fetchers.length > 0 });
   const offer = gettext("Make these addresses targets, since a tool that only reads can still carry data out in one: %s");
   const mark = () => {
@@ -67,7 +67,7 @@ function confirmHints(server, hinted) {
   );
 }
 
-function heading(server, { hinted, total }, agent) {
+function heading(server, { hinted, hintedAddresses, total }, agent) {
   const title = el(
     "div",
     { class: "badges" },
@@ -86,7 +86,7 @@ function heading(server, { hinted, total }, agent) {
     "div",
     { class: "badges" },
     flow,
-    hinted.length > 0 && button(mark, () => confirmHints(server, hinted)),
+    hinted.length > 0 && button(mark, () => confirmHints(server, hinted, hintedAddresses)),
     button(gettext("Bind all"), () => change("PUT", path), { disabled: complete }),
     button(gettext("Unbind all"), () => change("DELETE", path), { disabled: !server.bound }),
   );

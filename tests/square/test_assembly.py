@@ -148,3 +148,11 @@ def test_a_large_assembly_comes_in_pages_that_leave_out_no_tool_or_rule(client, 
     actions.unbind_server(agent, servers[0])
     assert "S00" in first
     assert "S00" not in everything(f"/admin/assembly/{agent.pk}")[0]
+
+
+def test_the_square_names_the_addresses_of_hinted_tools(api, sample):
+    server = make_server("web", "fetch", "clock")
+    server.tools.update(annotations={"readOnlyHint": True})
+    server.tools.filter(name="fetch").update(input_schema={"type": "object", "properties": {"url": {}}})
+    found = api.get(f"/api/agent/{sample.pk}/square?serverId={server.pk}").json()
+    assert found["hintedAddresses"] == {"fetch": ["url"]}
