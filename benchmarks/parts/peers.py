@@ -1,4 +1,4 @@
-"""The products to compare with. Each is installed once into a virtual environment of its own."""
+"""The products to compare with, and AgentDojo. Each is installed once into a virtual environment of its own."""
 
 import os
 import secrets
@@ -22,6 +22,7 @@ from tests.harness.waiting import wait_for
 REQUIREMENTS = {
     "litellm": "litellm[proxy]>=1.108,<1.109",
     "contextforge": "mcp-contextforge-gateway[redis]>=1.1,<1.2",
+    "agentdojo": "agentdojo==0.1.35",
 }
 # Nothing may call out, least of all in the middle of a measurement.
 LITELLM_OFFLINE = {"LITELLM_TELEMETRY_DISABLED": "true", "HF_HUB_OFFLINE": "1", "AWS_EC2_METADATA_DISABLED": "true"} | {
@@ -49,10 +50,10 @@ CONTEXTFORGE_SECRETS = (
 )
 
 
-def installed(name):
+def installed(name, python=None):
     folder = cache_folder() / f"peer-{name}"
     if not (folder / "installed").exists():
-        python = shutil.which(os.environ.get("PEER_PYTHON", "python3.12"))
+        python = python or shutil.which(os.environ.get("PEER_PYTHON", "python3.12"))
         if not python:
             sys.exit("The peers need Python 3.12. Put python3.12 on PATH, or set PEER_PYTHON.")
         print(f"Installing {REQUIREMENTS[name]}", file=sys.stderr)
