@@ -38,6 +38,7 @@ class Why(Wordings):
     PROCESS_WROTE_TOO_MUCH = gettext_noop("The process wrote a message larger than %(size)d MiB.")
     PROCESS_WROTE_TOO_MANY_VALUES = gettext_noop("The process wrote a message with more than %(count)d values.")
     PROCESS_WROTE_TOO_SLOWLY = gettext_noop("The process began a long message and did not end it in time.")
+    PROCESS_FLOODED = gettext_noop("The process was stopped for flooding its output with what nobody asked for.")
     PROCESS_CHECK_ARGUMENTS = gettext_noop("Check its arguments and environment variables.")
     PROCESS_LAST_OUTPUT = gettext_noop("Its last output: %(output)s")
     PROCESS_SILENT = gettext_noop(

@@ -9,7 +9,7 @@ import pytest
 from starlette.responses import Response
 
 from apps.core import bulk, loop
-from apps.servers.client import chatter, intake, jsonrpc, link, places, pool
+from apps.servers.client import chatter, flood, intake, jsonrpc, link, places, pool
 from apps.servers.client.failures import Excessive
 from apps.servers.client.intake import Framing, Intake
 from apps.servers.client.places import Source
@@ -90,10 +90,21 @@ def test_an_endless_flood_waits_for_its_turn_and_another_servers_answer_does_not
     server, quiet = loud_server(transport), loud_server("sse" if transport == "http" else "http")
     call(server, "say"), call(quiet, "say")
     asked = stopped_clock()
-    flood = begin(server, "say", {"noise": noise, "afterwards": afterwards})
+    flooding = begin(server, "say", {"noise": noise, "afterwards": afterwards})
     wait_for(lambda: asked)
     assert text_of(call(quiet, "say", {"size": 3})) == "xxx"
-    flood.cancel()
+    flooding.cancel()
+
+
+@pytest.mark.parametrize("noise", ["stderr", "logs", "blanks", "pings"])
+def test_a_process_that_floods_is_stopped_and_one_that_answers_at_length_is_not(noise, loud_server, call, monkeypatch):
+    monkeypatch.setattr(flood, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(flood, "DRAINED_BYTES_PER_SECOND", 0)
+    server = loud_server("stdio")
+    with pytest.raises(OutcomeUnknown, match="stopped for flooding"):
+        call(server, "say", {"noise": noise})
+    for _ in range(5):
+        assert len(text_of(call(server, "say", {"noise": "logs", "times": 200, "size": 400_000}))) == 400_000
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)

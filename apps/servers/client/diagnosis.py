@@ -100,6 +100,8 @@ def _start_message(command: str, error: OSError) -> Reason:
 def exit_message(child: StdioLink) -> Reason:
     if child.excess:
         return child.excess
+    if child.passed_limit == "flood":
+        return Why.PROCESS_FLOODED()
     if child.passed_limit == "values":
         return Why.PROCESS_WROTE_TOO_MANY_VALUES(count=MAX_MESSAGE_VALUES)
     if child.passed_limit == "seconds":

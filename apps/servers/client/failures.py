@@ -25,7 +25,7 @@ class LinkLost(Exception):
 
 
 class Excessive(LinkLost):
-    """One message passed a limit. `limit` is "bytes", "values" or "seconds"."""
+    """`limit` is "bytes", "values" or "seconds" for one message, and "flood" for all that a process wrote."""
 
     def __init__(self, limit: str) -> None:
         self.limit = limit

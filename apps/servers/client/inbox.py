@@ -25,18 +25,23 @@ class Inbox:
         self.has_ended = False
         self._reply, self._on_notice = reply, on_notice
 
-    async def take(self, text: bytes, owner: Request | None = None) -> None:
-        """`owner` is the request on whose own stream it came. On a stream that all share, noise is skipped."""
+    async def take(self, text: bytes, owner: Request | None = None) -> bool:
+        """Whether it was an answer or progress that a request waited for.
+
+        `owner` is the request on whose own stream it came. On a stream that all share, noise is skipped.
+        """
+        was_awaited = False
         match jsonrpc.decode(text):
             case {"method": str(method), "id": name} if name is not None:
                 self._take_question(name, method, owner)
             case {"method": str(method), **rest}:
-                self._take_notice(method, params if isinstance(params := rest.get("params"), dict) else {})
+                was_awaited = self._take_notice(method, given if isinstance(given := rest.get("params"), dict) else {})
             case message if request := owner or self._named(message.get("id")):
                 self._take_answer(message, request)
-                return
+                return True
         # What it has set off begins before the next message is taken, so progress comes before its result.
         await asyncio.sleep(0)
+        return was_awaited
 
     def end(self) -> None:
         self.has_ended = True
@@ -67,17 +72,19 @@ class Inbox:
             error = {"code": METHOD_NOT_FOUND, "message": "Method not found", "data": method}
             self._reply(jsonrpc.encode(id=name, error=error))
 
-    def _take_notice(self, method: str, params: Message) -> None:
+    def _take_notice(self, method: str, params: Message) -> bool:
         match method:
             case "notifications/progress":
                 if request := self._named(params.get("progressToken")):
                     request.is_heard_of = True
                     _report(request, params)
+                    return True
             case "notifications/cancelled":
                 if (request := self._named(params.get("requestId"))) and request.method == LISTEN:
                     request.settle(LinkLost())
             case _:
                 self._on_notice(method)
+        return False
 
     def _named(self, name: Any) -> Request | None:
         """Some servers give a number back as text."""

@@ -5,6 +5,7 @@ process is killed, and reports neither exit code nor stderr.
 """
 
 import asyncio
+import logging
 import os
 import subprocess
 import threading
@@ -20,9 +21,12 @@ from apps.sandbox.guests import Guest, Kind
 from apps.servers.client.bounds import MAX_MESSAGE_BYTES
 from apps.servers.client.chatter import BYTE_SECONDS, READ_SECONDS, Allowance
 from apps.servers.client.failures import Excessive, LinkClosed
+from apps.servers.client.flood import Gauge
 from apps.servers.client.intake import Framing, Intake
 from apps.servers.client.jsonrpc import Request
 from apps.servers.client.link import Link, Owner
+
+logger = logging.getLogger(__name__)
 
 STDERR_TAIL_BYTES = 8000
 READ_BYTES = 64 * 1024
@@ -57,6 +61,7 @@ class StdioLink(Link):
         self._stderr = b""
         self._stdin: asyncio.WriteTransport | None = None
         self._intake = Intake(self._next_output, Framing.LINES, self.source, self.target.timeout_seconds)
+        self._unasked = Gauge()
         self._awaiting_output = False
         self._readers: list[asyncio.Task[None]] = []
         self._pipes: list[asyncio.BaseTransport] = []
@@ -86,6 +91,7 @@ class StdioLink(Link):
         if not self._stdin or self._stdin.is_closing():
             raise LinkClosed
         self._intake.allowance.expect_answer()
+        self._unasked.note_request()
         self._stdin.writelines((body, b"\n"))
 
     async def _send(self, body: bytes) -> None:
@@ -169,26 +175,37 @@ class StdioLink(Link):
         self.owner.on_end()
         self.inbox.end()
 
+    def _give_up(self, excess: Excessive) -> None:
+        logger.warning("Server %s is stopped, because its output passed a limit: %s.", self.target.id, excess.limit)
+        self.passed_limit = excess.limit
+        self._end()
+
     async def _read_stderr(self, stderr: asyncio.StreamReader) -> None:
         allowance = Allowance(self.source)
-        while data := await stderr.read(READ_BYTES):
-            self._stderr = (self._stderr + data)[-STDERR_TAIL_BYTES * 4 :]
-            await allowance.spend(READ_SECONDS + len(data) * BYTE_SECONDS)
+        try:
+            while data := await stderr.read(READ_BYTES):
+                self._stderr = (self._stderr + data)[-STDERR_TAIL_BYTES * 4 :]
+                self._unasked.note_output(data)
+                await allowance.spend(READ_SECONDS + len(data) * BYTE_SECONDS)
+        except Excessive as excess:
+            self._give_up(excess)
         self._stderr_ended.set()
 
     async def _next_output(self) -> bytes:
         self._awaiting_output = True
         try:
-            return await self._stdout.read(READ_BYTES)
+            data = await self._stdout.read(READ_BYTES)
         finally:
             self._awaiting_output = False
+        self._unasked.note_output(data)
+        return data
 
     async def _read_stdout(self) -> None:
         try:
             while await self._pass_on(await self._intake.messages()):
                 pass
         except Excessive as excess:
-            self.passed_limit = excess.limit
+            self._give_up(excess)
         finally:
             self._intake.close()
             self._end()
@@ -196,5 +213,6 @@ class StdioLink(Link):
     async def _pass_on(self, lines: list[bytes]) -> bool:
         for line in lines:
             # A banner without a line break may come before the message.
-            await self.inbox.take(line[line.find(b"{") :])
+            was_awaited = await self.inbox.take(line[line.find(b"{") :])
+            self._unasked.note_message(line, was_awaited=was_awaited)
         return bool(lines)
