@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,23 +34,28 @@ class Bundle:
     title: str
     specs: tuple[str, ...]
 
-    def program(self, name: str) -> Path:
-        """The path of one of the bundle's programs, downloading the bundle if this machine lacks it."""
+    def program(self, name: str, seconds: float | None = None) -> Path:
+        """The path of one of the bundle's programs, downloaded within `seconds` if this machine lacks it."""
+        began = time.monotonic()
         prefix = cache_folder() / f"{self.name}-{hashlib.sha256(repr(self.specs).encode()).hexdigest()[:8]}"
         finished = prefix / ".installed"
         if not finished.exists():
             with prefix.with_suffix(".lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if not finished.exists():
-                    self._install(prefix)
+                    self._install(prefix, seconds and seconds - (time.monotonic() - began))
                     finished.touch()
         return prefix / "bin" / name
 
-    def _install(self, prefix: Path) -> None:
+    def _install(self, prefix: Path, seconds: float | None) -> None:
         print(f"Installing {self.title} from conda-forge into {prefix} (once per machine)…", file=sys.stderr)
         # Its own process keeps the solver's memory out of a long-lived parent, and gives it its own umask.
         command = [sys.executable, "-P", "-m", "apps.core.conda", str(prefix), *self.specs]
-        result = subprocess.run(command, stdout=subprocess.PIPE, text=True, umask=0o022, check=False)
-        if result.returncode:
-            cause = result.stdout.strip() or f"the installer ended with status {result.returncode}"
-            raise BundleError(f"Could not download {self.title} ({cause}): check the network and run this again.")
+        try:
+            subprocess.run(command, stdout=subprocess.PIPE, text=True, umask=0o022, timeout=seconds, check=True)
+            return
+        except subprocess.CalledProcessError as failure:
+            cause = failure.stdout.strip() or f"the installer ended with status {failure.returncode}"
+        except subprocess.TimeoutExpired:
+            cause = "it took too long"
+        raise BundleError(f"Could not download {self.title} ({cause}): check the network and run this again.")

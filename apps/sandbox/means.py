@@ -16,6 +16,8 @@ from apps.core.bundles import Bundle, BundleError
 logger = logging.getLogger(__name__)
 
 BUBBLEWRAP = Bundle("bubblewrap", "bubblewrap", ("bubblewrap",))
+# Pages and calls wait for it, and a firewall may swallow the request without an answer.
+DOWNLOAD_SECONDS = 30
 # Not PATH, which may name a folder that a guest can make.
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 # The first version refuses to move a file between folders, which every package manager does.
@@ -51,7 +53,7 @@ def _bubblewrap() -> Bubblewrap | None:
     if unshare and not _succeeds(unshare, *as_user, "--mount", "--pid", "--fork", "--mount-proc"):
         return None
     try:
-        downloaded = str(BUBBLEWRAP.program("bwrap"))
+        downloaded = str(BUBBLEWRAP.program("bwrap", DOWNLOAD_SECONDS))
     except (BundleError, OSError) as error:
         logger.warning("The sandbox does without bubblewrap. %s", error)
         return None

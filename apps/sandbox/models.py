@@ -9,7 +9,7 @@ from apps.core.errors import errors_of
 from apps.sandbox import setting
 from apps.sandbox.confines import Confines
 from apps.sandbox.guests import Kind
-from apps.sandbox.hosts import HostPattern
+from apps.sandbox.hosts import HostList, HostPattern
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +45,11 @@ class Sandboxed(models.Model):
         confines = self.confines
         if not self.refusals or confines.off or confines.hosts is None:
             return []
-        allowed = list(filter(None, map(HostPattern.of, confines.hosts)))
+        allowed = HostList(confines.hosts)
 
         def is_allowed(entry: str) -> bool:
             asked = HostPattern.of(entry)
-            return not asked or any(pattern.matches(asked.host, asked.port or 0) for pattern in allowed)
+            return not asked or bool(allowed.matching(asked.host, asked.port or 0))
 
         return [RefusedHost(host, datetime.fromisoformat(at)) for host, at in self.refusals if not is_allowed(host)]
 

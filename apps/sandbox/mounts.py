@@ -2,7 +2,7 @@
 
 import os
 
-from apps.sandbox.view import Access, View, access_at, is_below, parents
+from apps.sandbox.view import Access, View, access_at, can_change, is_below, parents
 
 KERNEL = ["--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
 
@@ -21,7 +21,7 @@ def arguments(view: View) -> list[str]:
         if access and is_below(path, "/dev"):
             mounts += ["--dev-bind", path, path]
         elif access:
-            mounts += ["--bind" if access == Access.WRITE else "--ro-bind", path, path]
+            mounts += ["--bind-try" if access == Access.WRITE else "--ro-bind", path, path]
         elif not os.path.isdir(path):
             mounts += ["--ro-bind", os.devnull, path]
         else:
@@ -43,9 +43,5 @@ def _pins(layers: dict[str, Access]) -> dict[str, Access]:
     return {
         folder: Access.WRITE
         for folder in above
-        if access_at(folder, layers) == Access.WRITE and _can_change(os.path.dirname(folder))
+        if access_at(folder, layers) == Access.WRITE and can_change(os.path.dirname(folder))
     }
-
-
-def _can_change(folder: str) -> bool:
-    return os.access(folder, os.W_OK) or os.stat(folder).st_uid == os.geteuid()

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from config.home import cache_path
+from apps.core.bundles import BundleError, cache_folder
 
 PROJECT = Path(__file__).resolve().parents[2]
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/sys", "/nix/store", "/opt/google")
@@ -82,7 +82,8 @@ def code() -> Iterator[str | Path]:
     """What Interlock runs. No setting makes any of it writable."""
     yield from (PROJECT / name for name in ("apps", "config", "templates", "static", ".git"))
     yield from (sysconfig.get_path("stdlib"), *site.getsitepackages(), os.path.dirname(sys.executable))
-    yield cache_path()
+    with suppress(BundleError):  # Made now, or a guest could make it and fill it.
+        yield cache_folder()
     if (link := settings.HOME.short_path()) != settings.HOME.path:
         yield link.parent  # It could be pointed at a false database.
     if sys.prefix != sys.base_prefix:
@@ -99,6 +100,12 @@ def around_code() -> Iterator[str | Path]:
     yield from map(os.path.expanduser, ["~/.npmrc", "~/.config/uv"])
     if os.geteuid() == 0:
         yield from ("/boot", "/var/spool/cron", "/run/systemd")
+
+
+def ways_to_code() -> Iterator[str | Path]:
+    """The names by which Interlock finds what it runs. Whoever could replace a link on their way would be run too."""
+    yield from (sys.executable, sys.prefix, *sys.path, *SYSTEM)
+    yield from (os.path.expanduser(os.environ.get(name) or "/") for name in ("INTERLOCK_HOME", "INTERLOCK_CACHE"))
 
 
 def make_usual_folders() -> None:

@@ -14,7 +14,7 @@ import httpx2
 from apps.core import loop
 from apps.core.net import outbound
 from apps.sandbox.guests import Guest
-from apps.sandbox.hosts import HostPattern
+from apps.sandbox.hosts import HostList, HostPattern
 from apps.sandbox.signals import host_refused
 
 PORT = 3128
@@ -96,7 +96,7 @@ class Request:
 class Proxy:
     def __init__(self, guest: Guest, hosts: Iterable[str]) -> None:
         self._guest = guest
-        self._patterns = [pattern for entry in hosts if (pattern := HostPattern.of(entry))]
+        self._hosts = HostList(hosts)
         self._reported: set[tuple[str, int]] = set()
 
     async def serve(self, listener: socket.socket) -> None:
@@ -156,7 +156,7 @@ class Proxy:
     def _admit(self, request: Request) -> bool:
         """Whether an entry names the host itself. Nothing is looked up before this, since a query carries data too."""
         host, port = place = request.host, request.port
-        if matching := [pattern for pattern in self._patterns if pattern.matches(host, port)]:
+        if matching := self._hosts.matching(host, port):
             return not all(pattern.below for pattern in matching)
         if place not in self._reported and len(self._reported) < MAX_REPORTS:
             self._reported.add(place)

@@ -12,8 +12,9 @@ class Why(Wordings):
         "later). A superuser can turn the sandbox off for it, which gives it all of Interlock's own access."
     )
     SANDBOX_CANNOT_LIMIT_HOSTS = gettext_noop(
-        "This machine cannot limit a program to certain hosts, because bubblewrap cannot run here. Allow user "
-        "namespaces, or have a superuser empty or remove the sandbox's list of hosts."
+        "This machine cannot limit a program to certain hosts, because bubblewrap is missing or cannot run here. "
+        "Install it, allow user namespaces and restart Interlock, or have a superuser empty or remove the sandbox's "
+        "list of hosts."
     )
     SANDBOX_FAILED = gettext_noop("The sandbox could not be set up.")
 
@@ -40,6 +41,6 @@ class Why(Wordings):
     )
     SANDBOX_LEAVES_METADATA = gettext_noop(
         "It can see the names of hidden files and the arguments of other processes, and change the permissions of "
-        "the account's files."
+        "the account's files, Interlock's own included, which can stop Interlock."
     )
     SANDBOX_LEAVES_SOCKETS = gettext_noop("It can connect to any Unix socket that Interlock's account can.")

@@ -65,7 +65,23 @@ def view_of(confines: Confines, needs: Needs, cache: Path, program: str | None) 
                 layers[path] = access
         elif not layers or access != access_at(path, layers):
             layers[path] = access
-    return View(layers, links)
+    for folder in _folders_with_links(places.ways_to_code()):
+        if access_at(folder, layers) == Access.WRITE and can_change(folder):
+            # A link cannot be guarded by itself, so its folder is, and all else in that stays as it was.
+            with os.scandir(folder) as entries:
+                layers = {entry.path: Access.WRITE for entry in entries if not entry.is_symlink()} | layers
+            layers[folder] = Access.READ
+    return View(dict(sorted(layers.items())), links)
+
+
+def can_change(folder: str) -> bool:
+    return os.access(folder, os.W_OK) or os.stat(folder).st_uid == os.geteuid()
+
+
+def _folders_with_links(paths: Iterable[str | Path]) -> list[str]:
+    links: dict[str, str] = {}
+    _real(paths, links)
+    return sorted(set(map(os.path.dirname, links)))
 
 
 def _ceilings(confines: Confines, named: Mapping[str, Access]) -> dict[str, Access]:

@@ -70,6 +70,7 @@ ACTIONS = {
     "limit": lambda pid: resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0)),
     "open_memory": lambda pid: open(f"/proc/{pid}/mem", "rb").close(),
     "variable": os.environ.get,
+    "makedirs": os.makedirs,
     "capabilities": lambda: subprocess.check_output(["grep", "CapPrm", "/proc/self/status"], text=True).split()[1],
 }
 

@@ -11,7 +11,7 @@ import pytest
 from apps.core import jsontext, loop
 from apps.sandbox import enclosure, means, tasks
 from apps.sandbox.guests import Guest, Kind
-from apps.sandbox.hosts import HostPattern
+from apps.sandbox.hosts import HostList
 from apps.sandbox.signals import host_refused
 from apps.servers import tool_call
 from apps.servers.client import pool
@@ -128,6 +128,21 @@ def test_by_default_a_server_gets_nothing_of_interlocks_and_keeps_the_rest(
     wait_for(lambda: not guest_is_running(daemon))
 
 
+def test_a_server_cannot_put_its_own_code_where_interlock_will_look(each_means, tmp_path, monkeypatch):
+    means.available()
+    for folder in ("opt/release-1", "opt/data", "account"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "opt/current").symlink_to("release-1")
+    monkeypatch.syspath_prepend(tmp_path / "opt/current")
+    monkeypatch.setenv("INTERLOCK_CACHE", str(tmp_path / "account/downloads"))
+    assert Prober().allowed(
+        link=["rename", tmp_path / "opt/current", tmp_path / "opt/old"],
+        its_folder=["rename", tmp_path / "opt", tmp_path / "old"],
+        downloads=["makedirs", tmp_path / "account/downloads/servers"],
+        beside=["open_to_write", tmp_path / "opt/data/new"],
+    ) == {"beside"}
+
+
 def test_paths_narrow_the_files_and_reopen_nothing(each_means, settings, tmp_path, web):
     for name in ("data", "data/kept", "manual", "private"):
         (tmp_path / name).mkdir()
@@ -202,11 +217,13 @@ def test_the_proxy_keeps_to_the_installations_guards_and_its_own_proxy(web, monk
         ("*.example.com:443", "a.b.example.com", True),
         ("*.example.com", "example.com", False),
         ("*.example.com", "badexample.com", False),
+        ("example.com.:443", "example.com", True),
+        ("192.0.2.7:443", "192.0.2.7", True),
         ("[2001:DB8:0::7]", "2001:db8::7", True),
     ],
 )
 def test_what_an_entry_of_hosts_matches(entry, host, matches):
-    assert HostPattern.of(entry).matches(host, 443) == matches
+    assert bool(HostList([entry]).matching(host, 443)) == matches
 
 
 def test_a_server_that_eats_memory_or_multiplies_is_stopped_alone(settings, monkeypatch, transactional_db):
