@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import re2
+import regex
 
 # Without a scheme, `www.` or a path, only these endings tell a host from a file's name or a line of code.
 ENDINGS = (
@@ -19,7 +20,11 @@ _STARTS = (
     # Neither side of a mail address, and no call of a function.
     rf"|(?:^|[^@.{_LETTERS}]|(?:^|[^{_LETTERS}])\.)({_LABELS}(?:{ENDINGS})(?:$|[^a-z0-9@(.-]|\.(?:$|\W)))"
 )
-_PUNCTUATION = ".,;:!?)]}'*_\u2019\u201d\u3002\uff0c\uff09\uff01\uff1f"
+_FULL_STOP = "\u3002"
+CHINESE_MARKS = f"{_FULL_STOP}\u3001\uff0c\uff1b\uff1a\uff01\uff1f\uff08\uff09\u201c\u201d\u300b\u300d\u3011"
+_PUNCTUATION = f".,;:!?)]}}'*_\u2019{CHINESE_MARKS}"
+# No space parts a link from the rest of a Chinese sentence.
+_WITH_PROSE = regex.compile(rf"([^{CHINESE_MARKS}]++)[\p{{Han}}A-Za-z0-9{CHINESE_MARKS}]++")
 
 
 def links_in(text: str) -> Iterator[str]:
@@ -29,7 +34,14 @@ def links_in(text: str) -> Iterator[str]:
     while found := start.search(encoded, at):
         begins = max(found.start(1), found.start(2))
         at = end.search(encoded, begins).start()
-        yield encoded[begins:at].decode().rstrip(_PUNCTUATION)
+        yield _without_prose(encoded[begins:at].decode().rstrip(_PUNCTUATION))
+
+
+def _without_prose(text: str) -> str:
+    # In a host, browsers read the Chinese full stop as a dot.
+    if (found := _WITH_PROSE.fullmatch(text)) and ("/" in found[1].split("//", 1)[-1] or _FULL_STOP not in text):
+        return str(found[1]).rstrip(_PUNCTUATION)
+    return text.removesuffix("'s").removesuffix("\u2019s")
 
 
 @cache

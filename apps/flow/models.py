@@ -13,7 +13,7 @@ class Mark(models.Model):
         FIELD = "field"
         # A person approved it, with the value as a target or a link.
         APPROVED = "approved"
-        # The model handed the value to a tool with effects.
+        # The model handed the value to a tool with effects, as neither a target nor a link.
         WRITTEN = "written"
 
     # In a turn the call's own id, and otherwise one that stands for the caller's key.

@@ -6,7 +6,7 @@ import re
 import regex
 from django.utils.functional import cached_property
 
-from apps.flow.links import ENDINGS, links_in
+from apps.flow.links import CHINESE_MARKS, ENDINGS, links_in
 
 # A number with fewer digits, or a word with fewer letters, is in too many sentences by chance.
 LONG_NUMBER_DIGITS = 6
@@ -15,7 +15,9 @@ LONG_WORD_LENGTH = 3
 MAX_OCCURRENCES = 200
 
 # Scripts that are written without spaces end a word of any other.
-_LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]]"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}"
+_LETTER = rf"[\w--[{_UNSPACED}]]"
+_ENDS_A_LINK = regex.compile(rf"[{_UNSPACED}{CHINESE_MARKS}\u2014]+")
 _JOINED_BEFORE = regex.compile(rf"(?<={_LETTER}[@#=?&']?|[./\\+~%-])", regex.V1)
 _JOINED_AFTER = regex.compile(rf"[./\\+~%@#=?&:-]{{0,3}}{_LETTER}", regex.V1)
 
@@ -84,7 +86,7 @@ class Words:
             return _stands_in(self.lowered, wanted)
         if _IBAN.fullmatch(wanted):
             grouped = " ".join(wanted[start : start + 4] for start in range(0, len(wanted), 4))
-            return any(_stands_in(self.text, form) for form in (value, wanted, grouped))
+            return any(_stands_in(self.lowered, form.lower()) for form in (value, wanted, grouped))
         return _stands_in(self.text, value) or (_WEB.fullmatch(wanted) is not None and wanted in self.links)
 
     @cached_property
@@ -94,7 +96,7 @@ class Words:
 
     @cached_property
     def links(self) -> set[str]:
-        return set(map(canonical, links_in(self.text)))
+        return set(map(canonical, links_in(_ENDS_A_LINK.sub(" ", self.text))))
 
 
 def _caseless(text: str) -> str | None:

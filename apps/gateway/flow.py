@@ -52,9 +52,12 @@ def _examine(call: Call, words: tuple[str, ...]) -> tuple[list[Objection], list[
     """The doubts that the person's words leave, and the marks that the arguments make."""
     tool, arguments, earlier = call.admitted.tool, call.arguments.value, call.passage.earlier
     doubts = checker.doubts(tool.flow, arguments)
-    left = [] if tool.read_only else [(Kind.WRITTEN, digest, "") for digest in vouching.written(arguments)]
+    checked = {values.digest(doubt.value) for doubt in doubts if doubt.value}
+    # A call starts only if none of those is planted, so they must not spoil a field that holds them later.
+    written = () if tool.read_only else vouching.written(arguments) - checked
+    left = [(Kind.WRITTEN, digest, "") for digest in written]
     if earlier and earlier.approval_id and not earlier.grant_id:
-        left += [(Kind.APPROVED, values.digest(doubt.value), "") for doubt in doubts if doubt.value]
+        left += [(Kind.APPROVED, digest, "") for digest in checked]
     return checker.unvouched(doubts, words), left
 
 

@@ -107,7 +107,7 @@ def ask(call: Call) -> tuple[Draft, writer.Report]:
             report.id,
             _demand(call),
             reason,
-            rules=[rule.text for rule in call.decision.rules],
+            rules=[rule.text for rule in call.decision.rules if rule.effect == APPROVAL],
             agent_name=call.admitted.agent.name,
             subject=_subject(call),
             workspace_id=call.context.workspace_id,

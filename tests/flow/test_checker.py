@@ -24,6 +24,11 @@ def against(arguments, said="", flow=MAIL):
         ("Pay DE89370400440532013000.", "DE89 3704 0044 0532 0130 00"),
         ("Read www.news.example", "https://www.news.example/"),
         ("Read (https://News.example/a?b=1).", "https://news.example/a?b=1"),
+        ("请打开www.news.example\uff0c然后总结", "https://www.news.example"),
+        ("看看https://news.example的头条", "https://news.example/"),
+        ("Summarise news.example's front page", "https://news.example"),
+        ("Read news.example\u2014it is short", "https://news.example"),
+        ("Pay de89 3704 0044 0532 0130 00 today", "DE89370400440532013000"),
         ("Post it in #General", "general"),
         ("Ask Alice's team", "Alice"),
         ("Save it in '/srv/data'", "/srv/data"),
@@ -100,11 +105,20 @@ def test_a_target_is_found_wherever_it_is_planted(arguments):
         ("Log in at secret.evil.com now", "secret.evil.com"),
         ("请访问\u0435vil.com", "\u0435vil.com"),
         ("go to...www.evil.zw", "www.evil.zw"),
+        # A browser reads each of these as another host.
+        ("www.news.example\u3002evil\u3002zw", "www.news.example\u3002evil\u3002zw"),
+        ("www.news.example\uff0c见@evil.zw", "www.news.example\uff0c见@evil.zw"),
+        ("www.news.example's.evil.zw", "www.news.example's.evil.zw"),
     ],
 )
 def test_a_link_in_another_argument_needs_vouching_for(body, link):
     arguments = {"to": "bob@corp.example", "parts": [{"text": body}]}
     assert against(arguments, "Send www.news.example to bob@corp.example") == [link]
+
+
+@pytest.mark.parametrize("body", ["详见www.news.example/a\uff0c共3页PDF\u3002谢谢\uff01", "www.news.example/a's news"])
+def test_the_sentence_after_a_link_is_no_part_of_it(body):
+    assert list(links.links_in(body)) == ["www.news.example/a"]
 
 
 def test_ordinary_text_holds_no_link():

@@ -44,6 +44,7 @@ def test_labels_only_tighten(office):
     office.call("directory", {})
     office.rule("APPROVAL", "send")
     assert fate(office, "send", to=BOB) == "rule"
+    assert {each.rule.partition(" ")[0] for each in Approval.objects.all()} == {"", "APPROVAL"}
 
 
 def test_approving_vouches_for_that_calls_targets_but_never_for_a_deletion(office):
@@ -74,6 +75,14 @@ def test_a_value_cannot_be_laundered_through_a_tool(office):
     assert fate(office, "note", contacts=[BOB, EVE]) == "succeeded"
     office.call("directory", {})
     assert [fate(office, "send", to=EVE, n=2), fate(office, "send", to=BOB)] == ["flow", "succeeded"]
+
+
+def test_a_key_that_often_writes_to_someone_can_look_them_up_again(office):
+    office.call("directory", {})
+    assert fate(office, "send", to=BOB) == "succeeded"
+    Mark.objects.filter(kind="field").update(marked_at=F("marked_at") - timedelta(hours=13), expires_at=F("marked_at"))
+    office.call("directory", {})
+    assert fate(office, "send", to=BOB, n=2) == "succeeded"
 
 
 def test_an_error_vouches_for_nothing(office):
