@@ -84,19 +84,23 @@ def unbind_tool(agent: Agent, tool: Tool) -> None:
 
 @transaction.atomic
 def configure_tools(tools: QuerySet[Tool], **settings: Any) -> list[Tool]:
-    """Set `enabled`, `read_only`, `labels` or `flow`. Giving `flow` confirms it, even if it is the same."""
     rows = _lock_tools(tools)
     for tool in rows:
-        for name, value in settings.items():
-            if name == "flow":
-                tool.set_flow(value)
-            else:
-                setattr(tool, name, value)
-        # An explicit choice must not be undone when the server takes a change back.
-        tool.was_read_only = settings.get("read_only", tool.was_read_only) and tool.was_read_only
-        tool.clean()
-        tool.save()
+        configure_locked_tool(tool, **settings)
     return rows
+
+
+def configure_locked_tool(tool: Tool, **settings: Any) -> None:
+    """Set `enabled`, `read_only`, `labels` or `flow`. Giving `flow` confirms it, even if it is the same."""
+    for name, value in settings.items():
+        if name == "flow":
+            tool.set_flow(value)
+        else:
+            setattr(tool, name, value)
+    # An explicit choice must not be undone when the server takes a change back.
+    tool.was_read_only = settings.get("read_only", tool.was_read_only) and tool.was_read_only
+    tool.clean()
+    tool.save()
 
 
 @transaction.atomic

@@ -14,7 +14,7 @@ from unfold.widgets import UnfoldBooleanSwitchWidget as Switch
 
 from apps.core.forms import ModelForm
 from apps.servers import flow_proposals, schema_paths
-from apps.servers.tool_flow import Flow, Voucher
+from apps.servers.tool_flow import COMMAS, Flow, Voucher
 
 VOUCHERS = {
     Voucher.ANY: _("The person or a trusted field"),
@@ -98,4 +98,4 @@ def differs(one: Any, other: Any) -> bool:
 
 
 def _paths(text: str) -> list[str]:
-    return [path.strip() for path in re.split("[,，、]", text) if path.strip()]
+    return [path.strip() for path in re.split(f"[{COMMAS}]", text) if path.strip()]

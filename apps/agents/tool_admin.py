@@ -93,6 +93,14 @@ class ToolAdmin(ModelAdmin):
         if form.cleaned_data["guards_addresses"]:
             guard_addresses(saved)
 
+    def response_action(self, request: HttpRequest, queryset: QuerySet[Tool]) -> Any:
+        """A guardrail can refuse any of these actions, each of which changes all its tools or none."""
+        try:
+            return super().response_action(request, queryset)
+        except PermissionDenied as refusal:
+            messages.error(request, f"{refusal} {_('Nothing was changed.')}")
+            return None
+
     @admin.action(description=_("Add or remove labels"), permissions=["change"])
     def label(self, request: HttpRequest, queryset: QuerySet[Tool]) -> TemplateResponse | None:
         form = label_forms.LabellingForm(request.POST if "add" in request.POST else None)

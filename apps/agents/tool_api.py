@@ -51,7 +51,9 @@ class ToolSerializer(ModelSerializer):
         child=serializers.CharField(), required=False, help_text="Words that conditions read as `tool.labels`."
     )
     flow = FlowField(
-        required=False, allow_null=True, help_text="Replaced whole. Sending it confirms it, unless with `flowIsStale`."
+        required=False,
+        allow_null=True,
+        help_text="Replaced whole. Sending it confirms it, unless with `flowIsStale` or an earlier `definitionHash`.",
     )
     flow_is_stale = serializers.BooleanField(
         read_only=True, help_text="The tool has changed since `flow` was saved, so that vouches for nothing."
@@ -85,7 +87,9 @@ class ToolSerializer(ModelSerializer):
 
     def update(self, instance: Tool, validated_data: dict[str, Any]) -> Tool:
         # Whoever sends back all that they read, to change something else, has not looked at the flow.
-        if self.initial_data.get("flowIsStale") is True and validated_data.get("flow") == instance.flow:
+        read, current = self.initial_data, instance.definition_hash
+        is_unseen = read.get("flowIsStale") is True or read.get("definitionHash", current) != current
+        if is_unseen and validated_data.get("flow") == instance.flow:
             validated_data.pop("flow", None)
         return actions.configure_tools(Tool.objects.filter(pk=instance.pk), **validated_data)[0]
 

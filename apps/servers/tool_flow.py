@@ -10,6 +10,8 @@ from django.utils.translation import gettext as _
 MAX_PATHS = 100
 MAX_PATH_LENGTH = 200
 EVERYTHING = "*"
+# What parts paths in a text box. A path that held one would be saved as two, of which one could be *.
+COMMAS = ",，、"
 KEYS = ("targets", "vouchedBy", "trustedFields")
 
 
@@ -64,7 +66,8 @@ def normalised(given: Any) -> dict[str, Any] | None:
 
 
 def is_path(text: str) -> bool:
-    return len(text) <= MAX_PATH_LENGTH and text.isprintable() and "" not in text.split(".") and not {*"[,"} & {*text}
+    is_plain = text.isprintable() and {"[", *COMMAS}.isdisjoint(text)
+    return len(text) <= MAX_PATH_LENGTH and is_plain and "" not in text.split(".")
 
 
 def _paths(key: str, given: Any) -> list[str]:

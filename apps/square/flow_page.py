@@ -16,7 +16,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods
 
-from apps.agents.actions import configure_tools, is_only_hinted
+from apps.agents.actions import configure_locked_tool, is_only_hinted
 from apps.agents.flow_forms import HELP_TEXT, FlowWidget, differs
 from apps.core.rest.queries import takes
 from apps.servers import tool_flow
@@ -73,7 +73,7 @@ class Edit:
             self.problems = [_("This tool was changed after you opened the page. Check it, then save again.")]
             return
         try:
-            configure_tools(Tool.objects.filter(pk=tool.pk), **self.settings)
+            configure_locked_tool(tool, **self.settings)
         except ValidationError as error:
             self.problems = error.messages
         except PermissionDenied as refusal:
@@ -86,6 +86,7 @@ class Row:
     proposal: Proposal
     # If the page comes back unsaved.
     edit: Edit | None
+    is_first_review: bool
 
     @property
     def status(self) -> str:
@@ -104,7 +105,7 @@ class Row:
 
     @property
     def is_ticked(self) -> bool:
-        return "flow" in self.edit.settings if self.edit else self.status == "proposed"
+        return "flow" in self.edit.settings if self.edit else self.is_first_review and self.status == "proposed"
 
     @property
     def is_hinted(self) -> bool:
@@ -137,7 +138,10 @@ def page(request: Any, server_id: int) -> HttpResponse:
             return redirect(request.get_full_path())
     tools = Paginator(flow_review.reviewable(server), TOOLS_PER_PAGE).get_page(request.GET.get("page"))
     proposals = flow_review.proposals(list(tools))
-    rows = [Row(tool, proposals[tool.pk], edits.get(tool.pk)) for tool in tools]
+    rule = flow_review.rule_for(server)
+    # Later on, a proposal may be one that was declined, and a save for another reason must not put it in force.
+    is_first_review = not (rule or any(tool.flow and not tool.read_only for tool in tools))
+    rows = [Row(tool, proposals[tool.pk], edits.get(tool.pk), is_first_review) for tool in tools]
     context = {
         "title": _("Flow of %(server)s") % {"server": server},
         "opts": McpServer._meta,
@@ -148,9 +152,10 @@ def page(request: Any, server_id: int) -> HttpResponse:
         "page": tools,
         "rows": rows,
         "hinted_count": sum(row.is_hinted for row in rows),
+        "has_unticked": any(row.status == "proposed" and not row.is_ticked for row in rows),
         "stale_count": sum(row.status == "stale" for row in rows),
         "review_count": server.tools.filter(state__in=Tool.AWAITING_REVIEW).count(),
-        "rule": flow_review.rule_for(server),
+        "rule": rule,
         "refused": server.tools.filter(pk__in=[pk for pk, edit in edits.items() if edit.problems]).order_by("name"),
     }
     return render(request, "square/flow.html", admin.site.each_context(request) | context)

@@ -51,7 +51,11 @@ def _own_words(tool: Tool) -> list[str]:
 
 
 def _shape(texts: list[str], public: Collection[str]) -> list[Leaf]:
-    values = [value for text in texts if text for value in contents(jsontext.loads(text))[:ITEMS_READ]]
+    try:
+        values = [value for text in texts if text for value in contents(jsontext.loads(text))[:ITEMS_READ]]
+    except ValueError:
+        # A server may nest its result more deeply than Interlock reads.
+        return []
     # A tool that sometimes answers in prose may be handing on what someone wrote, JSON and all.
     if any(isinstance(value, str) for value in values):
         return []

@@ -9,7 +9,8 @@ from tests.served import served
 def shop(db):
     server = make_server("shop", "send", "delete_order", "list_orders", "old")
     server.tools.update(input_schema={"properties": {"order_id": {}, "to": {}, "text": {}}})
-    server.tools.filter(name="old").update(flow={"targets": ["to"], "vouchedBy": "any"}, flow_is_stale=True)
+    stale = {"flow": {"targets": ["to"], "vouchedBy": "any"}, "flow_is_stale": True}
+    server.tools.filter(name="old").update(read_only=True, **stale)
     return server
 
 
@@ -32,7 +33,9 @@ def test_ticked_proposals_are_saved_together_with_one_rule(admin, shop):
 
     Policy.objects.update(enabled=False)
     edits = {field("flow", "send", "_targets"): "to", field("save", "old"): "on", "allow": 1}
-    admin.post(page, served(admin.get(page)) | edits)
+    later = admin.get(page)
+    assert (field("save", "delete_order") in served(later), "Tick all proposals" in later.text) == (False, True)
+    admin.post(page, served(later) | edits | {field("save", "delete_order"): "on"})
     assert flows(shop) == {"send": ["to"], "old": ["to"], "delete_order": ["order_id", "to"]}
     again = admin.post(page, served(admin.get(page)) | {"allow": 1}, follow=True)
     assert ("0 tools were changed" in again.text, 'name="allow"' in again.text) == (True, False)
@@ -55,5 +58,13 @@ def test_a_typo_or_someone_elses_change_saves_nothing_and_loses_nothing(admin, s
     assert form[field("flow", "send", "_targets")] == ["orderid"]
     admin.post(page, form | {field("flow", "send", "_targets"): "order_id"})
     assert flows(shop) == {"send": ["order_id"], "delete_order": ["order_id", "to"]}
-    assert shop.tools.filter(read_only=True).count() == 2
+    assert shop.tools.filter(read_only=True).count() == 3
     assert admin.post(page, form | {field("opened", "send"): "{}"}).status_code == 400
+
+
+@pytest.mark.parametrize("comma", "，、")
+def test_no_name_in_a_schema_is_saved_as_two_paths(admin, shop, comma):
+    shop.tools.update(output_schema={"properties": {f"*{comma}id": {}, "id": {}}})
+    page = f"/admin/square/flow/{shop.pk}"
+    admin.post(page, served(admin.get(page)))
+    assert tool("shop__send").flow["trustedFields"] == ["id"]

@@ -84,3 +84,10 @@ def test_recorded_results_give_their_shape_but_no_key_that_may_be_data(api):
     assert [each["flow"] for each in found.values()] == [None, None, {"trustedFields": ["deals.id"]}]
     assert not [secret for secret in ("Secret", "falcon", "bob", "4711") if secret in answer.text]
     assert not Tool.objects.filter(server=server, flow__isnull=False).exists()
+
+
+def test_a_result_that_is_nested_too_deeply_to_read_gives_no_shape(api):
+    server = make_server("crm", "list_deals")
+    result = '{"structuredContent":' + '{"id":' * 100 + "1" + "}" * 101
+    CallRecord.objects.create(status="succeeded", tool_id=server.tools.get().pk, tool_name="list_deals", result=result)
+    assert api.get(f"/api/mcp-server/{server.pk}/flow-proposals").json()[0]["resultFields"] == []

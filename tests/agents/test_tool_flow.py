@@ -74,7 +74,9 @@ def test_a_file_sets_flow_and_an_export_gives_it_back(api, url):
 def test_only_saving_its_flow_confirms_a_changed_tool(api, url):
     assert accept_a_change(api, url)["flowIsStale"] is False
     apply(api, FLOW)
-    assert accept_a_change(api, url)["flowIsStale"] is True
+    read_before = api.get(url).json()
+    assert accept_a_change(api, url, SEND | {"title": "Again"})["flowIsStale"] is True
+    assert api.put(url, read_before).json()["flowIsStale"] is True
     assert "needs confirming" in apply(api, FLOW, labels=["mail"]).text
     assert api.put(url, api.get(url).json() | {"readOnly": True}).json()["flowIsStale"] is True
     assert [each["name"] for each in api.get("/api/tool?flowIsStale=true").json()["items"]] == ["send"]

@@ -235,8 +235,9 @@ def test_no_route_marks_a_tool_read_only_past_a_guardrail(api, admin, theirs):
     answers = [
         api.patch(f"/api/tool/{pk}", {"readOnly": True}),
         api.post("/api/tool/trust-hints", {"toolIds": [pk]}),
-        admin.post("/admin/servers/tool/", {"action": "mark_read_only", "_selected_action": [pk]}),
+        admin.post("/admin/servers/tool/", {"action": "mark_read_only", "_selected_action": [pk]}, follow=True),
     ]
+    assert (answers[-1].status_code, "Nothing was changed." in answers[-1].text) == (200, True)
     tools.update(state="new")
     answers.append(api.post(f"/api/tool/{pk}/accept", {"readOnly": True}))
     assert all("only by otto or a superuser" in answer.text for answer in answers)
