@@ -18,7 +18,7 @@ from django.conf import settings
 
 from apps.core import loop
 from apps.core.wordings import Reason
-from apps.sandbox import in_force, means, mounts, places, proxy
+from apps.sandbox import in_force, means, mounts, places, proxy, warden
 from apps.sandbox.confines import Confines
 from apps.sandbox.guests import Guest, Kind
 from apps.sandbox.reasons import Why
@@ -26,7 +26,9 @@ from apps.sandbox.view import Needs, View, access_at, view_of
 
 logger = logging.getLogger(__name__)
 
-WARDEN = [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", str(places.PROJECT / "apps/sandbox/warden.py")]
+# Imported, here too, so that no start has to compile it.
+RUN_WARDEN = f"import sys; sys.path.append({str(places.PROJECT)!r}); from {warden.__name__} import main; main()"
+WARDEN = [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", "-c", RUN_WARDEN]
 # bubblewrap must outlive a SIGTERM that is meant for the warden, and must not hold the program's input and output.
 SHELL = ["/bin/sh", "-c", "trap '' TERM; exec \"$@\" 3<&0 4>&1 </dev/null >/dev/null", "sandbox"]
 ISOLATION = ["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--cap-drop", "ALL", "--chdir", "/"]
@@ -180,7 +182,7 @@ class Enclosure:
         offline = self._confines.hosts is not None
         with landlock.ruleset(view, found.version, offline) as rules:
             self._rulesets.append(os.dup(rules.fileno()))
-        self._job |= {"project": str(places.PROJECT), "landlock": landlock.orders(found.version, offline)}
+        self._job["landlock"] = landlock.orders(found.version, offline)
 
 
 def _own_folder(view: View) -> str | None:

@@ -1,6 +1,6 @@
 """The parent of a server's or task's program. It starts it, holds it to its limits, and ends all that it started.
 
-A script on the standard library alone. Its argument is a socket, which brings one byte with any Landlock ruleset, and
+It runs on the standard library alone. Its argument is a socket, which brings one byte with any Landlock ruleset, and
 then the job as a line of JSON. The socket's end means "stop", as SIGTERM does. It gets two lines back: whether the
 program started, and how it ended. The program's input and output come as descriptors 3 and 4, so that nothing but the
 program holds them open.
@@ -129,7 +129,6 @@ class Warden:
         prctl(SET_CHILD_SUBREAPER, 1)
         lockdown = None
         if "landlock" in job:
-            sys.path.append(job["project"])
             from apps.sandbox.lockdown import Lockdown
 
             lockdown = Lockdown(rulesets[0], **job["landlock"])
@@ -234,7 +233,3 @@ def main() -> None:
         warden.watch(job)
     finally:
         warden.end_all()
-
-
-if __name__ == "__main__":
-    main()
