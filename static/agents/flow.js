@@ -24,8 +24,11 @@ function offerPaths(part) {
   function showAll() {
     known.forEach((path) => offered.add(path));
     box.hidden = false;
+    // What is typed next is another path, and must not run into one that is there.
+    box.value = [...chosen(), ""].join(", ");
     draw();
     box.focus();
+    box.setSelectionRange(box.value.length, box.value.length);
   }
 
   function draw() {

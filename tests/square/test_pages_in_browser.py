@@ -153,6 +153,10 @@ def test_a_servers_flow_is_reviewed_and_its_guarded_tools_then_run(site, page, l
     row = page.get_by_role("article")
     row.get_by_role("button", name="text", exact=True).click()
     expect(row.get_by_label("Save this flow")).to_be_checked()
+    row.get_by_role("button", name="Add…").first.click()
+    page.keyboard.type("other")
+    expect(row.get_by_role("button", pressed=True)).to_have_text(["text", "other"])
+    row.get_by_role("button", name="other").click()
     page.get_by_role("button", name="Save and let guarded tools run").dblclick()
     expect(page.locator("#flow-rule")).to_contain_text(f"ALLOW * on {code}")
 
