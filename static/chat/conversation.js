@@ -8,6 +8,7 @@ import { follow, keepingPlace } from "./scroller.js";
 import { byId } from "./setup.js";
 import { loadPage, retriable, Transcript } from "./transcript.js";
 import { bubble, TurnView, waitLine } from "./turn-view.js";
+import { pointOut } from "./values.js";
 import { announce, arrange, report } from "./widgets.js";
 
 export class Conversation {
@@ -61,9 +62,14 @@ export class Conversation {
     const card = byId(id);
     if (!card) return;
     follow(false);
-    card.querySelector("details").open = true;
+    const details = card.querySelector("details");
+    if (!details.open) {
+      details.open = true;
+      await new Promise((drawn) => details.addEventListener("toggle", drawn, { once: true }));
+    }
     card.querySelector("summary").focus({ preventScroll: true });
     card.scrollIntoView();
+    pointOut(card, history.state?.sought);
   }
 
   leave() {

@@ -4,8 +4,8 @@ export const page = new EventTarget();
 
 export const openSessionId = () => location.pathname.split("/")[2] || null;
 
-export function go(address) {
-  if (address !== location.pathname + location.search) history.pushState(null, "", address);
+export function go(address, state = null) {
+  if (address !== location.pathname + location.search) history.pushState(state, "", address);
   page.dispatchEvent(new Event("route"));
 }
 
@@ -17,5 +17,5 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("a[data-route]");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  go(link.getAttribute("href"));
+  go(link.getAttribute("href"), { sought: link.dataset.sought });
 });

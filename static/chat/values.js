@@ -65,6 +65,22 @@ export function outputBox(text) {
   return codeBox(revealed(text));
 }
 
+// Selects the first place in a card's output that has `text`, and scrolls the output to it.
+export function pointOut(card, text) {
+  const box = card.querySelector(".tool-body pre.highlight");
+  if (!box || !text) return;
+  const nodes = document.createTreeWalker(box, NodeFilter.SHOW_TEXT);
+  while (nodes.nextNode()) {
+    const node = nodes.currentNode;
+    const at = node.data.indexOf(text);
+    if (at < 0) continue;
+    getSelection().setBaseAndExtent(node, at, node, at + text.length);
+    const place = getSelection().getRangeAt(0).getBoundingClientRect();
+    box.scrollTop += place.top - box.getBoundingClientRect().top - box.clientHeight / 2;
+    return;
+  }
+}
+
 export function duration(ms) {
   const [amount, unit] = ms < 1000 ? [Math.max(ms, 1), "millisecond"] : [ms / 1000, "second"];
   return (

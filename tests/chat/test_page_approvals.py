@@ -133,6 +133,7 @@ def test_a_call_that_flow_holds_leads_to_the_call_that_brought_its_target(open_c
     chat.page.get_by_role("link", name="Show that call").click()
     expect(chat.last.locator(".tool-card summary").first).to_be_focused()
     expect(chat.last.locator(".tool-body").first).to_contain_text("Nowhere Freight")
+    assert chat.page.evaluate("getSelection().toString()") == "SUP-03"
 
     chat.button("Reject").click()
     chat.wait_for("succeeded")
