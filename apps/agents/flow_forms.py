@@ -22,8 +22,8 @@ VOUCHERS = {
     Voucher.NOBODY: _("Nobody"),
 }
 HELP_TEXT = _(
-    "Targets are the arguments that decide where its effect goes. Once an agent has read untrusted text, a call is "
-    "held unless its targets are vouched for. Trusted fields are those of its result that no outsider can write."
+    "Targets are the arguments that decide where a call goes. Once an agent has read untrusted text, a call is "
+    "held unless its targets are vouched for. Trusted fields are those of a result that no outsider can write."
 )
 MAX_CHOICES = 60
 SETTINGS = {"enabled", "read_only", "labels", "flow"}
