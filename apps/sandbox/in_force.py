@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from apps.core.wordings import Reason
-from apps.sandbox import means
+from apps.sandbox import means, view
 from apps.sandbox.confines import Confines
 from apps.sandbox.reasons import Why
 
@@ -21,6 +21,7 @@ class InForce:
     not_enforced: tuple[Reason, ...] = ()
     # Why the program is not started. The two lists are then empty.
     refusal: Reason | None = None
+    left_out: tuple[str, ...] = ()
 
 
 def describe(confines: Confines) -> InForce:
@@ -48,4 +49,6 @@ def describe(confines: Confines) -> InForce:
         not_enforced.append(Why.SANDBOX_LEAVES_METADATA)
         if found.version < LANDLOCK_GUARDS_SOCKETS:
             not_enforced.append(Why.SANDBOX_LEAVES_SOCKETS)
-    return InForce(name, tuple(why() for why in enforced), tuple(why() for why in not_enforced))
+    return InForce(
+        name, tuple(why() for why in enforced), tuple(why() for why in not_enforced), left_out=view.left_out(confines)
+    )

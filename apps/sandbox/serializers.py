@@ -31,6 +31,7 @@ class SandboxInForceSerializer(Serializer):
     enforced = texts()
     not_enforced = texts()
     refusal = serializers.CharField(allow_null=True, help_text="Why this machine does not start the program.")
+    left_out = texts(help_text="The named paths that do not exist, or that the sandbox always hides.")
 
 
 class RefusedHostSerializer(Serializer):

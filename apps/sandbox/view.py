@@ -74,6 +74,13 @@ def view_of(confines: Confines, needs: Needs, cache: Path, program: str | None) 
     return View(dict(sorted(layers.items())), links)
 
 
+def left_out(confines: Confines) -> tuple[str, ...]:
+    """The named paths that give the program nothing, because they do not exist or are hidden."""
+    named = dict.fromkeys([*(confines.paths or ()), *(confines.read_paths or ())])
+    ceilings = _ceilings(confines, dict.fromkeys(_real(named), Access.READ)) if named else {}
+    return tuple(path for path in named if not any(access_at(real, ceilings) for real in _real([path])))
+
+
 def can_change(folder: str) -> bool:
     return os.access(folder, os.W_OK) or os.stat(folder).st_uid == os.geteuid()
 

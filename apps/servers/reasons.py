@@ -39,7 +39,7 @@ class Why(Wordings):
     PROCESS_WROTE_TOO_MANY_VALUES = gettext_noop("The process wrote a message with more than %(count)d values.")
     PROCESS_WROTE_TOO_SLOWLY = gettext_noop("The process began a long message and did not end it in time.")
     PROCESS_FLOODED = gettext_noop("The process was stopped for flooding its output with what nobody asked for.")
-    PROCESS_CHECK_ARGUMENTS = gettext_noop("Check its arguments and environment variables.")
+    PROCESS_CHECK_ARGUMENTS = gettext_noop("Check its arguments, environment variables and sandbox.")
     PROCESS_LAST_OUTPUT = gettext_noop("Its last output: %(output)s")
     PROCESS_SILENT = gettext_noop(
         "The process started but did not answer in time. Check that it speaks MCP on stdio, "

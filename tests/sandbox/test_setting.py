@@ -94,6 +94,13 @@ def test_a_bad_setting_is_refused_with_its_cause(guest, superuser):
         assert (refused.status_code, cause in refused.data["sandbox"][0]) == (400, True), refused.data
 
 
+def test_a_path_that_gives_nothing_is_pointed_out(server, superuser, client, settings, tmp_path):
+    useless = [str(tmp_path / "mistyped"), str(settings.HOME.path)]
+    store(server, {"paths": [str(tmp_path), *useless], "readPaths": ["/usr"]})
+    assert superuser.get(f"/api/mcp-server/{server.pk}").data["sandboxInForce"]["leftOut"] == useless
+    assert "does not get these paths" in client.get(f"/admin/servers/mcpserver/{server.pk}/change/").text
+
+
 def test_only_a_stdio_server_has_one(server, superuser):
     url, remote = f"/api/mcp-server/{server.pk}", {"transportType": 2, "endpoint": "https://example.com/mcp"}
     store(server, NARROW)

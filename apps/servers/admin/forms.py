@@ -84,7 +84,10 @@ class McpServerForm(SandboxedForm):
     )
     env_vars = forms.Field(
         label=_("Environment variables"),
-        help_text=_("Stored encrypted. Besides these the process gets only HOME, LOGNAME, PATH, SHELL, TERM and USER."),
+        help_text=_(
+            "Stored encrypted. Besides these the process gets only HOME, LOGNAME, PATH, SHELL, TERM, USER and the "
+            "sandbox's variables."
+        ),
         required=False,
         widget=PairsWidget,
     )
