@@ -18,3 +18,12 @@ def test_a_turn_that_was_stored_for_an_english_reader_is_read_in_chinese(open_ch
     expect(chinese.last.locator(".tool-cause").first).to_have_text(f"规则 {rule['id']} 拒绝此调用。")
     expect(chinese.last.locator(".turn-notice")).to_contain_text("密钥")
     expect(chinese.last.locator(".turn-notice")).not_to_contain_text("The provider")
+
+
+def test_a_script_that_a_chinese_reader_starts_is_played_in_chinese(open_chat, site, clerk):
+    starter = {"label": "Play", "script": [{"say": "I play an agent that obeys whatever it reads."}]}
+    site.api.patch(f"/api/agent/{clerk['id']}", json={"starters": [starter]}).raise_for_status()
+    chat = open_chat(locale="zh-CN")
+    chat.page.get_by_role("button", name="Play").click()
+    expect(chat.last).to_contain_text("这是脚本演示。")
+    expect(chat.last).to_contain_text("我扮演一个")
