@@ -7,9 +7,8 @@ from apps.accounts.reach import agent_reach
 from apps.agents.bindings import Bindings, read_bindings
 from apps.agents.starters import check_starters
 from apps.core.db import change_tracking, sql
-from apps.core.errors import errors_of
 from apps.core.fields import JSONTextField
-from apps.core.models import CODE_LENGTH, Timestamped, derive_code, validate_code
+from apps.core.models import CODE_LENGTH, Timestamped, derive_code, errors_of, validate_code
 from apps.knowledge.models import KnowledgeBase
 from apps.masking import kinds
 from apps.providers.models import ModelCard

@@ -1,8 +1,4 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
-
-from django.core.exceptions import ValidationError
 
 
 class Conflict(Exception):
@@ -28,13 +24,3 @@ def as_sentence(errors: Any) -> str:
         case list():
             return " ".join(map(as_sentence, errors))
     return str(errors)
-
-
-@contextmanager
-def errors_of(field: str, *also: type[Exception]) -> Iterator[None]:
-    """Files a ValidationError, and these other errors, under one field."""
-    caught: tuple[type[Exception], ...] = (ValidationError, *also)
-    try:
-        yield
-    except caught as error:
-        raise ValidationError({field: getattr(error, "messages", str(error))}) from None

@@ -1,3 +1,7 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils.text import slugify
@@ -34,3 +38,13 @@ def derive_code(model: type[models.Model], name: str, *, fallback: str) -> str:
     stem = slugify(name)[: CODE_LENGTH - 6].strip("-_") or fallback
     taken = set(model._default_manager.filter(code__startswith=stem).values_list("code", flat=True))
     return next(code for code in (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 2))) if code not in taken)
+
+
+@contextmanager
+def errors_of(field: str, *also: type[Exception]) -> Iterator[None]:
+    """Files a ValidationError, and these other errors, under one field."""
+    caught: tuple[type[Exception], ...] = (ValidationError, *also)
+    try:
+        yield
+    except caught as error:
+        raise ValidationError({field: getattr(error, "messages", str(error))}) from None

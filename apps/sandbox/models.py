@@ -5,7 +5,7 @@ from typing import ClassVar
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from apps.core.errors import errors_of
+from apps.core.models import errors_of
 from apps.sandbox import setting
 from apps.sandbox.confines import Confines
 from apps.sandbox.guests import Kind

@@ -13,7 +13,8 @@ from django.utils.translation import gettext_noop
 
 from apps.accounts.models import User
 from apps.core import jsontext
-from apps.core.errors import Conflict, Overloaded, errors_of
+from apps.core.errors import Conflict, Overloaded
+from apps.core.models import errors_of
 from apps.core.tasks import send_after_commit
 from apps.core.wordings import shown
 from apps.pauses.models import Pause

@@ -13,9 +13,8 @@ from apps.accounts.reach import workspace_reach
 from apps.core import jsontext
 from apps.core.db import change_tracking
 from apps.core.db.excerpts import fill_in, short_only
-from apps.core.errors import errors_of
 from apps.core.fields import JSONTextField
-from apps.core.models import Timestamped
+from apps.core.models import Timestamped, errors_of
 from apps.pauses.models import Pause
 from apps.sandbox.guests import Kind
 from apps.sandbox.models import Sandboxed

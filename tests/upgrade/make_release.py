@@ -147,13 +147,15 @@ RESOURCES = {
 def install_bank(bank):
     """Puts the stdio server `bank` on a PATH as `bank-server`, which notes what it is started with."""
     folder = shlex.quote(str(bank.folder))
-    program = bank.folder / "bank-server"
+    # Apart from its ledger, because the sandbox lets no program write to a folder on PATH.
+    program = bank.folder / "bin" / "bank-server"
+    program.parent.mkdir(exist_ok=True)
     program.write_text(
         f'#!/bin/sh\necho "$BANK_TOKEN" "$@" >> {folder}/starts\n'
         f"exec {shlex.join([sys.executable, toolbox.__file__])} {folder}\n"
     )
     program.chmod(0o700)
-    return {"PATH": f"{bank.folder}{os.pathsep}{os.environ['PATH']}"}
+    return {"PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 def send(api, method, path, **body):

@@ -5,9 +5,8 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from apps.core.db import change_tracking
-from apps.core.errors import errors_of
 from apps.core.fields import JSONTextField
-from apps.core.models import Timestamped
+from apps.core.models import Timestamped, errors_of
 from apps.servers import schema_paths, tool_flow, tool_labels
 from apps.servers.models.server import McpServer
 
