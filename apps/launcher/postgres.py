@@ -14,7 +14,6 @@ import psutil
 import psycopg
 from psycopg import sql
 
-from apps.launcher.dumps import connection_parameters
 from apps.launcher.errors import LaunchError
 from apps.launcher.private_files import written_whole
 from apps.launcher.programs import SERVERS
@@ -154,6 +153,8 @@ def _write_rules(data: Path, rules: str) -> None:
 
 
 def _connect(home: Home) -> psycopg.Connection:
+    from apps.launcher.dumps import connection_parameters  # It loads Django, which `--help` does without.
+
     parameters = connection_parameters(home.private_database_url())
     parameters.update(port=5432, dbname="postgres")
     return psycopg.connect(**parameters, autocommit=True)

@@ -122,6 +122,7 @@ def test_a_flow_that_still_fits_is_confirmed_while_its_change_is_accepted(admin,
     page = f"/admin/servers/mcpserver/{send.server_id}/review/"
     shown = admin.get(page)
     assert ('name="confirm"' in shown.text) is guarded
+    assert ("<code>to</code></p>" in shown.text) is not guarded
     after = admin.post(page, served(shown, "review") | {"only": send.pk, "confirm": send.pk}, follow=True)
     assert (tool("mail__send").is_guarded, "is not guarded until" in after.text) == (guarded, not guarded)
 

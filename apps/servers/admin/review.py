@@ -75,6 +75,7 @@ def _change(tool: Tool, reach: list[tuple[Any, Any]]) -> dict[str, Any]:
         "hinted_read_only": latest.annotations.get("readOnlyHint") is True,
         "addresses": unguarded_addresses(tool),
         "flow_mistakes": _flow_mistakes(tool),
+        "new_arguments": _new_arguments(tool) if tool.flow_in_force.targets is not None else [],
         "parts": diff.compare(Definition.accepted(tool) if tool.proposed else None, latest),
         "agents": _affected(tool, reach),
         "listed_to": _listed_to(tool, latest),
@@ -83,6 +84,13 @@ def _change(tool: Tool, reach: list[tuple[Any, Any]]) -> dict[str, Any]:
 
 def _flow_mistakes(tool: Tool) -> list[str]:
     return list(schema_paths.mistakes(tool.flow_in_force.targets or (), Definition.latest(tool).input_schema))
+
+
+def _new_arguments(tool: Tool) -> list[str]:
+    """One of them, such as `bcc`, may be a target that its flow does not name."""
+    schemas = (tool.input_schema, Definition.latest(tool).input_schema)
+    before, now = ({leaf.path for leaf in schema_paths.leaves(schema)} for schema in schemas)
+    return sorted(now - before)
 
 
 def _listed_to(tool: Tool, definition: Definition) -> str:
