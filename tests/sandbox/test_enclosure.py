@@ -143,6 +143,12 @@ def test_a_server_cannot_put_its_own_code_where_interlock_will_look(each_means, 
     ) == {"beside"}
 
 
+def test_the_folder_in_which_interlock_is_started_is_not_guarded_as_code(tmp_path):
+    script = "import config.celery, apps.sandbox.places as places; print(*places.around_code(), sep='\\n')"
+    guarded = subprocess.check_output([sys.executable, "-P", "-c", script], cwd=tmp_path, text=True).splitlines()
+    assert ("/usr" in guarded, str(tmp_path) in guarded) == (True, False)
+
+
 def test_paths_narrow_the_files_and_reopen_nothing(each_means, settings, tmp_path, web):
     for name in ("data", "data/kept", "manual", "private"):
         (tmp_path / name).mkdir()
