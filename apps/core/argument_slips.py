@@ -14,7 +14,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, ValidationError
 
 from apps.core import jsontext
-from apps.core.cpu_budget import CpuBudget
+from apps.core.cpu_limit import CpuLimit
 from apps.core.schema_keywords import listed
 from apps.core.schemas import Schema, UnusableSchema
 
@@ -37,7 +37,7 @@ def mended(text: str, schema: Schema, seconds: float) -> str:
     """`text` itself, unless something was mended. It raises `TooSlow` after `seconds` of processor time."""
     try:
         arguments, has_changed = _object_in(text, schema)
-        time = CpuBudget(seconds)
+        time = CpuLimit(seconds)
         nulls: Mends = {}
         for _ in range(MAX_LAYERS):
             if not (mends := schema.examine(arguments, partial(_mends, arguments), time)):

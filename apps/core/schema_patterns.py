@@ -12,7 +12,7 @@ import regex
 from jsonschema import Draft202012Validator, ValidationError
 
 from apps.core import ecma_patterns
-from apps.core.cpu_budget import CpuBudget
+from apps.core.cpu_limit import CpuLimit
 from apps.core.schema_references import pointed_at
 
 MAX_PATTERN_SECONDS = 1.0
@@ -23,7 +23,7 @@ STOCK: Any = Draft202012Validator.VALIDATORS
 Errors = Iterator[ValidationError]
 Keyword = Callable[[Any, Any, Any, Any], Iterable[ValidationError]]
 
-budget: ContextVar[CpuBudget] = ContextVar("budget")
+cpu_limit: ContextVar[CpuLimit] = ContextVar("cpu_limit")
 document: ContextVar[dict[str, Any]] = ContextVar("document")
 _quiet = re2.Options()
 _quiet.log_errors = False
@@ -45,9 +45,9 @@ def _compile(pattern: str) -> Any:
 def _matches(pattern: str, text: str) -> bool:
     compiled = _compile(pattern)
     if isinstance(compiled, regex.Pattern):
-        seconds = min(budget.get().seconds_left(), MAX_PATTERN_SECONDS)
+        seconds = min(cpu_limit.get().seconds_left(), MAX_PATTERN_SECONDS)
         return bool(compiled.search(text, timeout=seconds, concurrent=True))
-    budget.get().check()
+    cpu_limit.get().check()
     return bool(compiled.search(text.encode(errors="replace")))
 
 
@@ -95,7 +95,7 @@ def _evaluated(validator: Any, instance: dict[str, Any], schema: Any) -> Iterato
     """The names that this schema accounts for, or one that it applies to the same object."""
     if isinstance(schema, bool):
         return
-    budget.get().check()
+    cpu_limit.get().check()
 
     def fits(value: Any, subschema: Any) -> bool:
         return next(validator.descend(value, subschema), None) is None

@@ -13,8 +13,8 @@ from jsonschema.exceptions import best_match
 from referencing import Registry
 
 from apps.core import jsontext, schema_reading
-from apps.core.cpu_budget import CpuBudget, TooSlow
-from apps.core.schema_patterns import BOUNDED_KEYWORDS, STOCK, Errors, budget, document, referred_to
+from apps.core.cpu_limit import CpuLimit, TooSlow
+from apps.core.schema_patterns import BOUNDED_KEYWORDS, STOCK, Errors, cpu_limit, document, referred_to
 
 T = TypeVar("T")
 
@@ -45,13 +45,13 @@ class Schema:
 
     def problems(self, arguments: Any, *, seconds: float) -> list[str]:
         """What is wrong with `arguments`. It raises `TooSlow` after `seconds` of processor time."""
-        return self.examine(arguments, _first_problems, CpuBudget(seconds))
+        return self.examine(arguments, _first_problems, CpuLimit(seconds))
 
-    def examine(self, arguments: Any, conclude: Callable[[Errors], T], time: CpuBudget) -> T:
+    def examine(self, arguments: Any, conclude: Callable[[Errors], T], time: CpuLimit) -> T:
         """What `conclude` makes of the errors in `arguments`, which are found as it asks for them."""
         if flaw := self._reading.flaw:
             raise UnusableSchema((flaw.reference or flaw.place)[:MAX_PROBLEM_LENGTH])
-        budget.set(time)
+        cpu_limit.set(time)
         document.set(self.definition)
         _steps.set(self._steps)
         try:
@@ -88,7 +88,7 @@ def _describe(error: ValidationError) -> str:
 
 
 def _evolve(validator: Any, **changes: Any) -> Any:
-    budget.get().check()
+    cpu_limit.get().check()
     steps, key = _steps.get(), (id(validator), id(changes["schema"]), len(changes) > 1)
     if key in steps:
         return steps[key][0]
@@ -104,7 +104,7 @@ def _reusing_steps(stock: Callable[..., Errors]) -> Callable[..., Errors]:
     ) -> Errors:
         if not (kept := _steps.get().get((id(validator), id(schema), True))):
             return stock(validator, instance, schema, path, schema_path, resolver)
-        budget.get().check()
+        cpu_limit.get().check()
         return _under(path, schema_path, kept[0].iter_errors(instance))
 
     return descend
@@ -140,7 +140,7 @@ def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> E
     if wanted and isinstance(instance, list):
         seen = set()
         for item in instance:
-            budget.get().check()
+            cpu_limit.get().check()
             seen.add(jsontext.canonical(item))
         if len(seen) < len(instance):
             yield ValidationError("has items that are not unique")

@@ -1,4 +1,4 @@
-"""Looks through the results on a trail for the values of a held call, within a budget of rows, bytes and time."""
+"""Looks through the results on a trail for the values of a held call, within a limit of rows, bytes and time."""
 
 import re
 import time

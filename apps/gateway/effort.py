@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from apps.audit.endings import Status
 from apps.core import bulk
-from apps.core.cpu_budget import TooSlow
+from apps.core.cpu_limit import TooSlow
 from apps.gateway.call import Call, Refusal
 from apps.gateway.operation import Arguments, Operation
 from apps.gateway.reasons import Why

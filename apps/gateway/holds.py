@@ -27,8 +27,8 @@ from apps.servers.models import Tool
 
 Cause = Approval.Cause
 
-# Approvers must see all of a call's arguments, so a call that is past this budget cannot wait for them.
-HELD_BYTES = limits.Budget("held", 16 * 1024 * 1024)
+# Approvers must see all of a call's arguments, so a call that is past this cap cannot wait for them.
+HELD_BYTES = limits.HourlyCap("held", 16 * 1024 * 1024)
 
 TOO_MANY = Refusal(
     Status.DENIED, reasons.Why.TOO_MANY_APPROVALS(), "Try again when some of them have been decided.", limits.MINUTE

@@ -30,7 +30,7 @@ class Allowance:
 
 
 @dataclass(frozen=True, slots=True)
-class Budget:
+class HourlyCap:
     name: str
     per_hour: int
 
@@ -38,7 +38,7 @@ class Budget:
         """None if `size` was there to spend. Otherwise nothing is spent, and this gives the seconds to wait."""
         if not size:
             return None
-        counter = Counter(f"calls:{self.name}-budget:{user_id}", self.per_hour)
+        counter = Counter(f"calls:{self.name}-cap:{user_id}", self.per_hour)
         taken = await counters.take((counter,), HOUR, least=size, most=size)
         return math.ceil(taken.seconds) if taken.full else None
 

@@ -15,7 +15,7 @@ EXCERPT_LENGTH = 1000
 MAX_DETAIL_LENGTH = 2000
 
 # Of the arguments that are longer than an excerpt, so many bytes are stored for one user in an hour.
-REFUSED_BYTES = limits.Budget("refused", 8 * 1024 * 1024)
+REFUSED_BYTES = limits.HourlyCap("refused", 8 * 1024 * 1024)
 
 
 def ending_of(refusal: Refusal) -> Ending:
@@ -54,7 +54,7 @@ async def refuse(call: Call, refusal: Refusal) -> Outcome:
 
 
 def stored_bytes(call: Call) -> int:
-    """What keeping all of its arguments takes from a budget."""
+    """What keeping all of its arguments takes from a cap."""
     encoded = call.arguments.encoded
     return len(encoded) if len(encoded.decode()) > EXCERPT_LENGTH else 0
 

@@ -12,7 +12,7 @@ from apps.core.db.transactions import limit_lock_waits
 from apps.core.errors import Conflict, Overloaded
 from apps.core.rest.serializers import ObjectField, Serializer, valid
 from apps.core.rest.viewsets import ViewSet
-from apps.gateway.limits import Budget
+from apps.gateway.limits import HourlyCap
 from apps.manifests import exporter, format, importer, reconciler
 from apps.manifests.client_entries import read_entries
 from apps.manifests.errors import Invalid, UnreadableFile
@@ -21,7 +21,7 @@ from apps.policies.models import Policy
 # A request that waits holds one of its process's few database connections.
 LOCK_WAIT_SECONDS = 15
 # A diff says whether a secret that was sent is the stored one, so unlimited dry runs could guess a password.
-APPLIES = Budget("applies", 60)
+APPLIES = HourlyCap("applies", 60)
 
 
 class ApplySerializer(Serializer):

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from apps.core import jsontext
-from apps.core.cpu_budget import TooSlow
+from apps.core.cpu_limit import TooSlow
 from apps.core.results import Result
 from apps.core.schemas import Schema, UnusableSchema
 from apps.gateway import effort, result_schemas, snapshot

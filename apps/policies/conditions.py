@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import cel
 
 from apps.core import bulk, uri_spellings
-from apps.core.cpu_budget import TooSlow
+from apps.core.cpu_limit import TooSlow
 from apps.flow.trail import Trail
 from apps.policies.language.functions import FUNCTIONS, MAX_LOOPED_VALUES, calculate
 from apps.policies.language.syntax import ARITHMETIC, Edit, Form, Node, edited, parse

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from jsonschema import ValidationError as Misfit
 
 from apps.core import jsontext, schemas
-from apps.core.cpu_budget import CpuBudget, TooSlow
+from apps.core.cpu_limit import CpuLimit, TooSlow
 from apps.masking import markers
 
 MAX_ANSWER_BYTES = 64 * 1024
@@ -20,12 +20,12 @@ CHECK_SECONDS = 0.5
 
 def checked(schema: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """With the defaults of the fields that were left out. Raises ValidationError, with a sentence for each field."""
-    fields, budget = schema["properties"], CpuBudget(CHECK_SECONDS)
+    fields, cpu_limit = schema["properties"], CpuLimit(CHECK_SECONDS)
     content, problems = {}, {name: _("There is no such field.") for name in given if name not in fields}
     for name, field in fields.items():
         is_given, is_required = given.get(name) is not None, name in schema.get("required", ())
         value = given[name] if is_given else field.get("default")
-        problem = _("This field is required.") if value is None else _problem(field, value, budget)
+        problem = _("This field is required.") if value is None else _problem(field, value, cpu_limit)
         if not problem:
             content[name] = value
         elif is_given or is_required:
@@ -35,11 +35,11 @@ def checked(schema: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     return content
 
 
-def _problem(field: dict[str, Any], value: Any, budget: CpuBudget) -> str | None:
+def _problem(field: dict[str, Any], value: Any, cpu_limit: CpuLimit) -> str | None:
     if markers.first_in(jsontext.encode(value)):
         return _("This holds the marker of a masked value. Enter the value itself.")
     try:
-        misfit = schemas.Schema(field).examine(value, lambda errors: next(iter(errors), None), budget)
+        misfit = schemas.Schema(field).examine(value, lambda errors: next(iter(errors), None), cpu_limit)
     except (schemas.UnusableSchema, TooSlow):
         return _("The server's rule for this field cannot be checked.")
     return _in_words(misfit, field) if misfit else _problem_of_format(field.get("format", ""), value)

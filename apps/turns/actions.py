@@ -22,7 +22,7 @@ from apps.core.errors import Conflict
 from apps.core.observability import traceparent, tracing
 from apps.providers.vocabulary import Text
 from apps.questions.models import Question
-from apps.turns import budgets, tries, turn_admission, turn_endings, usage
+from apps.turns import size_caps, tries, turn_admission, turn_endings, usage
 from apps.turns.journal import Block, journal_of
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn
@@ -193,12 +193,12 @@ def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[
         usage.check_allowance(turn.session.user, agent)
     turn.created_at, turn.traceparent = timezone.now(), traceparent.continue_or_start(tracing.current.get())
     text, direct = prompt.as_text(), prompt.typed
-    budget = budgets.DIRECT_CALLS if prompt.call else budgets.MESSAGES
+    cap = size_caps.DIRECT_CALLS if prompt.call else size_caps.MESSAGES
     steps = _scripted_starter(agent, prompt.script)["script"] if prompt.script else None
     if steps:
         # Copied, so that an edit of the agent cannot change a script half-way. It is no part of what the person said.
         data, detail = data | {"script": steps}, detail | {"script": prompt.script}
-    budgets.spend(budget, turn.session.user_id, len(jsontext.dumps(steps or text).encode()))
+    size_caps.spend(cap, turn.session.user_id, len(jsontext.dumps(steps or text).encode()))
     with journal_of(turn, admitted.message_id) as journal:
         message = journal.store(role, [Text(text)] if role == Message.Role.USER else [], data=data | direct)
         journal.set_status(Turn.Status.QUEUED)

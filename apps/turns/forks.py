@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from apps.core.db.excerpts import stored_bytes
 from apps.providers.vocabulary import Text, ToolResult, dump_parts
-from apps.turns import budgets, plan_blocks, tool_blocks
+from apps.turns import plan_blocks, size_caps, tool_blocks
 from apps.turns.actions import start_session
 from apps.turns.journal import Block
 from apps.turns.locks import lock_session
@@ -35,7 +35,7 @@ def fork_session(source: Session, *, up_to_message_id: int | None = None, title:
         *history.values_list(stored_bytes("content"), flat=True),
         *told.values_list(stored_bytes("body"), flat=True),
     ]
-    budgets.spend(budgets.FORKS, source.user_id, sum(sizes))
+    size_caps.spend(size_caps.FORKS, source.user_id, sum(sizes))
     messages = list(history)
     fork = start_session(
         Session(

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from apps.core import jsontext, schemas
-from apps.core.cpu_budget import TooSlow
+from apps.core.cpu_limit import TooSlow
 from apps.workspaces.commands import MAX_PARAMS_BYTES, WORKSPACE
 
 CHECK_SECONDS = 2

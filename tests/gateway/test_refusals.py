@@ -18,8 +18,8 @@ NOTE = "x" * 20_000
 
 @pytest.fixture(autouse=True)
 def room_for_two(monkeypatch):
-    monkeypatch.setattr(refusals, "REFUSED_BYTES", limits.Budget("refused", 50_000))
-    monkeypatch.setattr(holds, "HELD_BYTES", limits.Budget("held", 50_000))
+    monkeypatch.setattr(refusals, "REFUSED_BYTES", limits.HourlyCap("refused", 50_000))
+    monkeypatch.setattr(holds, "HELD_BYTES", limits.HourlyCap("held", 50_000))
 
 
 def stored_length(outcome):
@@ -42,7 +42,7 @@ def test_refused_calls_count_against_their_key(world):
     assert told[2] == "This key has reached its limit of 2 calls per minute."
 
 
-def test_past_the_budget_every_kind_of_refusal_keeps_an_excerpt_and_a_digest(world, make_user):
+def test_past_the_cap_every_kind_of_refusal_keeps_an_excerpt_and_a_digest(world, make_user):
     world.rule("DENY", "look")
     big = {"amount": 5, "note": NOTE}
     whole = [world.call("look", big, key_id=world.make_key()[0].pk) for _ in range(2)]
@@ -70,7 +70,7 @@ def test_past_the_budget_every_kind_of_refusal_keeps_an_excerpt_and_a_digest(wor
     assert chain.seal_batch() == verification.verify().sequence == 12
 
 
-def test_held_calls_have_a_budget_that_their_copies_do_not_use_up(world):
+def test_held_calls_have_a_cap_that_their_copies_do_not_use_up(world):
     def hold(amount):
         return world.begin("pay", {"amount": amount, "note": NOTE})
 

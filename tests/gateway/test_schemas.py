@@ -3,7 +3,7 @@ import socket
 import pytest
 from jsonschema import Draft202012Validator
 
-from apps.core.cpu_budget import TooSlow
+from apps.core.cpu_limit import TooSlow
 from apps.core.schemas import Schema, UnusableSchema
 from apps.gateway import effort
 

@@ -8,7 +8,7 @@ import yaml
 from auditlog.models import LogEntry
 from django.db import connection
 
-from apps.gateway.limits import Budget
+from apps.gateway.limits import HourlyCap
 from apps.manifests.exporter import export
 from apps.policies.models import Policy
 from apps.servers.models import McpServer
@@ -76,7 +76,7 @@ def test_it_does_not_wait_for_ever_behind_another_apply(post, monkeypatch):
 
 
 def test_an_operator_cannot_try_secrets_without_end(post, monkeypatch):
-    monkeypatch.setattr("apps.manifests.api.APPLIES", Budget(uuid4().hex, 2))
+    monkeypatch.setattr("apps.manifests.api.APPLIES", HourlyCap(uuid4().hex, 2))
     replies = [post({}, dryRun=True) for _ in range(3)]
     assert [reply.status_code for reply in replies] == [200, 200, 429]
     assert "2 times an hour" in replies[2].json()["detail"]

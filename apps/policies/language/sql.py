@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlglot import Dialect, exp
 
-from apps.core.cpu_budget import CpuBudget, TooSlow
+from apps.core.cpu_limit import CpuLimit, TooSlow
 from apps.policies.language.sql_words import BEFORE_BRACKETS, HARMLESS_PAIRS, WRITING
 
 MAX_LENGTH = 20_000
@@ -63,10 +63,10 @@ class Unsure(Exception):
 def is_read_only(sql: str) -> bool:
     if len(sql) > MAX_LENGTH or "\0" in sql:
         return False
-    budget = CpuBudget(MAX_SECONDS)
+    cpu_limit = CpuLimit(MAX_SECONDS)
     try:
         statements = [text for text in map(str.strip, _statements(sql.strip(" \t\r\n"))) if text]
-        return bool(statements) and all(_reads(EXPLAIN.sub("", text), budget) for text in statements)
+        return bool(statements) and all(_reads(EXPLAIN.sub("", text), cpu_limit) for text in statements)
     except (Unsure, TooSlow):
         return False
 
@@ -101,7 +101,7 @@ def _statements(sql: str) -> Iterator[str]:
     yield "".join(pieces)
 
 
-def _reads(statement: str, budget: CpuBudget) -> bool:
+def _reads(statement: str, cpu_limit: CpuLimit) -> bool:
     tokens = [token for token in _tokens(statement) if token.lastgroup != "space"]
     words = [token[0].lower() for token in tokens]
     writing = {pair[0] for pair in pairwise([*words, ""]) if pair not in HARMLESS_PAIRS} & WRITING
@@ -109,7 +109,7 @@ def _reads(statement: str, budget: CpuBudget) -> bool:
         return writing <= {"create"}
     if writing or not READING.match(statement):
         return False
-    tree = _parsed(statement, MAX_NODES_PER_TOKEN * len(tokens), budget)
+    tree = _parsed(statement, MAX_NODES_PER_TOKEN * len(tokens), cpu_limit)
     # The t of `WITH t(a, b) AS` and `AS t(a, b)` is no function.
     aliases = {alias.this.meta.get("start") for alias in tree.find_all(exp.TableAlias) if alias.this and alias.columns}
     # PostgreSQL's own schema may stand before a name, unless the statement gives a table that name.
@@ -124,11 +124,11 @@ def _reads(statement: str, budget: CpuBudget) -> bool:
     return not tree.find(exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
 
 
-def _parsed(statement: str, max_nodes: int, budget: CpuBudget) -> exp.Expr:
+def _parsed(statement: str, max_nodes: int, cpu_limit: CpuLimit) -> exp.Expr:
     for dialect in map(Dialect.get_or_raise, DIALECTS):
-        budget.check()
+        cpu_limit.check()
         parser = _timed(dialect.parser_class)(dialect=dialect, max_nodes=max_nodes)
-        parser.budget = budget
+        parser.cpu_limit = cpu_limit
         # On malformed text the parser raises errors of many kinds.
         with suppress(Exception):
             (tree,) = parser.parse(dialect.tokenize(statement), statement)
@@ -142,7 +142,7 @@ def _timed(parser_class: Any) -> Any:
     class TimedParser(parser_class):
         def validate_expression(self, *args: Any, **kwargs: Any) -> Any:
             """The parser calls this for each node that it builds."""
-            self.budget.check()
+            self.cpu_limit.check()
             return super().validate_expression(*args, **kwargs)
 
     return TimedParser

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from apps.core import argument_slips
-from apps.core.cpu_budget import TooSlow
+from apps.core.cpu_limit import TooSlow
 from apps.core.schemas import Schema
 from apps.gateway import effort
 from apps.gateway.operation import MAX_ARGUMENTS_LENGTH

@@ -75,12 +75,12 @@ def _tokens(text: str) -> int:
     return max(tokens.estimate(Request(text, [])), 1)
 
 
-def _older(messages: list[Message], budget: float) -> list[Message]:
-    """All but the newest messages that fit the budget, and at least half. A call stays with its results."""
+def _older(messages: list[Message], room: float) -> list[Message]:
+    """All but the newest messages that fit the room, and at least half. A call stays with its results."""
     cut, size = None, 0
     for index in reversed(range(1, len(messages))):
         size += _tokens(model_context.as_text(messages[index]))
-        if cut is not None and (size > budget or index < len(messages) // 2):
+        if cut is not None and (size > room or index < len(messages) // 2):
             break
         if messages[index].role != Message.Role.TOOL:
             cut = index

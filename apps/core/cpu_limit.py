@@ -7,7 +7,7 @@ class TooSlow(Exception):
     """The work used up its time."""
 
 
-class CpuBudget:
+class CpuLimit:
     __slots__ = ("_ends", "_safe_until")
 
     def __init__(self, seconds: float) -> None:

@@ -4,23 +4,23 @@ from django.utils.translation import gettext as _
 
 from apps.core import loop
 from apps.core.errors import Overloaded
-from apps.gateway.limits import Budget
+from apps.gateway.limits import HourlyCap
 
 # Anything shorter takes less room than the rows around it.
 FREE_BYTES = 1000
 
-MESSAGES = Budget("message", 64 << 20)
+MESSAGES = HourlyCap("message", 64 << 20)
 # Less, because a call's arguments are kept in more messages and events.
-DIRECT_CALLS = Budget("direct-call", 16 << 20)
-FORKS = Budget("fork", 256 << 20)
+DIRECT_CALLS = HourlyCap("direct-call", 16 << 20)
+FORKS = HourlyCap("fork", 256 << 20)
 
 
-def spend(budget: Budget, user_id: int, size: int) -> None:
-    """Raises Overloaded past the budget. What is larger than all of it, such as a long session's fork, takes it all."""
-    if size > FREE_BYTES and (wait := loop.run(budget.spend(user_id, min(size, budget.per_hour)))) is not None:
+def spend(cap: HourlyCap, user_id: int, size: int) -> None:
+    """Raises Overloaded past the cap. What is larger than all of it, such as a long session's fork, takes it all."""
+    if size > FREE_BYTES and (wait := loop.run(cap.spend(user_id, min(size, cap.per_hour)))) is not None:
         sentences = {
             MESSAGES.name: _("You may send %(limit)d MiB of long messages an hour. Try again in %(wait)d s."),
             DIRECT_CALLS.name: _("You may send %(limit)d MiB of long arguments an hour. Try again in %(wait)d s."),
             FORKS.name: _("Your forks may copy %(limit)d MiB an hour. Try again in %(wait)d s."),
         }
-        raise Overloaded(sentences[budget.name] % {"limit": budget.per_hour >> 20, "wait": wait}, retry_after=wait)
+        raise Overloaded(sentences[cap.name] % {"limit": cap.per_hour >> 20, "wait": wait}, retry_after=wait)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from apps.core.errors import Overloaded
-from apps.turns import actions, budgets
+from apps.turns import actions, size_caps
 from apps.turns.forks import fork_session
 from apps.turns.models import Session, Turn
 
@@ -13,13 +13,13 @@ LONG = "x" * 4000
 
 
 @pytest.fixture(autouse=True)
-def small_budgets(monkeypatch):
+def small_caps(monkeypatch):
     for name in ("MESSAGES", "DIRECT_CALLS", "FORKS"):
-        monkeypatch.setattr(budgets, name, replace(getattr(budgets, name), per_hour=10_000))
+        monkeypatch.setattr(size_caps, name, replace(getattr(size_caps, name), per_hour=10_000))
 
 
 @pytest.mark.parametrize("body", [{"message": LONG}, {"call": {"tool": "no_such_tool", "arguments": {"text": LONG}}}])
-def test_long_turns_are_refused_past_their_users_budget_and_nothing_else_is(session, api_as, make_user, body):
+def test_long_turns_are_refused_past_their_users_cap_and_nothing_else_is(session, api_as, make_user, body):
     def post(session, body, action="turn"):
         return api_as(session.user).post(f"/api/session/{session.pk}/{action}", body, format="json")
 
