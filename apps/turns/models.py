@@ -58,6 +58,13 @@ class Session(Timestamped):
     title = models.CharField(_("title"), max_length=TITLE_LENGTH, blank=True)
     tag = models.CharField(_("tag"), max_length=50, blank=True)
     last_seq = models.PositiveIntegerField(default=0, editable=False)
+    # For a sub-agent's session: the call that asked it, and that call's session, which an outside client has not.
+    asked_by_call = models.UUIDField(null=True, editable=False)
+    parent = models.ForeignKey(
+        "self", models.CASCADE, related_name="children", null=True, editable=False, db_index=False
+    )
+    # The ids of the agents that the work was handed down from, the outermost first.
+    agents_above = models.JSONField(default=list, db_default=[], editable=False)
 
     objects = SessionQuerySet.as_manager()
 
@@ -67,6 +74,7 @@ class Session(Timestamped):
         indexes = [
             models.Index(fields=["user", "-updated_at"], name="session_recent_of_user"),
             models.Index(fields=["-created_at"], name="session_newest"),
+            models.Index(fields=["parent"], condition=models.Q(parent__isnull=False), name="session_children"),
         ]
 
     def __str__(self) -> str:
