@@ -12,6 +12,7 @@ SECONDS_BETWEEN_RUNS: dict[str, float] = {
     "apps.notifications.tasks.retry_deliveries": 30,
     "apps.notifications.tasks.tidy": 3600,
     "apps.sandbox.tasks.tidy": 3600,
+    "apps.attachments.tasks.tidy": 3600,
     "apps.policies.tasks.tidy": 3600,
     "apps.audit.tasks.apply_retention": 3600,
     "apps.audit.tasks.seal": 5,

@@ -74,6 +74,7 @@ INSTALLED_APPS = [
     "apps.accounts",
     "apps.notifications",
     "apps.sandbox",
+    "apps.attachments",
     "apps.audit",
     "apps.pauses",
     "apps.providers",

@@ -14,6 +14,7 @@ APPS_WITH_URLS = [
     "chat",
     "accounts",
     "notifications",
+    "attachments",
     "audit",
     "providers",
     "servers",

@@ -43,10 +43,12 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    """`data` is base64."""
+    """A stored message has the `digest` and `size` of its bytes. `data`, their base64, is loaded for a request."""
 
     media_type: str
-    data: str
+    data: str = ""
+    digest: str = ""
+    size: int = 0
     kind: Literal["image"] = "image"
 
 

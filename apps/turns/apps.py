@@ -9,5 +9,5 @@ class TurnsConfig(AppConfig):
     verbose_name = _("Chat")
 
     def ready(self) -> None:
-        for receivers in ("halts", "retention", "turn_waits"):
+        for receivers in ("halts", "retention", "session_files", "turn_waits"):
             import_module(f"apps.turns.{receivers}")

@@ -8,6 +8,7 @@ from django.utils import timezone
 from apps.accounts.models import Group, GroupMapping, Key, User
 from apps.agents.models import Agent
 from apps.approvals.models import Approval, Grant
+from apps.attachments import actions as attachments
 from apps.audit.models import Change
 from apps.knowledge.models import Document, KnowledgeBase, Upload
 from apps.notifications.models import Delivery, Webhook
@@ -124,4 +125,6 @@ def conversation(owner, agent):
     asked = {"mode": "form", "message": "Sure?", "round": 1, "expires_at": approval.expires_at}
     question = Question.objects.create(record=call, call_id=call.call_id, requester_id=owner.pk, **asked)
     usage = DailyUsage.objects.create(day=timezone.now().date(), user_id=owner.pk, agent_id=agent.pk, tokens=1, cost=0)
-    return {"session": session, "usage": usage, "call": call, "approval": approval, "question": question}
+    file = attachments.store(b"text", owner_id=owner.pk, name=PRIVATE, media_type="text/plain", session_id=session.pk)
+    made = {"session": session, "usage": usage, "call": call, "approval": approval, "question": question}
+    return made | {"attachment": file}
