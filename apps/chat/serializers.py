@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from django.core.validators import ProhibitNullCharactersValidator
@@ -9,8 +10,8 @@ from rest_framework.validators import ProhibitSurrogateCharactersValidator
 from apps.agents.models import Agent
 from apps.core.db import sql
 from apps.core.db.columns import Columns
-from apps.core.rest.serializers import ModelSerializer, Serializer
-from apps.turns import actions, transcripts
+from apps.core.rest.serializers import ModelSerializer, ObjectField, Serializer
+from apps.turns import actions, output_schemas, transcripts
 from apps.turns.actions import MAX_MESSAGE_CHARACTERS, Prompt
 from apps.turns.models import TITLE_LENGTH, Message, Session, Turn
 from apps.workspaces.models import Workspace
@@ -104,6 +105,12 @@ class PromptSerializer(Serializer):
     script = serializers.CharField(
         required=False, trim_whitespace=False, help_text="Play the script of the starter with this label."
     )
+    output_schema = ObjectField(
+        default=None,
+        allow_null=True,
+        validators=[output_schemas.check],
+        help_text="A JSON Schema. The result's `output` is valid against it, or the turn fails.",
+    )
     edit_of = serializers.UUIDField(
         default=None, allow_null=True, help_text="The turn that this rewords. None of its effects is repeated unasked."
     )
@@ -115,7 +122,9 @@ class PromptSerializer(Serializer):
         prompt = Prompt(
             attrs.get("message", ""), attrs.get("call"), attrs["edit_of"], attrs.get("script", ""), attrs.get("prompt")
         )
-        return attrs | {"prompt": prompt}
+        if attrs["output_schema"] is not None and not prompt.asks_model:
+            raise serializers.ValidationError({"outputSchema": "No model answers a call or a script, so leave it out."})
+        return attrs | {"prompt": replace(prompt, output_schema=attrs["output_schema"])}
 
 
 class TurnSerializer(PromptSerializer):
@@ -160,6 +169,7 @@ class ResultSerializer(Serializer):
     success = serializers.BooleanField()
     status = serializers.ChoiceField(Turn.Status.choices)
     answer = serializers.CharField()
+    output = serializers.JSONField(required=False, allow_null=True, help_text="Valid against `outputSchema`.")
     error = serializers.CharField(allow_null=True)
     error_parts = serializers.ListField(
         child=serializers.DictField(), required=False, help_text="The error, as codes and values."

@@ -153,6 +153,7 @@ class SessionSocket(AsyncWebsocketConsumer):
             case _:
                 kinds = '"message", "call", "prompt", "script", "retry" or "cancel"'
                 raise ValidationError(f"Send an object whose type is {kinds}.")
+        body["outputSchema"] = frame.get("outputSchema")
         checked = valid(serializers.PromptSerializer, body | echo)
         return actions.accept_turn(session, checked["prompt"], idempotency_key=checked["idempotency_key"], **sender).pk
 

@@ -48,10 +48,11 @@ def pretty(value: Any) -> str:
     return _encodable(json.dumps(value, ensure_ascii=False, indent=2))
 
 
-def loads(text: str | bytes) -> Any:
-    """Raises ValueError for bad syntax, NaN, infinities and nesting past MAX_DEPTH."""
+def loads(text: str | bytes, *, unique_names: bool = False) -> Any:
+    """Raises ValueError for bad syntax, NaN, infinities, nesting past MAX_DEPTH and, if asked, a repeated name."""
     try:
-        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
+        pairs = _without_repeats if unique_names else None
+        value = json.loads(text, parse_constant=_finite, parse_float=_finite, object_pairs_hook=pairs)
     except RecursionError:
         raise _too_deep() from None
     check_depth(value, text)
@@ -86,6 +87,15 @@ def _finite(literal: str) -> float:
     if not math.isfinite(number):
         raise ValueError(f"{literal[:40]} is not a finite number")
     return number
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in named:
+            raise ValueError(f"the name {name[:40]!r} is in one object twice")
+        named[name] = value
+    return named
 
 
 def _with_plain_numbers(value: Any) -> Any:

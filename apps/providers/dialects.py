@@ -19,6 +19,7 @@ REPLY_TOKENS = "reply_tokens"
 # A complaint that points at one message says nothing about the request's settings.
 _NO_MESSAGE = r"\A(?!.*\b(messages|input|contents?)[.\[][\d\]])"
 _UNKNOWN = r"(?=.*(unsupported|not supported|unknown|unrecogni|unexpected|extra|not permitted|not allowed))"
+_FORMAT_FIELD = r"response_?format|(output_config|text)\W+format|json_schema|structured output"
 _UNSIGNED = r"thought.?signature"
 _REASONING_WANTED = r"must be passed back|reasoning.content\W+is (missing|required)|missing\W+reasoning.content"
 
@@ -67,6 +68,13 @@ class Choice(Enum):
         _("Earlier tool calls that the model did not sign are told as text."),
     )
 
+    # A server that lacks the field, and one that will not take this request's schema.
+    OUTPUT_FORMAT = (
+        "output_format",
+        rf"\A(?!.*\b(schema|grammar)\b).*({_FORMAT_FIELD})",
+        _("The server has no structured output of its own, so the model is only told an output schema."),
+    )
+    OUTPUT_SCHEMA = "output_schema", rf"{_FORMAT_FIELD}|schema|grammar|\b(format|strict|text)\b"
     STREAM_OPTIONS = "stream_options", r"stream_?options|include_usage"
     LIMIT_NAME = "limit_name", rf"\A{_UNKNOWN}.*max_(completion_)?tokens", _("The reply's limit is sent as %(value)s.")
     OUTPUT_LIMIT = "max_output_tokens", rf"\A{_UNKNOWN}.*max_output_tokens"
@@ -89,7 +97,7 @@ class Choice(Enum):
 
 
 # These mend one conversation, and say nothing about the next.
-PASSING = (Choice.STALE_THINKING, Choice.IMAGES)
+PASSING = (Choice.STALE_THINKING, Choice.OUTPUT_SCHEMA, Choice.IMAGES)
 # What a server may refuse without naming it, and a request is sound without.
 GUESSED = (
     *(Choice.STREAM_OPTIONS, Choice.CACHE, Choice.STRICT, Choice.INCLUDE, Choice.SUMMARY, Choice.DISPLAY),

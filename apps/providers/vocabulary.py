@@ -88,6 +88,8 @@ class Request:
     system: str
     messages: list[Message]
     tools: list[ToolSpec] = field(default_factory=list)
+    # `system` says it too, because not every server can be made to keep to it.
+    output_schema: Json | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,6 +46,10 @@ class Prompt:
     script: str = ""
     # {name, arguments}
     server_prompt: dict[str, Any] | None = None
+    # What the answer must fit. `output_schemas.check` has passed it.
+    output_schema: dict[str, Any] | None = None
+    # Added to the agent's own, for this turn.
+    instruction: str = ""
 
     @property
     def asks_model(self) -> bool:
@@ -55,6 +59,16 @@ class Prompt:
     def typed(self) -> dict[str, Any]:
         """What the person asks of the gateway themselves, as their message and its block keep it."""
         return {name: asked for name, asked in (("call", self.call), ("prompt", self.server_prompt)) if asked}
+
+    @property
+    def directions(self) -> dict[str, Any]:
+        """What the model is told beside the message, as the message's data keeps it. It is not the person's words."""
+        told = {"outputSchema": self.output_schema, "instruction": self.instruction or None}
+        return {name: value for name, value in told.items() if value is not None}
+
+    def directed_like(self, opening: Message) -> "Prompt":
+        schema, instruction = opening.data.get("outputSchema"), opening.data.get("instruction", "")
+        return replace(self, output_schema=schema, instruction=instruction)
 
     def as_text(self) -> str:
         asked = self.call or self.server_prompt
@@ -124,7 +138,8 @@ def accept_turn(
         raise ValidationError(_("A message may have %(limit)s characters.") % {"limit": f"{MAX_MESSAGE_CHARACTERS:,}"})
     last_seq = turn_admission.lock(session)
     if idempotency_key and (earlier := session.turns.filter(idempotency_key=idempotency_key).first()):
-        if earlier.messages.earliest("pk").parts != [Text(text)]:
+        opening = earlier.messages.earliest("pk")
+        if opening.parts != [Text(text)] or prompt.directed_like(opening) != prompt:
             raise Conflict(_("This idempotencyKey was already used for another message."))
         return earlier
     turn = Turn(session=session, position=last_seq + 1, idempotency_key=idempotency_key, key_id=key_id)
@@ -158,6 +173,7 @@ def retry_turn(session: Session, turn_id: UUID, *, key_id: int | None = None, an
     prompt = Prompt(
         request["text"], request.get("call"), script=request.get("script", ""), server_prompt=request.get("prompt")
     )
+    prompt = prompt.directed_like(retried.messages.earliest("pk"))
     data = {"replaces": _last_answers(session) if prompt.asks_model else []}
     _enqueue(turn, agent, prompt, Message.Role.RETRY, data=data, detail={"retryOf": str(retried.pk)})
     return turn
@@ -184,7 +200,12 @@ def _request_of(turn: Turn) -> Block:
 def _last_answers(session: Session) -> list[str]:
     """What the model has said since the last message or result. A retry has it say that anew."""
     said = session.history().exclude(role__in=[Message.Role.RETRY, Message.Role.SUMMARY])
-    return [str(message.uid) for message in takewhile(tries.is_answer, said.reverse().iterator(chunk_size=1))]
+    latest = said.reverse().iterator(chunk_size=1)
+    return [str(message.uid) for message in takewhile(_is_answer_or_correction, latest)]
+
+
+def _is_answer_or_correction(message: Message) -> bool:
+    return tries.is_answer(message) or message.role == Message.Role.NOTE
 
 
 def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[str, Any], detail: Block) -> None:
@@ -198,7 +219,8 @@ def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[
     if steps:
         # Copied, so that an edit of the agent cannot change a script half-way. It is no part of what the person said.
         data, detail = data | {"script": steps}, detail | {"script": prompt.script}
-    size_caps.spend(cap, turn.session.user_id, len(jsontext.dumps(steps or text).encode()))
+    data |= prompt.directions
+    size_caps.spend(cap, turn.session.user_id, len(jsontext.dumps([steps or text, prompt.directions]).encode()))
     with journal_of(turn, admitted.message_id) as journal:
         message = journal.store(role, [Text(text)] if role == Message.Role.USER else [], data=data | direct)
         journal.set_status(Turn.Status.QUEUED)

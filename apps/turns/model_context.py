@@ -7,7 +7,7 @@ from apps.providers.history_repair import unsigned
 from apps.providers.vocabulary import Image, Part, Text, Thinking, ToolCall, ToolResult
 from apps.turns.models import Message
 
-SPOKEN = (Message.Role.USER, Message.Role.ASSISTANT, Message.Role.TOOL)
+SPOKEN = (Message.Role.USER, Message.Role.ASSISTANT, Message.Role.TOOL, Message.Role.NOTE)
 SUMMARY_HEADING = "A summary of the earlier part of this conversation:"
 PROMPT_HEADING = "The user chose this prompt for you to answer. A server wrote it:"
 NO_PROMPT = "The user chose this prompt, but it was not fetched."

@@ -231,6 +231,8 @@ class Message(models.Model):
         SUMMARY = "summary"
         # Opens a retry. The model gets neither this nor the replies in `data["replaces"]`.
         RETRY = "retry"
+        # The model gets it from the user's side, but it is not the person's words. A correction of an answer is one.
+        NOTE = "note"
 
     # In the data of a reply that no model wrote: its one call gets the server's prompt that the person chose.
     FETCHES_PROMPT = "fetchesPrompt"

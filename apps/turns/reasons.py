@@ -18,6 +18,10 @@ class Why(Wordings):
         "The reply was cut off because the model's context window is full. Send a message to go on."
     )
     MODEL_DECLINED = gettext_noop("The model declined to answer.")
+    ANSWER_DOES_NOT_FIT = gettext_noop("The model gave no answer that fits the output schema. %(problems)s")
+    ANSWER_NOT_CHECKED = gettext_noop(
+        "The answer could not be checked against the output schema, which takes too long or refers to itself endlessly."
+    )
     EMPTY_REPLY = gettext_noop("The model's reply was empty. Try again, or put the message another way.")
     REPLY_OF_ONLY_THINKING = gettext_noop("The model thought, but its answer was empty. Try again.")
     EMPTY_REPLY_AFTER_CALLS = gettext_noop(

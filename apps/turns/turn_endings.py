@@ -20,14 +20,14 @@ from apps.turns.reasons import Why
 NOT_RUN = "The turn ended before this call ran."
 
 
-def close(journal: Journal, status: str, *, answer: str = "", error: str | None = None) -> None:
+def close(journal: Journal, status: str, *, answer: str = "", error: str | None = None, **detail: object) -> None:
     turn = journal.turn
     if turn.open_blocks:
         _settle_calls(journal)
         answer = _keep_draft(journal) or answer
     journal.change(finished_at=timezone.now(), due_at=None, lease_token=None, briefing=None)
     journal.set_status(status)
-    ending: dict[str, object] = {"answer": answer, "error": error, "usage": turn.usage()}
+    ending: dict[str, object] = {"answer": answer, "error": error, "usage": turn.usage(), **detail}
     if turn.halt_reason:
         ending["halted"] = True
     if isinstance(error, Reason):
@@ -36,9 +36,9 @@ def close(journal: Journal, status: str, *, answer: str = "", error: str | None 
     journal.emit("result", success=status == Turn.Status.SUCCEEDED, status=status, **ending)
 
 
-def finish(journal: Journal, status: str, *, answer: str = "", error: str | None = None) -> None:
+def finish(journal: Journal, status: str, *, answer: str = "", error: str | None = None, **detail: object) -> None:
     """Close the session's current turn, and let the next one start."""
-    close(journal, status, answer=answer, error=error)
+    close(journal, status, answer=answer, error=error, **detail)
     _wake_next(journal.turn)
 
 

@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 
+from tests.scripted_model import strict_outputs
 from tests.scripted_model.received import check_data_url, check_effort, check_openai_schema, only_fields, require
 from tests.scripted_model.responses_api import openai_error
 from tests.scripted_model.vendor_rules import VENDOR_RULES
@@ -33,7 +34,12 @@ class CompletionsApi:
         body, request = self.body, self.request
         limit = "max_completion_tokens" if re.match(r"gpt-[56]|deployment", body["model"]) else "max_tokens"
         switch = "thinking" if re.search(r"deepseek|kimi|glm", body["model"]) else ""
-        only_fields(body, f"model {limit} {switch} stream stream_options messages tools reasoning_effort", "body")
+        fields = "stream stream_options messages tools reasoning_effort response_format"
+        only_fields(body, f"model {limit} {switch} {fields}", "body")
+        if answer := body.get("response_format"):
+            require("deepseek" not in body["model"], "This response_format type is unavailable now")
+            require("tools" not in body, "response_format cannot be combined with tool calling")
+            request.output_schema = strict_outputs.of_openai(answer["type"], **answer["json_schema"])
         check_effort(body["model"], body.get("reasoning_effort"))
         require(body.get("tools") != [], "tools must not be empty")
         for tool in body.get("tools", []):

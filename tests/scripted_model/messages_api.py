@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 
+from tests.scripted_model import strict_outputs
 from tests.scripted_model.received import check_image, only_fields, require
 
 ERROR_KINDS = {
@@ -54,6 +55,9 @@ class MessagesApi:
             request.add_tool(tool["name"], tool["input_schema"])
             for name in tool["input_schema"].get("properties", {}):
                 require(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name), f"property key {name!r} is not allowed")
+        only_fields(body.get("output_config", {}), "effort format", "output_config")
+        if answer := body.get("output_config", {}).get("format"):
+            request.output_schema = strict_outputs.of_anthropic(answer)
         self._bind([body["model"], request.system, body.get("tools")])
         for message in body["messages"]:
             require(message["content"], "messages must have non-empty content")
@@ -102,7 +106,7 @@ class MessagesApi:
             require(thinking["type"] == "adaptive" or len(thinking) == 1, "thinking: Extra inputs are not permitted")
             return
         require(thinking["type"] != "adaptive", "adaptive thinking is not supported on this model")
-        require("output_config" not in self.body, "this model does not support the effort parameter")
+        require("effort" not in self.body.get("output_config", {}), "this model does not support the effort parameter")
         require(1024 <= thinking["budget_tokens"] < self.body["max_tokens"], "budget_tokens is out of range")
         messages = self.request.messages
         start = max(index for index, said in enumerate(messages) if said.role == "user" and not said.results)

@@ -68,6 +68,8 @@ class Received:
     system: str = ""
     tools: dict = field(default_factory=dict)
     messages: list[Said] = field(default_factory=list)
+    # The schema of the vendor's own structured output.
+    output_schema: dict | None = None
     abandoned: threading.Event = field(default_factory=threading.Event)
 
     @property

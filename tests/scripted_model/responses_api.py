@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 
+from tests.scripted_model import strict_outputs
 from tests.scripted_model.received import check_data_url, check_effort, check_openai_schema, only_fields, require
 
 DELTAS = {
@@ -32,7 +33,11 @@ class ResponsesApi:
 
     def read(self):
         body, request = self.body, self.request
-        only_fields(body, "model max_output_tokens stream store input instructions tools reasoning include", "body")
+        only_fields(
+            body, "model max_output_tokens stream store input instructions tools reasoning include text", "body"
+        )
+        if "text" in body:
+            request.output_schema = strict_outputs.of_openai(**body["text"]["format"])
         require(body.get("max_output_tokens", 16) >= 16, "max_output_tokens must be at least 16")
         check_effort(body["model"], body.get("reasoning", {}).get("effort"))
         if body["model"].startswith("gpt-4"):

@@ -178,3 +178,9 @@ def test_a_search_neither_spoils_a_trail_nor_vouches_for_what_descriptions_say(s
     assert ask(session, "Write to her", search, call("call_tool", to_eve)) == []
     assert ask(session, "Once more", READ, search, call("call_tool", to_eve)) == ["send"]
     assert sent(office) == [EVE]
+
+
+def test_a_correction_that_quotes_the_model_vouches_for_nothing(session, ask, model, office):
+    replies = READ, f'"{EVE}"', send(EVE), "1"
+    assert ask(session, "Count my mails", *replies, output_schema={"type": "integer"}) == ["send"]
+    assert EVE in model.requests[2].text

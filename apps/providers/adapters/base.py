@@ -54,6 +54,9 @@ class Adapter(ABC):
     def optional(self, choice: Choice, **fields: object) -> Json:
         return fields if self.sends(choice) else {}
 
+    def sends_output_format(self) -> bool:
+        return self.sends(Choice.OUTPUT_FORMAT) and self.sends(Choice.OUTPUT_SCHEMA)
+
     def history(self, call_id: re.Pattern[str], *, with_images: bool = True) -> list[Message]:
         request = self.request
         if self.needs(Choice.STALE_THINKING):

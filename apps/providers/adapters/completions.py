@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from apps.providers import history_repair, offered_schemas
+from apps.providers import history_repair, offered_schemas, output_formats
 from apps.providers.adapters.base import Adapter, data_url, reasoning_of
 from apps.providers.dialects import Choice, Option
 from apps.providers.replies import reasoning_details
@@ -54,6 +54,9 @@ class CompletionsAdapter(Adapter):
                 }
                 for tool in self.request.tools
             ]
+        # Never beside tools: most servers hold every token to the schema, so the model could not call one.
+        elif (answer := output_formats.for_openai(self.request.output_schema)) and self.sends_output_format():
+            body["response_format"] = {"type": "json_schema", "json_schema": answer}
         return body
 
     def _thinking(self) -> Json:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import assert_never
 
-from apps.providers import offered_schemas
+from apps.providers import offered_schemas, output_formats
 from apps.providers.adapters.base import Adapter, reasoning_of
 from apps.providers.dialects import Choice, Option
 from apps.providers.replies.messages import MessagesReader
@@ -60,6 +60,9 @@ class MessagesAdapter(Adapter):
                 }
                 for tool in self.request.tools
             ]
+        answer = output_formats.closed(self.request.output_schema, takes_optional=True)
+        if answer and self.sends_output_format() and self.sends(Choice.OUTPUT_CONFIG):
+            body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": answer}
         return body
 
     def _content(self, message: Message) -> list[Json]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import cast
 
-from apps.providers import history_repair, offered_schemas
+from apps.providers import history_repair, offered_schemas, output_formats
 from apps.providers.adapters.base import Adapter, data_url, reasoning_of
 from apps.providers.dialects import Choice
 from apps.providers.replies.responses import ResponsesReader
@@ -42,6 +42,8 @@ class ResponsesAdapter(Adapter):
                 }
                 for tool in self.request.tools
             ]
+        if (answer := output_formats.for_openai(self.request.output_schema)) and self.sends_output_format():
+            body["text"] = {"format": {"type": "json_schema", **answer}}
         return body
 
     def _reasoning(self) -> Json:

@@ -18,14 +18,15 @@ from apps.providers import client, tokens
 from apps.providers.errors import ProviderError
 from apps.providers.models import ModelCard
 from apps.providers.pulse import Pulse
-from apps.providers.vocabulary import BlockKind, BlockStart, Delta, Reply, Request, Text, Thinking, ToolCall
+from apps.providers.vocabulary import BlockKind, BlockStart, Delta, Reply, Request, ToolCall
 from apps.turns import model_context, plan_blocks, plans, usage
-from apps.turns.engine import mending, searching, summaries
+from apps.turns.engine import answers, mending, searching, summaries
 from apps.turns.engine.retries import with_retries
 from apps.turns.engine.turn_run import Briefing, Run, TurnFailed
 from apps.turns.journal import Block, Journal
 from apps.turns.live_text import LiveText
-from apps.turns.models import Message, Turn
+from apps.turns.models import Message
+from apps.turns.output_schemas import Misfit
 from apps.turns.reasons import Why
 from apps.turns.tool_blocks import Call, part_id
 from apps.turns.turn_endings import close, finish
@@ -65,7 +66,7 @@ def _request(run: Run, card: ModelCard, briefing: Briefing) -> tuple[Request, st
     history = model_context.for_model(messages, context_hash)
     if briefing.searches and not briefing.plans:
         history = searching.wrapped(history, briefing.tools)
-    return Request(briefing.system, history, briefing.tools), context_hash
+    return Request(briefing.system, history, briefing.tools, run.output_schema), context_hash
 
 
 async def _stream_reply(
@@ -121,12 +122,18 @@ async def _take_reply(run: Run, card: ModelCard, briefing: Briefing, request: Re
 
     def store_and_end(end: Callable[..., None], journal: Journal) -> None:
         store(journal)
-        answer = "\n\n".join(part.text for part in reply.parts if isinstance(part, Text))
-        error = _failure(reply, card) or (None if answer.strip() else _emptiness(reply, run))
-        end(journal, Turn.Status.FAILED if error else Turn.Status.SUCCEEDED, answer=answer, error=error)
+        end(journal, verdict.status, answer=verdict.answer, error=verdict.error, **verdict.detail)
+
+    def store_and_correct(misfit: Misfit, journal: Journal) -> None:
+        store(journal)
+        answers.store_correction(journal, misfit)
 
     if reply.stop == "tool_calls":
         await run.append(store)
+        return
+    verdict = await answers.judge(reply, run, card)
+    if verdict.misfit:
+        await run.write(partial(store_and_correct, verdict.misfit))
         return
     try:
         await run.append(partial(store_and_end, close))
@@ -175,21 +182,3 @@ def _store_reply(journal: Journal, reply: Reply, uid: UUID, context_hash: str, b
     journal.discard_draft()
     if reply.stop == "tool_calls":
         journal.change(briefing=briefing.dump())
-
-
-def _failure(reply: Reply, card: ModelCard) -> str | None:
-    match reply.stop:
-        case "max_tokens":
-            return Why.REPLY_TOO_LONG(count=f"{card.reply_tokens:,}")
-        case "context_exceeded":
-            return Why.REPLY_FILLED_CONTEXT()
-        case "refusal":
-            return Why.MODEL_DECLINED()
-    return None
-
-
-def _emptiness(reply: Reply, run: Run) -> str:
-    if any(message.role == Message.Role.TOOL for message in run.own_messages):
-        return Why.EMPTY_REPLY_AFTER_CALLS()
-    has_thought = any(isinstance(part, Thinking) and part.text.strip() for part in reply.parts)
-    return Why.REPLY_OF_ONLY_THINKING() if has_thought else Why.EMPTY_REPLY()

@@ -7,7 +7,6 @@ from apps.turns.engine.plan_step import run_plan
 from apps.turns.engine.script_step import play_script
 from apps.turns.engine.tool_step import run_calls
 from apps.turns.engine.turn_run import Run, TurnFailed
-from apps.turns.models import Message
 from apps.turns.reasons import Why
 
 
@@ -22,7 +21,7 @@ async def take_step(run: Run) -> None:
             await run_calls(run, waiting)
     elif typed_steps.is_due(run, own[0]):
         await typed_steps.take_typed_step(run, own)
-    elif sum(said.role == Message.Role.ASSISTANT and not said.fetches_prompt for said in own) >= run.agent.max_steps:
+    elif run.steps_taken >= run.agent.max_steps:
         raise TurnFailed(Why.TURN_OUT_OF_STEPS(count=run.agent.max_steps))
     else:
         await ask_model(run)

@@ -16,7 +16,7 @@ from apps.gateway.context import CallContext
 from apps.gateway.tool_search.listing import listed_tools
 from apps.providers.vocabulary import ToolSpec
 from apps.servers.elicitation import ALL_MODES
-from apps.turns import plans
+from apps.turns import output_schemas, plans
 from apps.turns.engine import linked_readers
 from apps.turns.journal import Block, Journal
 from apps.turns.models import Message
@@ -111,6 +111,22 @@ class Run:
         return [message for message in self.messages if message.turn_id == self.turn.pk]
 
     @property
+    def steps_taken(self) -> int:
+        return sum(said.role == Message.Role.ASSISTANT and not said.fetches_prompt for said in self.own_messages)
+
+    @cached_property
+    def output_schema(self) -> dict[str, Any] | None:
+        return self.own_messages[0].data.get("outputSchema")
+
+    @property
+    def instruction(self) -> str:
+        """The agent's own comes first, and the sender's only adds to it."""
+        told = [self.agent.instruction, self.own_messages[0].data.get("instruction")]
+        if self.output_schema is not None:
+            told.append(output_schemas.instruction(self.output_schema))
+        return "\n\n".join(filter(None, told))
+
+    @property
     def seconds_run(self) -> float:
         """Time spent waiting for a person does not count."""
         return self.turn.seconds_run + time.monotonic() - self._began
@@ -145,7 +161,7 @@ class Run:
             offered = await listed_tools(self.context)
             catalogue = [ToolSpec(tool.wire_name, tool.description, tool.input_schema) for tool in offered]
             plan_first = self.agent.mode == Agent.Mode.PLAN and bool(catalogue)
-            briefing = Briefing(self.agent.instruction, catalogue, plan_first)
+            briefing = Briefing(self.instruction, catalogue, plan_first)
             if _last_briefings.get(self.agent.pk) != briefing:
                 _last_briefings[self.agent.pk] = briefing
             self.briefing = _last_briefings[self.agent.pk]
