@@ -20,6 +20,8 @@ SECONDS_BETWEEN_RUNS: dict[str, float] = {
     "apps.workspaces.tasks.sweep": 3,
     "apps.knowledge.tasks.index_documents": 15,
     "apps.gateway.tasks.sweep": 5,
+    "apps.automations.tasks.sweep": 2,
+    "apps.automations.tasks.tidy": 3600,
     "apps.turns.tasks.remove_stale_copies": 60,
 }
 

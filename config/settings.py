@@ -92,6 +92,7 @@ INSTALLED_APPS = [
     "apps.mcp_endpoint.oauth",
     "apps.square",
     "apps.turns",
+    "apps.automations",
     "apps.chat",
     "apps.manifests",
     "apps.dashboard",
@@ -177,7 +178,14 @@ LOGGING = {
         "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
         "json": {"class": "apps.core.observability.logs.JSONFormatter"},
     },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json" if _json_logs else "plain"}},
+    "filters": {"addresses": {"()": "apps.core.observability.logs.WithoutWebhookSecrets"}},
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": "json" if _json_logs else "plain",
+            "filters": ["addresses"],
+        }
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "apps": {"level": env.str("INTERLOCK_LOG_LEVEL", "INFO")},
@@ -367,6 +375,7 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "apps.core.rest.openapi.complete"],
     "ENUM_NAME_OVERRIDES": {
         "TurnStatus": "apps.turns.models.Turn.Status",
+        "RunStatus": "apps.automations.serializers.RUN_STATUSES",
         "ServerStatus": "apps.servers.models.choices.Status",
         "TaskStatus": "apps.workspaces.models.Status",
         "Effect": "apps.policies.models.Policy.Effect",

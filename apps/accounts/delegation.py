@@ -25,6 +25,11 @@ class Grantor:
         if self.bounded:
             raise PermissionDenied(f"A key that ends or has a limit cannot set a password or make a link. {INSTEAD}")
 
+    def check_lasting_secret(self) -> None:
+        """An automation's webhook address has no end and no limit of calls. It does lapse with its owner's keys."""
+        if self.limited or (self.key and self.key.expires_at):
+            raise PermissionDenied(f"A key that ends or has a limit cannot make a webhook's address. {INSTEAD}")
+
     def check_owner(self, owner: User) -> None:
         if owner != self.user and not self.user.is_superuser:
             raise PermissionDenied("Only a superuser manages other people's keys.")

@@ -57,13 +57,17 @@ class SessionFilter(django_filters.FilterSet):
     keyword = django_filters.CharFilter(method="search", help_text="In the title, the tag or what was said.")
     tag = django_filters.CharFilter()
     agentId = IdFilter("agent")
+    automationId = IdFilter("run__automation", help_text="Its runs, which your plain list leaves out.")
     everyone = django_filters.BooleanFilter(
         method="keep", help_text="For auditors and superusers: list other people's sessions too."
     )
 
     def filter_queryset(self, queryset: QuerySet[Session]) -> QuerySet[Session]:
-        if not self.form.cleaned_data["everyone"]:
+        asked = self.form.cleaned_data
+        if not asked["everyone"] and asked["automationId"] is None:
             queryset = queryset.filter(user=self.request.user)
+            if not (asked["keyword"] or asked["tag"]):
+                queryset = queryset.filter(run=None)
         return super().filter_queryset(queryset)
 
     def search(self, queryset: Any, name: str, keyword: str) -> QuerySet[Session]:

@@ -21,6 +21,8 @@ class Event(models.TextChoices):
     SERVER_RECOVERED = "server.recovered", _("A server is working again")
     PAUSE_STARTED = "pause.started", _("Something was paused")
     PAUSE_ENDED = "pause.ended", _("A pause has ended")
+    AUTOMATION_FAILED = "automation.failed", _("An automation's run failed or could not start")
+    AUTOMATION_DISABLED = "automation.disabled", _("An automation switched itself off")
 
 
 class Format(models.TextChoices):

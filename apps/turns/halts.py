@@ -29,16 +29,16 @@ ACCESS_ENDED = Why.USERS_ACCESS_ENDED()
 def halt_what_is_paused(pause: Pause, **kwargs: Any) -> None:
     if pause.scope != "server":
         hold_lock(PAUSES_GATE)
-        _halt(pause.sentence, **({pause.scope: pause.target_id} if pause.scope else {}))
+        halt(pause.sentence, **({pause.scope: pause.target_id} if pause.scope else {}))
 
 
 @receiver(access_ended)
 def halt_the_users_turns(user: User, **kwargs: Any) -> None:
     hold_lock(gate_of(user.pk))
-    _halt(ACCESS_ENDED, user=user.pk)
+    halt(ACCESS_ENDED, user=user.pk)
 
 
-def _halt(reason: str, **of_sessions: int | None) -> None:
+def halt(reason: str, **of_sessions: Any) -> None:
     turns = Turn.objects.unfinished().filter(halt_reason="")
     sessions = Session.objects.filter(pk__in=turns.values("session"), **of_sessions)
     session_ids = list(sessions.order_by("pk").select_for_update(no_key=True).values_list("pk", flat=True))

@@ -10,6 +10,7 @@ from apps.agents.models import Agent
 from apps.approvals.models import Approval, Grant
 from apps.attachments import actions as attachments
 from apps.audit.models import Change
+from apps.automations.models import Automation
 from apps.knowledge.models import Document, KnowledgeBase, Upload
 from apps.notifications.models import Delivery, Webhook
 from apps.pauses.models import Pause
@@ -61,6 +62,7 @@ def build(owner, folder, url):
         **workspace(owner, group, folder),
         **conversation(owner, agent),
     }
+    things["automation"] = Automation.objects.create(name="a", user=owner, agent=agent, message=PRIVATE, webhook=True)
     things["pause"] = Pause.objects.create(reason="Unbound.", server=things["stdio_server"])
     things["grant"] = Grant.objects.create(user=owner, agent=agent, tool=things["tool"], approval_id=1)
     return {name: thing.pk for name, thing in things.items()}
