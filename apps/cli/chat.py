@@ -1,14 +1,16 @@
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Annotated, Any, cast
 from uuid import UUID
 
 import typer
 
-from apps.cli.conversation import Conversation
+from apps.cli.conversation import Conversation, Exit
+from apps.cli.deadline import TimedOut, deadline
 from apps.cli.remote import Remote, RemoteError, connect
 from apps.cli.terminal import fail
 from apps.cli.turn_printer import JsonPrinter, TurnPrinter, note
@@ -16,7 +18,7 @@ from apps.core.decoding import NotText, text_of
 
 app = typer.Typer()
 
-INTERRUPTED = 130
+MAX_TIMEOUT = 10**8
 
 
 @app.command()
@@ -28,21 +30,41 @@ def chat(
     session: Annotated[UUID | None, typer.Option(metavar="ID", help="Go on with this session.")] = None,
     workspace: Annotated[str | None, typer.Option(metavar="NAME", help="The workspace to work in.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop the turn and exit with 124 after this long in all.")
+    ] = None,
+    no_wait: Annotated[
+        bool, typer.Option("--no-wait", help="If a call needs approval or a sign-in, stop the turn and exit with 4.")
+    ] = False,
 ) -> None:
     """Talk to an agent. The answer streams to stdout; tool calls and questions go to stderr."""
     if agent is None and session is None:
         fail("Name an agent with --agent CODE, or a session with --session ID.")
-    with connect() as remote:
-        conversation = _open(remote, agent, session, workspace)
-        printer = JsonPrinter() if as_json else TurnPrinter()
-        if message is None and sys.stdin.isatty():
-            _converse(conversation, printer)
-            return
-        try:
-            succeeded = all(conversation.say(text, printer) for text in _messages(message))
-        except KeyboardInterrupt:
-            raise typer.Exit(INTERRUPTED) from None
-        raise typer.Exit(0 if succeeded else 1)
+    if timeout is not None and not 0 < timeout <= MAX_TIMEOUT:
+        raise typer.BadParameter(f"Give a number of seconds above 0, up to {MAX_TIMEOUT:,}.", param_hint="--timeout")
+    try:
+        with deadline(timeout), connect() as remote:
+            conversation = _open(remote, agent, session, workspace)
+            say = partial(conversation.say, printer=JsonPrinter() if as_json else TurnPrinter(), waits=not no_wait)
+            if message is None and sys.stdin.isatty():
+                _converse(say)
+            else:
+                raise typer.Exit(_say_all(say, _messages(message)))
+    except KeyboardInterrupt:
+        raise typer.Exit(Exit.INTERRUPTED) from None
+    except TimedOut:
+        note(f"The time is up: --timeout is {timeout:g} s.", "red")
+        raise typer.Exit(Exit.TIMED_OUT) from None
+
+
+def _say_all(say: Callable[[str], Exit], texts: Iterator[str]) -> Exit:
+    """Up to the first turn that does not succeed."""
+    worst = Exit.SUCCEEDED
+    for status in map(say, texts):
+        if status not in (Exit.SUCCEEDED, Exit.CALLS_REFUSED):
+            return status
+        worst = max(worst, status)
+    return worst
 
 
 def _open(remote: Remote, code: str | None, session_id: UUID | None, workspace: str | None) -> Conversation:
@@ -81,7 +103,7 @@ def _whole_lines() -> Iterator[bytes]:
     yield pending
 
 
-def _converse(conversation: Conversation, printer: JsonPrinter | TurnPrinter) -> None:
+def _converse(say: Callable[[str], Exit]) -> None:
     with suppress(ImportError):
         import_module("readline")  # Gives input() line editing and history.
     note("Type a message, or / to list tools and prompts. Ctrl-C stops a reply and Ctrl-D leaves.")
@@ -93,7 +115,7 @@ def _converse(conversation: Conversation, printer: JsonPrinter | TurnPrinter) ->
             return
         try:
             if text:
-                conversation.say(text, printer)
+                say(text)
         except KeyboardInterrupt:
             continue
         except RemoteError as error:

@@ -4,6 +4,8 @@ import re
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from enum import IntEnum
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -11,6 +13,7 @@ import typer
 
 from apps.cli import question_prompts
 from apps.cli.approval_text import description
+from apps.cli.deadline import TimedOut, deadline
 from apps.cli.remote import Remote, RemoteError
 from apps.cli.terminal import printable
 from apps.cli.turn_printer import JsonPrinter, TurnPrinter, note
@@ -21,6 +24,11 @@ Event = dict[str, Any]
 # Long enough for a web process to restart.
 RECONNECT_SECONDS = 60
 RECONNECT_PAUSE = 0.5
+# A command that is out of time must not hang on a server that does not answer.
+STOPPING_SECONDS = 10
+# A call is `cancelled` when its approval expires.
+REFUSED = ("denied", "rejected", "cancelled")
+WAITS_FOR_A_PERSON = ("approval", "sign_in", "question")
 DIRECT_CALL = re.compile(r"/((?:prompt:)?[\w.-]+)(\s.*)?", re.DOTALL)
 # The word that chooses each grant, and how it is offered.
 GRANTS = {
@@ -28,6 +36,16 @@ GRANTS = {
     "1h": ("hour", "for an [h]our"),
     "8h": ("day", "for the [d]ay (8 hours)"),
 }
+
+
+class Exit(IntEnum):
+    SUCCEEDED = 0
+    FAILED = 1
+    CALLS_REFUSED = 3
+    WOULD_WAIT = 4
+    # As for timeout(1) and for a shell.
+    TIMED_OUT = 124
+    INTERRUPTED = 130
 
 
 class Command(NamedTuple):
@@ -42,29 +60,60 @@ class Conversation:
         """A `session` with no id is created by the first message, so that an empty chat leaves nothing behind."""
         self._remote = remote
         self._session = session
+        # The `seq` of the last event that was read.
+        self._after = 0
 
-    def say(self, text: str, printer: JsonPrinter | TurnPrinter) -> bool:
-        """Whether the turn succeeded. Ctrl-C stops the turn before it is raised again."""
+    def say(self, text: str, printer: JsonPrinter | TurnPrinter, *, waits: bool = True) -> Exit:
+        """Ctrl-C and the deadline stop the turn before they are raised again. `waits` is for a person's decision."""
         if text.strip() == "/":
             for name, command in self._commands().items():
                 typer.echo(printable(f"/{name}  {' '.join(command.about.split())[:100]}"))
-            return True
-        body = self._request(text) | {"idempotencyKey": str(uuid4()), "answersQuestions": _is_at_terminal()}
-        after = self._prepare()
+            return Exit.SUCCEEDED
+        body = self._request(text) | {"idempotencyKey": str(uuid4()), "answersQuestions": waits and _is_at_terminal()}
+        if not waits and "id" in self._session and self._remote.get(self._path)["waitingFor"] in WAITS_FOR_A_PERSON:
+            note("An earlier turn of the session waits for a person, so nothing was sent.", "red")
+            return Exit.WOULD_WAIT
+        self._after, turn_id = self._prepare(), None
         try:
             turn_id = self._remote.post(f"{self._path}/turn", body)["turnId"]
-            for event in self._follow(turn_id, after):
-                printer.show(event)
-                if event["type"] == "turn.status" and event.get("waitingFor") == "approval":
-                    for approval_id in event["approvalIds"]:
-                        self._seek_decision(approval_id)
-                elif event["type"] == "question" and event["status"] == "pending":
-                    question_prompts.ask(self._remote, event["questionId"])
+            return self._see_through(turn_id, printer, waits)
         except (KeyboardInterrupt, typer.Abort):
             self._remote.post(f"{self._path}/cancel")
             note("\nStopped.")
             raise KeyboardInterrupt from None
-        return event["success"]
+        except TimedOut:
+            self._stop_in_time(turn_id, printer)
+            raise
+
+    def _see_through(self, turn_id: str, printer: JsonPrinter | TurnPrinter, waits: bool) -> Exit:
+        was_refused = gave_up = False
+        for event in self._follow(turn_id):
+            printer.show(event)
+            match event:
+                case {"type": "block.end", "block": {"kind": "tool", "status": status}} if status in REFUSED:
+                    was_refused = True
+                case {"type": "turn.status", "waitingFor": kind} if kind in WAITS_FOR_A_PERSON and not waits:
+                    note(f"A call waits for a person ({kind.replace('_', '-')}), and --no-wait was given.", "red")
+                    self._remote.post(f"{self._path}/cancel")
+                    gave_up = True
+                case {"type": "turn.status", "waitingFor": "approval"}:
+                    for approval_id in event["approvalIds"]:
+                        self._seek_decision(approval_id)
+                case {"type": "question", "status": "pending"}:
+                    question_prompts.ask(self._remote, event["questionId"])
+        if not event["success"]:
+            return Exit.WOULD_WAIT if gave_up else Exit.FAILED
+        return Exit.CALLS_REFUSED if was_refused else Exit.SUCCEEDED
+
+    def _stop_in_time(self, turn_id: str | None, printer: JsonPrinter | TurnPrinter) -> None:
+        is_stopped = False
+        with suppress(TimedOut, RemoteError), deadline(STOPPING_SECONDS):
+            stopped = self._remote.post(f"{self._path}/cancel")["turnIds"]
+            is_stopped = True
+            for event in self._follow(turn_id) if turn_id and turn_id in stopped else ():
+                printer.show(event)
+        if not is_stopped:
+            note(f"The turn may still run. Stop it with: interlock session cancel {self._session['id']}", "red")
 
     @property
     def _path(self) -> str:
@@ -104,14 +153,14 @@ class Conversation:
             note("This message waits for an earlier turn of the session, which is not finished.")
         return latest["after"]
 
-    def _follow(self, turn_id: str, after: int) -> Iterator[Event]:
+    def _follow(self, turn_id: str) -> Iterator[Event]:
         """The turn's events up to its result, each once, across dropped connections."""
         give_up_at = None
         while True:
             try:
-                for event in self._remote.events(f"{self._path}/events", after=after):
+                for event in self._remote.events(f"{self._path}/events", after=self._after):
                     give_up_at = None
-                    after = event.get("seq", after)
+                    self._after = event.get("seq", self._after)
                     if event.get("turnId") == turn_id:
                         yield event
                         if event["type"] == "result":

@@ -16,7 +16,7 @@ from apps.cli.main import app
 from apps.launcher.address import Address
 from apps.launcher.up import INTERLOCK
 from tests.chatting import HOLD_REASON, PAYMENT, call_statuses
-from tests.conversations import register_server
+from tests.conversations import Conversation, register_server
 from tests.questions.interviews import LISTED, accept, form
 from tests.scripted_model import call, hold, status, text, thinking
 
@@ -218,3 +218,47 @@ def test_a_servers_question_is_asked_at_a_terminal_and_not_claimed_without_one(
     assert chat("Order").exit_code == 0
     assert box.ledger == [[accept(n=3, size="l", gift=True)], [{"action": "cancel"}]]
     site.api.patch(f"/api/mcp-server/{server['id']}", json={"enabled": False}).raise_for_status()
+
+
+def last_event(result):
+    return json.loads(result.stdout.splitlines()[-1])
+
+
+def test_no_wait_stops_at_a_held_call_and_leaves_nothing_pending(chat, model, site, clerk):
+    model.reply(call("pay_supplier", PAYMENT))
+    result = chat("--no-wait", "--json", "Pay")
+    assert (result.exit_code, last_event(result)["status"]) == (4, "cancelled")
+    assert "--no-wait" in result.stderr
+    assert call_statuses(site, clerk) == ["cancelled"]
+    approvals = site.api.get("/api/approval", params={"status": "pending", "size": 200}).json()["items"]
+    assert last_event(result)["sessionId"] not in [approval["sessionId"] for approval in approvals]
+
+
+def test_no_wait_sends_nothing_behind_a_turn_that_waits(chat, site, clerk, member):
+    earlier = Conversation(site, clerk, member.key)
+    earlier.send(call={"tool": "pay_supplier", "arguments": PAYMENT})
+    earlier.wait("turn.status", status="waiting_approval")
+    assert chat("--no-wait", "--session", earlier.id, "Next").exit_code == 4
+    assert len(earlier.post("/cancel")["turnIds"]) == 1
+
+
+def test_a_timeout_stops_the_turn_and_still_prints_its_result(chat, model):
+    model.reply(text("Slow", hold()))
+    result = chat("--timeout", "3", "--json", "Think")
+    assert (result.exit_code, last_event(result)["status"]) == (124, "cancelled")
+
+
+def test_a_timeout_ends_the_wait_for_a_server_that_never_answers(chat):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        result = chat("--timeout", "0.2", "Hello", INTERLOCK_URL=f"http://127.0.0.1:{silent.getsockname()[1]}")
+    assert (result.exit_code, result.stderr) == (124, "The time is up: --timeout is 0.2 s.\n")
+    assert [chat("--timeout", wrong, "Hello").exit_code for wrong in ("0", "-1", "nan", "inf")] == [2] * 4
+
+
+def test_a_refused_call_shows_in_the_exit_status_and_a_pipe_goes_on(chat, model, site, clerk):
+    site.create("policy", agentId=clerk["id"], toolName="math_add", effect="DENY")
+    model.reply(call("math_add", {"a": 1, "b": 2}))
+    model.reply("I may not.")
+    model.reply("Fine.")
+    result = chat(input="one\ntwo\n")
+    assert (result.exit_code, result.stdout) == (3, "I may not.\nFine.\n")
