@@ -36,6 +36,11 @@ def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def image_name(media_type: str) -> str:
+    """For a tool's image, which has none."""
+    return f"image.{media_type.removeprefix('image/')}"
+
+
 def store(
     content: bytes,
     *,

@@ -5,6 +5,8 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
+from apps.attachments import actions as attachments
+from apps.attachments.models import Attachment
 from apps.audit import chain
 from apps.audit.evidence import payload_lines
 from apps.audit.models import PAYLOADS, UNSETTLED, CallRecord, CallRecordQuerySet, Entry, Receipt
@@ -79,6 +81,7 @@ def _drop_batch(record_ids: list[int]) -> int:
     dropped = records.update(**dict.fromkeys(PAYLOADS, ""), fingerprint="", payloads_dropped=True)
     # A receipt's name can hold the fingerprint, from which short arguments could be guessed.
     Receipt.objects.filter(call_id__in=records.values("call_id")).delete()
+    attachments.release(Attachment.objects.of_records().filter(call_id__in=records.values("call_id")))
     payloads_dropped.send(None, record_ids=record_ids)
     index.forget(record_ids)
     return dropped

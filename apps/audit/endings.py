@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from apps.audit import result_images
 from apps.audit.models import CallRecord
 from apps.core import jsontext
 from apps.core.results import Result, error_result, text_result
@@ -35,11 +36,20 @@ class Ending:
         return cls.error(Status.UNKNOWN, reason, f"{detail} {UNKNOWN_ADVICE}".strip())
 
     def stored_result(self) -> bytes:
-        encoded = jsontext.encode(self.result)
+        return self._bounded(result_images.without_references(jsontext.encode(self.result)))
+
+    def stored_apart(self) -> tuple[bytes, list[result_images.Taken]]:
+        """The result without its images, and those."""
+        encoded, images = result_images.taken_out(jsontext.encode(self.result))
+        bounded = self._bounded(encoded)
+        return bounded, images if bounded is encoded else []
+
+    def _bounded(self, encoded: bytes) -> bytes:
         if len(encoded) <= MAX_RESULT_LENGTH or len(text := encoded.decode()) <= MAX_RESULT_LENGTH:
             return encoded
         kept = f"{text[: MAX_RESULT_LENGTH // 2]}\n[The record keeps only the start of {len(text):,} characters.]"
-        return jsontext.encode(text_result(kept, is_error=self.status != Status.SUCCEEDED))
+        cut = text_result(kept, is_error=self.status != Status.SUCCEEDED)
+        return result_images.without_references(jsontext.encode(cut))
 
     def columns(self) -> dict[str, Any]:
         reason, parts = stored_form(self.reason)

@@ -60,7 +60,7 @@ def _next_chunk(records: CallRecordQuerySet, serializer: Any, form: str) -> tupl
         return "".join(jsontext.dumps(row) + "\n" for row in rows).encode(), after
     for row, record in zip(rows, batch, strict=True):
         if row["payloads"] == Payloads.SHOWN:
-            row.update(arguments=record.arguments, result=record.result)
+            row.update(arguments=record.arguments, result=record.whole_result)
     return _csv(row.values() for row in rows), after
 
 

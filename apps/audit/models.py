@@ -1,14 +1,17 @@
 import uuid
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 
 from auditlog.models import LogEntry
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
+from apps.attachments.models import Attachment
+from apps.audit import result_images
 from apps.core.db.excerpts import fitting, stored_bytes
 from apps.core.fields import EncryptedTextField
 
@@ -31,7 +34,11 @@ class CallRecordQuerySet(models.QuerySet["CallRecord"]):
     def first_ids(self, *, rows: int, size: int) -> list[int]:
         """Of as many records as have payloads of that size together, and of at least one."""
         payload_bytes = reduce(add, (stored_bytes(column) for column in PAYLOADS))
-        found = dict(self.values_list("pk", payload_bytes)[:rows])
+        images = Attachment.objects.of_records().filter(call_id=models.OuterRef("call_id")).values("call_id")
+        total = models.Subquery(images.annotate(total=models.Sum("size")).values("total"))
+        found = dict(
+            self.values_list("pk", payload_bytes + Coalesce(total, 0, output_field=models.IntegerField()))[:rows]
+        )
         return list(found)[: fitting(found.values(), size)]
 
 
@@ -145,6 +152,13 @@ class CallRecord(models.Model):
     @property
     def is_unsettled(self) -> bool:
         return self.status == self.Status.UNKNOWN and self.settled_at is None
+
+    @cached_property
+    def whole_result(self) -> str:
+        return self.result and result_images.whole(self.pk, self.result)
+
+    def images(self) -> "models.QuerySet[Attachment]":
+        return Attachment.objects.of_records().filter(call_id=self.call_id).order_by("created_at")
 
     def payloads_for(self, user: User) -> "Payloads":
         if not (user.sees_all_payloads or user.pk == self.caller_id):

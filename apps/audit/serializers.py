@@ -5,10 +5,10 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from apps.audit import changes, feed
+from apps.audit import changes, feed, result_images
 from apps.audit.models import CallRecord, Change, Entry, Payloads
 from apps.core import jsontext
-from apps.core.db.excerpts import cuts_of
+from apps.core.db.excerpts import cut_if_listed, cuts_of
 from apps.core.rest.json_formats import MAX_PAGE_SIZE
 from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
 
@@ -52,6 +52,8 @@ class CallRecordSerializer(ModelSerializer):
         read_only_fields = fields
 
     def to_representation(self, instance: CallRecord) -> dict[str, Any]:
+        if instance.result and result_images.OPENING in instance.result:
+            cut_if_listed(instance, "result", result_images.whole_size(instance.result))
         fields = super().to_representation(instance)
         if fields["payloads"] == Payloads.HIDDEN and "cut" in fields:
             fields["cut"] = {}
@@ -67,7 +69,7 @@ class CallRecordSerializer(ModelSerializer):
 
     @extend_schema_field(OpenApiTypes.ANY)
     def get_result(self, record: CallRecord) -> Any:
-        return parsed(record.result) if self._access(record) == Payloads.SHOWN else None
+        return parsed(record.whole_result) if self._access(record) == Payloads.SHOWN else None
 
     def get_user_message(self, record: CallRecord) -> str | None:
         return (record.user_message or None) if self._access(record) == Payloads.SHOWN else None

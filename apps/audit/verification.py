@@ -8,7 +8,7 @@ from typing import Any
 from django.db import connection
 from django.db.models import Max
 
-from apps.audit import chain
+from apps.audit import chain, result_images
 from apps.audit.formats import CURRENT, FORMATS
 from apps.audit.heads import Broken, Head
 from apps.audit.models import PAYLOADS, CallRecord, Entry
@@ -25,14 +25,17 @@ Row = dict[str, Any]
 _ENTRY = {name: f"entry.{name}" for name in (*CURRENT.entry_columns, "hash", "change_id", "dropped_hash")}
 _RECORD = chain.RECORD_SQL | {
     "payloads": chain.PAYLOAD_SQL,
+    "has_its_images": result_images.ARE_INTACT_SQL,
     **{name: f"record.{name}" for name in ("sequence", "payloads_dropped", "settled_at")},
 }
 _CHANGE = chain.CHANGE_SQL | {"actor_id": "change.actor_id"}
 _SEALS = (_ENTRY, _RECORD, _CHANGE)
 # A note needs nothing of its call's payloads.
-_PAYLOADS = {name: f"CASE entry.kind WHEN 'call' THEN record.{name} END" for name in PAYLOADS}
+_WHOLE = {name: f"record.{name}" for name in PAYLOADS} | {"result": result_images.WHOLE_SQL}
+_PAYLOADS = {name: f"CASE entry.kind WHEN 'call' THEN {sql} END" for name, sql in _WHOLE.items()}
 _CONTENTS = (_ENTRY, _RECORD | _PAYLOADS, _CHANGE | {"changes": "change.changes::text"})
-_SIZE = f"coalesce({' + '.join(f'octet_length(record.{name})' for name in PAYLOADS)}, pg_column_size(changes), 0)"
+_SIZES = [*(f"octet_length(record.{name})" for name in PAYLOADS), result_images.ADDED_BYTES_SQL]
+_SIZE = f"coalesce({' + '.join(_SIZES)}, pg_column_size(changes), 0)"
 # OFFSET keeps the planner to the primary keys.
 _BATCH = f"""
     FROM (SELECT * FROM audit_entry WHERE sequence > %s ORDER BY sequence LIMIT %s) AS entry
@@ -164,6 +167,8 @@ class Walk:
                 raise Broken(f"{name} was changed: its payloads are marked as dropped, but not by retention.")
         elif chain.payload_digest(self.key, record["id"], record["payloads"]) != entry["payload_digest"]:
             raise Broken(f"{name} was changed: its arguments or result differ.")
+        elif not record["has_its_images"]:
+            raise Broken(f"{name} was changed: an image in its result is missing or differs.")
 
     def _retention_covers(self, made_at: str) -> bool:
         # Read again when it falls short, because retention may have run since the walk began.

@@ -1,11 +1,13 @@
 """Ending calls that nobody is running any more."""
 
+from collections.abc import Iterable
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from apps.audit import result_images
 from apps.audit.endings import Ending, Status
 from apps.audit.models import BETWEEN_ROUNDS, CallRecord
 from apps.core.db import sql
@@ -20,14 +22,17 @@ from apps.waits.models import CANCELLED
 
 
 @transaction.atomic
-def abandon_turn_calls(turn_id: UUID) -> dict[UUID, Outcome]:
-    """End whatever a closing turn leaves unfinished, and return the outcome of each of its calls."""
+def abandon_turn_calls(turn_id: UUID, *, known: Iterable[UUID] = ()) -> dict[UUID, Outcome]:
+    """End whatever a closing turn leaves unfinished, and return the outcome of each call that is not `known`."""
     cancel_waits(Why.TURN_ENDED_DURING_CALL(), only=Question, turn_id=turn_id)
     cancel_waits(Why.TURN_ENDED_BEFORE_CALL(), "", turn_id=turn_id)
     calls = CallRecord.objects.filter(turn_id=turn_id)
     _end_parked(calls, Why.TURN_ENDED_DURING_CALL())
     _interrupt(calls, Why.TURN_ENDED_DURING_CALL(), Status.CANCELLED)
-    return {row["call_id"]: outcomes.of_stored(Finding(**row)) for row in calls.values(*Finding.__struct_fields__)}
+    findings = [Finding(**row) for row in calls.exclude(call_id__in=known).values(*Finding.__struct_fields__)]
+    for found in findings:
+        found.result = result_images.whole(found.id, found.result)
+    return {found.call_id: outcomes.of_stored(found) for found in findings}
 
 
 @transaction.atomic

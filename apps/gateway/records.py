@@ -1,5 +1,6 @@
 """A call's record as it is about to be written, with the terms on which it may be."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self
@@ -9,6 +10,7 @@ from django.utils import timezone
 from msgspec import Struct, structs
 
 from apps.audit.endings import Ending, Status
+from apps.audit.result_images import Taken
 from apps.core import jsontext
 from apps.core.observability import traceparent
 from apps.core.wordings import Part, stored_form
@@ -91,6 +93,8 @@ class Draft:
     arguments: bytes
     result: bytes = b""
     statement: str = statements.WRITE
+    # Those that its result refers to.
+    images: Sequence[Taken] = ()
 
     @classmethod
     def of(cls, call: Call, status: str) -> Self:
@@ -125,7 +129,8 @@ class Draft:
             return Draft(record, self.terms, self.fence_sql, self.arguments, ending.stored_result(), self.statement)
         # A record that has been written keeps its arguments and message, so they need not travel again.
         record.user_message = ""
-        return Draft(record, self.terms, self.fence_sql, b"", ending.stored_result())
+        result, images = ending.stored_apart()
+        return Draft(record, self.terms, self.fence_sql, b"", result, images=images)
 
     @property
     def size(self) -> int:

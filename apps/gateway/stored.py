@@ -5,6 +5,7 @@ from uuid import UUID
 
 from msgspec import Struct
 
+from apps.audit import result_images
 from apps.audit.models import BETWEEN_ROUNDS
 from apps.core import bulk
 from apps.core.wordings import Part
@@ -56,13 +57,15 @@ FIND = f"""
 SELECT {", ".join(f"r.{column}" for column in Finding.__struct_fields__ if column != "result")},
     r.fingerprint, r.read_only, r.policy_id, r.policy_text, a.status AS approval_status, a.expires_at, a.subject,
     r.questions <> '' AS has_asked, {PARKED} AS is_parked,
-    a.grant_id, too_long, CASE WHEN NOT too_long THEN r.result ELSE '' END AS result,
+    a.grant_id, too_long, CASE WHEN NOT too_long THEN {result_images.WHOLE_SQL} ELSE '' END AS result,
     CASE WHEN NOT too_long AND may_run THEN r.arguments END AS arguments
 FROM audit_callrecord r
+    CROSS JOIN LATERAL (SELECT r.call_id, r.result) AS record
     LEFT JOIN LATERAL (SELECT * FROM gateway_approval WHERE call_id = r.call_id LIMIT 1) AS a ON true,
     LATERAL (SELECT r.finished_at IS NULL AND a.status IS DISTINCT FROM 'pending' AS may_run) AS state,
     LATERAL (
         SELECT (CASE WHEN may_run THEN octet_length(r.arguments) ELSE octet_length(r.result) END
+            + {result_images.ADDED_BYTES_SQL}
             > %(longest)s::integer) IS TRUE AS too_long
     ) AS size
 WHERE r.call_id = ANY(%(call_ids)s)"""

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid5
 
 import msgspec
 import psycopg
 
+from apps.attachments import actions as attachments
+from apps.attachments.models import Attachment
 from apps.audit.endings import Ending, Status
+from apps.audit.result_images import Taken
 from apps.core import bulk, jsontext, loop
 from apps.core.batching import Batcher
 from apps.core.db import sql
@@ -20,7 +23,7 @@ from apps.gateway import database, statements
 from apps.gateway.context import FenceLost
 from apps.gateway.passage import Stale
 from apps.gateway.reasons import Why
-from apps.gateway.records import Draft
+from apps.gateway.records import Draft, Record
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +67,7 @@ _read_reports = msgspec.json.Decoder(list[Report]).decode
 
 
 def write(draft: Draft) -> asyncio.Future[Report]:
-    if draft.statement is statements.WRITE and draft.size < bulk.LARGE_BYTES:
+    if draft.statement is statements.WRITE and draft.size < bulk.LARGE_BYTES and not draft.images:
         return _batcher(draft.fence_sql).add(draft)
     return loop.spawn(_commit_alone(draft))
 
@@ -106,7 +109,24 @@ def _batcher(fence_sql: str) -> Batcher[Draft, Report]:
 
 
 async def _commit_alone(draft: Draft) -> Report:
+    # First, so that no record ever refers to bytes that are not there.
+    for image in draft.images:
+        await _store_image(draft.record, image)
     return (await _commit([draft]))[0]
+
+
+async def _store_image(record: Record, image: Taken) -> None:
+    attachment = Attachment(
+        # The same each time, since the write may be repeated.
+        id=uuid5(record.call_id, image.digest),
+        blob_id=image.digest,
+        owner_id=record.caller_id,
+        call_id=record.call_id,
+        name=attachments.image_name(image.media_type),
+        media_type=image.media_type,
+        size=len(image.content),
+    )
+    await database.fetch(attachments.STORE, attachments.parameters(attachment, image.content), size=attachment.size)
 
 
 async def _commit(drafts: Sequence[Draft]) -> list[Report]:

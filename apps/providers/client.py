@@ -49,7 +49,7 @@ async def stream(
     negotiation, pulse = Negotiation(card, testing=testing), pulse or Pulse()
     while True:
         adapter = ADAPTERS[card.provider](negotiation.trial, request)
-        # Images may need decoding and shrinking, which would stall every other stream on the loop.
+        # Images may need loading and shrinking, which would stall every other stream on the loop.
         content = await asyncio.to_thread(_encode, adapter) if history_repair.has_images(request) else _encode(adapter)
         has_begun = False
         try:

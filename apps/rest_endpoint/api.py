@@ -12,6 +12,7 @@ from rest_framework.response import Response
 
 from apps.accounts.models import Key
 from apps.agents.models import Agent
+from apps.audit import result_images
 from apps.audit.endings import Status
 from apps.audit.models import CallRecord
 from apps.audit.serializers import CallRecordSerializer
@@ -108,7 +109,7 @@ class AgentToolsViewSet(ViewSet):
             # Answering `started` would count as delivering the result, and a repeat would then run again.
             raise ServiceUnavailable("The call has ended, but its record is not written yet. Repeat it for its result.")
         headers = {"Retry-After": str(outcome.retry_after)} if outcome.retry_after else None
-        with bulk.turn_in_thread(len(stored.arguments) + len(stored.result)):
+        with bulk.turn_in_thread(len(stored.arguments) + result_images.whole_size(stored.result)):
             record = JSONRenderer().render(CallRecordSerializer(stored, context={"request": request}).data)
         return HttpResponse(record, content_type=JSONRenderer.media_type, headers=headers)
 

@@ -1,9 +1,13 @@
 """A whole session as a file, in pieces."""
 
 import re
+from base64 import b64encode
 from collections.abc import Iterator
 from itertools import groupby
 
+from django.db.models import QuerySet
+
+from apps.attachments.models import Attachment
 from apps.core import jsontext
 from apps.turns.journal import Block
 from apps.turns.models import Session
@@ -25,8 +29,24 @@ def as_json(session: Session) -> Iterator[str]:
     }
     yield jsontext.dumps(head).removesuffix("]}")
     for number, turn in enumerate(all_folded(session)):
+        for image in (image for block in turn["blocks"] for image in block.get("images", ())):
+            image["data"] = _base64_of(Attachment.objects.filter(session_id=session.pk, pk=image["id"]))
         yield ("," if number else "") + jsontext.dumps(turn)
+        # The page of turns would hold all their images.
+        turn.clear()
+    yield '],"attachments":['
+    files = Attachment.objects.filter(session_id=session.pk, call_id=None)
+    for number, file in enumerate(files.order_by("created_at")):
+        yield ("," if number else "") + jsontext.dumps(
+            file.reference() | {"data": _base64_of(files.filter(pk=file.pk))}
+        )
     yield "]}"
+
+
+def _base64_of(attachment: QuerySet[Attachment]) -> str | None:
+    """None if it was deleted during the export."""
+    content = attachment.values_list("blob__content", flat=True).first()
+    return None if content is None else b64encode(content).decode()
 
 
 def as_markdown(session: Session) -> Iterator[str]:

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from apps.core.db.excerpts import stored_bytes
 from apps.providers.vocabulary import Text, ToolResult, dump_parts
-from apps.turns import plan_blocks, size_caps, tool_blocks
+from apps.turns import plan_blocks, session_files, size_caps, tool_blocks
 from apps.turns.actions import start_session
 from apps.turns.journal import Block
 from apps.turns.locks import lock_session
@@ -65,6 +65,7 @@ def fork_session(source: Session, *, up_to_message_id: int | None = None, title:
             for seq, body in enumerate(_retell(turn, endings[turn_id], copies, cut_plans), turn.position)
         ]
     Turn.objects.bulk_create(turns.values())
+    session_files.hand_to_fork(source, fork, copies.values(), events)
     Event.objects.bulk_create(events)
     fork.last_seq = len(events)
     fork.save()

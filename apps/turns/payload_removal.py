@@ -3,6 +3,8 @@
 from typing import Any
 from uuid import UUID
 
+from apps.attachments import actions as attachments
+from apps.attachments.models import Attachment
 from apps.providers.vocabulary import Image, Part, Text, ToolCall, ToolResult, dump_parts
 from apps.turns import plan_blocks
 from apps.turns.actions import name_of
@@ -12,13 +14,15 @@ from apps.turns.tool_blocks import part_id
 
 NOT_KEPT = "The arguments and result of this call are no longer kept."
 PAYLOAD_FIELDS = ("input", "output", "structured", "images", "resources")
-# A row may hold images.
+# A row may be large.
 ROWS_AT_ONCE = 10
 
 
 def empty_turn(turn: Turn, kept: set[UUID]) -> bool:
     """All but the calls that are `kept`. Returns whether any message changed."""
     blocks = _empty_events(turn, kept)
+    emptied = [block["id"] for block in blocks.values() if block["kind"] == "tool" and "payloadsDropped" in block]
+    attachments.release(Attachment.objects.filter(session_id=turn.session_id, call_id__in=emptied))
     steps = [block for block in blocks.values() if "planId" in block]
     # A plan and its report hold the payloads of all its steps.
     whole_plans = {step["planId"] for step in steps} - {step["planId"] for step in steps if "payloadsDropped" in step}

@@ -10,6 +10,7 @@ from apps.core.tool_names import SEARCH_TOOLS
 from apps.core.wordings import parts_of
 from apps.gateway.context import Outcome
 from apps.providers.vocabulary import Text, ToolCall, ToolResult
+from apps.turns import session_files
 from apps.turns.journal import Block, Journal
 from apps.turns.models import Message
 from apps.turns.result_text import ModelCopy, readable, value_of
@@ -80,9 +81,15 @@ def refusal(status: str, text: str) -> Outcome:
 
 
 def store_result(journal: Journal, call: Call, outcome: Outcome, copy: ModelCopy | None = None) -> None:
-    """A caller on the event loop makes the `copy` first, since a large result takes long to read."""
+    """A caller on the event loop makes the `copy` first, since a large result takes long to read.
+
+    One with images needs a transaction.
+    """
     text, images = copy or readable(outcome.result, MAX_RESULT_CHARACTERS)
-    result = ToolResult(call.part.id, [Text(text), *images], is_error=outcome.status != "succeeded")
+    kept = [session_files.keep_image(image, journal.turn.session, call.id) for image in images]
+    result = ToolResult(
+        call.part.id, [Text(text), *map(session_files.as_part, kept)], is_error=outcome.status != "succeeded"
+    )
     data: dict[str, Any] = {"status": outcome.status}
     if call.keeps_value:
         data["value"] = value_of(outcome.result)
@@ -101,7 +108,7 @@ def store_result(journal: Journal, call: Call, outcome: Outcome, copy: ModelCopy
     block = call.block_for(
         outcome,
         messageId=message.pk,
-        images=[{"mediaType": image.media_type, "data": image.data} for image in images],
+        images=[image.reference() for image in kept],
         structured=structured if _is_short(structured) else None,
         resources=resources_in(outcome.result),
     )

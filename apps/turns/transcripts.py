@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet, Sum
 
+from apps.attachments.models import Attachment
 from apps.audit.models import CallRecord
 from apps.audit.serializers import parsed
 from apps.core.db.excerpts import stored_bytes
@@ -107,13 +108,17 @@ def _sizes(session: Session, turns: list[Turn]) -> dict[UUID, int]:
 
 def public_parts(message: Message) -> list[dict[str, Any]]:
     """Without what only the provider can read."""
-    return [_public(part) for part in message.content]
+    return [_public(part, message) for part in message.content]
 
 
-def _public(part: dict[str, Any]) -> dict[str, Any]:
+def _public(part: dict[str, Any], message: Message) -> dict[str, Any]:
+    if "digest" in part:
+        uses = Attachment.objects.filter(session_id=message.session_id, blob=part["digest"]).order_by("created_at")
+        found = uses.first()
+        return {"kind": part["kind"], "mediaType": part["media_type"]} | (found.reference() if found else {})
     names = {"call_id": "callId", "is_error": "isError", "media_type": "mediaType"}
     return {
-        names.get(name, name): list(map(_public, value)) if name == "content" else value
+        names.get(name, name): [_public(item, message) for item in value] if name == "content" else value
         for name, value in part.items()
         if name != "opaque"
     }

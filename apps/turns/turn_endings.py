@@ -74,7 +74,7 @@ def _wake_next(turn: Turn) -> None:
 def _settle_calls(journal: Journal) -> None:
     """Give every stored call its true result, so that the history stays one that a provider accepts."""
     turn = journal.turn
-    outcomes = abandon_turn_calls(turn.pk)
+    outcomes = abandon_turn_calls(turn.pk, known=turn.messages.values_list("uid", flat=True))
     not_run = tool_blocks.refusal("cancelled", NOT_RUN)
     for block in [block for block in turn.open_blocks.values() if "planId" in block]:
         part = ToolCall(block["id"], block["name"], jsontext.dumps(block["input"]))

@@ -164,7 +164,7 @@ function cause(status, reason, parts, output) {
 function images({ images, name }) {
   const alt = fill(gettext("Image from %(tool)s"), { tool: name });
   const usable = (images ?? []).filter(({ mediaType }) => IMAGE_TYPE.test(mediaType));
-  const elements = usable.map(({ mediaType, data }) => el("img", { src: `data:${mediaType};base64,${data}`, alt }));
+  const elements = usable.map(({ id }) => el("img", { loading: "lazy", src: `/api/attachment/${id}/download`, alt }));
   return usable.length ? el("div", { class: "tool-images" }, elements) : null;
 }
 

@@ -126,6 +126,7 @@ class CallRecordAdmin(ReadOnlyAdmin):
         if payloads == Payloads.SHOWN:
             context.update(arguments=_displayed(record.arguments), result=_displayed(record.result))
             context.update(result_text=_text_of(record.result), user_message=record.user_message)
+            context.update(images=[image.reference() for image in record.images()])
             context.update(objections=parsed(record.objections), questions=_displayed(record.questions))
         return super().render_change_form(request, context, *args, **kwargs)
 

@@ -4,12 +4,13 @@ import hmac
 
 from django.db import connection
 
-from apps.audit import chain
+from apps.audit import chain, result_images
 from apps.audit.evidence import lines
 from apps.audit.models import PAYLOADS, CallRecord
 from apps.core.rest.serializers import public_name
 
 _NAMES = [public_name(column, None) for column in PAYLOADS]
+_RESULT = PAYLOADS.index("result")
 
 
 def payload_line(key: bytes, sequence: int, payloads: list[str]) -> bytes:
@@ -25,10 +26,10 @@ def keep_hashes(record_ids: list[int]) -> None:
     key = chain.stored_key()
     # Locked, or a second run of retention would hash what the first has emptied.
     records = CallRecord.objects.filter(pk__in=record_ids, payloads_dropped=False).select_for_update().order_by("pk")
-    hashes = {
-        sequence: lines.hash_of(payload_line(key, sequence, payloads))
-        for sequence, *payloads in records.values_list("sequence", *PAYLOADS)
-    }
+    hashes = {}
+    for pk, sequence, *payloads in records.values_list("pk", "sequence", *PAYLOADS):
+        payloads[_RESULT] = result_images.whole(pk, payloads[_RESULT])
+        hashes[sequence] = lines.hash_of(payload_line(key, sequence, payloads))
     with connection.cursor() as cursor:
         cursor.execute(
             """

@@ -59,6 +59,13 @@ def fill_in(page: Iterable[Model], columns: Sequence[str]) -> None:
                 vars(owner).setdefault("_cuts", {})[name] = Cut(size, excerpt)
 
 
+def cut_if_listed(row: Model, column: str, size: int) -> None:
+    """For a text that is shown at a greater `size` than it is stored."""
+    if size > LISTED_BYTES and hasattr(row, _aliases(column)[0]):
+        vars(row).setdefault("_cuts", {})[column] = Cut(size, getattr(row, column)[:EXCERPT_CHARACTERS])
+        setattr(row, column, None)
+
+
 def cuts_of(row: Model) -> dict[str, Cut]:
     return getattr(row, "_cuts", {})
 

@@ -19,7 +19,7 @@ from apps.providers.errors import ProviderError
 from apps.providers.models import ModelCard
 from apps.providers.pulse import Pulse
 from apps.providers.vocabulary import BlockKind, BlockStart, Delta, Reply, Request, ToolCall
-from apps.turns import model_context, plan_blocks, plans, usage
+from apps.turns import model_context, old_images, plan_blocks, plans, usage
 from apps.turns.engine import answers, mending, searching, summaries
 from apps.turns.engine.retries import with_retries
 from apps.turns.engine.turn_run import Briefing, Run, TurnFailed
@@ -62,8 +62,11 @@ def _request(run: Run, card: ModelCard, briefing: Briefing) -> tuple[Request, st
     messages = model_context.window(run.messages)
     # The first message changes when history is summarised.
     context = (card.pk, card.provider, card.model, card.base_url, briefing.digest, messages[0].uid)
-    context_hash = hashlib.sha256(repr(context).encode()).hexdigest()
+    left_out = old_images.how_many_to_leave_out(messages)
+    context_hash = hashlib.sha256(repr((*context, left_out) if left_out else context).encode()).hexdigest()
     history = model_context.for_model(messages, context_hash)
+    if left_out:
+        history = old_images.without_first(history, left_out)
     if briefing.searches and not briefing.plans:
         history = searching.wrapped(history, briefing.tools)
     return Request(briefing.system, history, briefing.tools, run.output_schema), context_hash

@@ -61,7 +61,7 @@ async def _call_all(run: Run, context: CallContext, batch: list[Call], observe: 
             held[call] = outcome
         else:
             copy = await effort.in_proportion(outcome.result, readable, outcome.result, run.result_limit)
-            await run.append(partial(store, call, outcome, copy))
+            await (run.write if copy.images else run.append)(partial(store, call, outcome, copy))
 
     if any(run.open_block(call).get("status") != "running" for call in batch):
         await run.append(show_running)
