@@ -42,6 +42,7 @@ GOVERN: list[dict[str, Any]] = [
     model_link(_("History"), "history", "audit.change"),
     model_link(_("Sessions"), "chat", "turns.session"),
     model_link(_("Usage"), "toll", "turns.dailyusage"),
+    model_link(_("Budgets"), "savings", "budgets.budget"),
 ]
 
 WORK: list[dict[str, Any]] = [
@@ -83,7 +84,11 @@ UNFOLD = {
     "SHOW_LANGUAGES": True,
     "LANGUAGES": {"action": reverse_lazy("set-language")},
     "COLORS": {"primary": INDIGO},
-    "STYLES": [lambda request: static("interlock/admin.css"), lambda request: static("pauses/admin.css")],
+    "STYLES": [
+        lambda request: static("interlock/admin.css"),
+        lambda request: static("pauses/admin.css"),
+        lambda request: static("budgets/budgets.css"),
+    ],
     "SCRIPTS": [lambda request: static("interlock/time-zone.js")],
     "SIDEBAR": {
         "navigation": [

@@ -23,6 +23,7 @@ SECONDS_BETWEEN_RUNS: dict[str, float] = {
     "apps.automations.tasks.sweep": 2,
     "apps.automations.tasks.tidy": 3600,
     "apps.turns.tasks.remove_stale_copies": 60,
+    "apps.turns.budgets.tasks.send_notices": 30,
 }
 
 CELERY_TASK_ROUTES = {"apps.knowledge.tasks.*": {"queue": "tasks"}}

@@ -93,6 +93,7 @@ INSTALLED_APPS = [
     "apps.square",
     "apps.turns",
     "apps.automations",
+    "apps.turns.budgets",
     "apps.chat",
     "apps.manifests",
     "apps.dashboard",

@@ -30,6 +30,7 @@ APPS_WITH_URLS = [
     "dashboard",
     "manifests",
     "mcp_endpoint.oauth",
+    "turns.budgets",
 ]
 
 handler404 = "apps.core.rest.error_replies.not_found"

@@ -2,7 +2,7 @@
 
 FLAGS = {"Operator": "is_operator", "Approver": "is_approver", "Auditor": "is_auditor"}
 
-OPERATORS_MANAGE = {"providers", "servers", "agents", "policies", "pauses", "knowledge", "approvals.grant"}
+OPERATORS_MANAGE = {"providers", "servers", "agents", "policies", "pauses", "knowledge", "budgets", "approvals.grant"}
 OPERATORS_SEE = OPERATORS_MANAGE | {"audit", "approvals", "accounts.group", "workspaces", "turns.dailyusage"}
 
 

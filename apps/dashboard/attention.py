@@ -11,6 +11,8 @@ from apps.audit.models import CallRecord
 from apps.core.observability import heartbeats
 from apps.dashboard.admin_links import rows_of
 from apps.servers.models import McpServer, Tool
+from apps.turns.budgets.models import Budget, nearly_used
+from apps.turns.budgets.unpriced import Unpriced
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ def concerns() -> list[Concern]:
     unknown, approvals = CallRecord.objects.unsettled().count(), Approval.objects.pending().count()
     servers = failing_servers()
     drifted = McpServer.objects.filter(tools__state__in=Tool.AWAITING_REVIEW).distinct().count()
+    budgets, unpriced = len(nearly_used()), len(Unpriced().under(Budget.objects.all()))
     found = [
         Concern(
             unknown,
@@ -67,6 +70,22 @@ def concerns() -> list[Concern]:
             "difference",
             "warning",
             rows_of("servers_mcpserver", review=1),
+        ),
+        Concern(
+            budgets,
+            ngettext("budget is nearly or all used", "budgets are nearly or all used", budgets),
+            _("Requests are refused while a budget is used up."),
+            "savings",
+            "warning",
+            rows_of("budgets_budget", spent="nearly"),
+        ),
+        Concern(
+            unpriced,
+            ngettext("model under a budget has no price", "models under a budget have no price", unpriced),
+            _("Requests are refused until it has one."),
+            "sell",
+            "danger",
+            rows_of("budgets_budget"),
         ),
     ]
     return [concern for concern in found if concern.count]

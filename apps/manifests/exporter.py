@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from django.db.models import Prefetch
+from django.db.models import Prefetch, QuerySet
 
 from apps.accounts.models import Group
 from apps.agents.models import Agent, ServerBinding
@@ -25,6 +25,7 @@ from apps.sandbox.models import Sandboxed
 from apps.servers.models import McpServer, Tool
 from apps.servers.models.choices import Transport
 from apps.servers.models.tool import PROMPT_PREFIX, RESOURCE_READ
+from apps.turns.budgets.models import HOLDERS, Budget
 from apps.workspaces.files import managed_folder
 from apps.workspaces.models import Workspace
 
@@ -52,6 +53,8 @@ def configuration(*, with_webhooks: bool = True) -> dict[str, Any]:
     if not (with_webhooks and sections["webhooks"]):
         # With an empty section, --prune would delete them all.
         del sections["webhooks"]
+    if budgets := sections.pop("budgets"):
+        sections["budgets"] = list(budgets.values())
     return sections
 
 
@@ -84,6 +87,7 @@ def snapshot() -> dict[str, Any]:
         "agents": _sorted((agent.code, _agent(agent)) for agent in agents),
         "rules": _sorted((name, rule_entry(policy)) for name, policy in named_rules().items()),
         "webhooks": _sorted((hook.name, _webhook(hook)) for hook in Webhook.objects.prefetch_related("groups")),
+        "budgets": _sorted((key, _budget(budget)) for key, budget in keyed_budgets(Budget.objects.all()).items()),
     }
 
 
@@ -103,6 +107,10 @@ def named_rules() -> dict[str, Policy]:
             names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
             named[next(name for name in names if name not in named)] = policy
     return named
+
+
+def keyed_budgets(budgets: QuerySet[Budget]) -> dict[str, Budget]:
+    return {format.Budget(**_budget(budget)).key: budget for budget in budgets.select_related(*HOLDERS)}
 
 
 def rule_entry(policy: Policy) -> dict[str, Any]:
@@ -221,6 +229,13 @@ def _agent(agent: Agent) -> dict[str, Any]:
 def _webhook(webhook: Webhook) -> dict[str, Any]:
     secrets = {"url": hidden(webhook.url), "secret": hidden(webhook.secret)}
     return _entry(format.Webhook, webhook, groups=_names(webhook.groups.all()), **secrets)
+
+
+def _budget(budget: Budget) -> dict[str, Any]:
+    user, group, agent = budget.user, budget.group, budget.agent
+    return _entry(
+        format.Budget, budget, user=user and user.username, group=group and group.name, agent=agent and agent.code
+    )
 
 
 def _selected(binding: ServerBinding) -> list[str]:

@@ -321,6 +321,31 @@ class Webhook(Entry):
     enabled: bool = True
 
 
+class Budget(Entry):
+    user: Name | None = Field(default=None, description="A username. Give exactly one of user, group and agent.")
+    group: Name | None = None
+    agent: Name | None = Field(default=None, description="An agent's code.")
+    period: Literal["day", "month"]
+    amount: Annotated[Amount, AfterValidator(lambda number: Decimal(str(number)))]
+
+    @pydantic.model_validator(mode="after")
+    def _has_one_holder(self) -> Self:
+        if [self.user, self.group, self.agent].count(None) != 2:
+            raise ValueError("Name exactly one user, group or agent.")
+        return self
+
+    @property
+    def key(self) -> str:
+        kind = "user" if self.user else "group" if self.group else "agent"
+        return f"{kind}.{getattr(self, kind)}.{self.period}"
+
+
+def _distinct(budgets: list[Budget]) -> list[Budget]:
+    if repeated := [key for key, count in Counter(budget.key for budget in budgets).items() if count > 1]:
+        raise ValueError(f"The budget {repeated[0]} is listed twice.")
+    return budgets
+
+
 class Trail(Entry):
     """What the conversation has seen before the call."""
 
@@ -359,6 +384,9 @@ class Manifest(Entry):
         default={}, description="By a name of your choice, which lets you edit a rule in place."
     )
     webhooks: dict[Name, Webhook] = Field(default={}, description="By name.")
+    budgets: Annotated[list[Budget], AfterValidator(_distinct)] = Field(
+        default=[], description="In money, by UTC day or month."
+    )
     tests: list[Expectation] = Field(default=[], description="For `interlock test`. Applying stores none of them.")
 
     _variables: Counter[str] = Counter()

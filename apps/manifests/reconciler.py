@@ -12,6 +12,7 @@ from apps.core.db.transactions import hold_lock
 from apps.core.errors import Conflict
 from apps.knowledge.models import KnowledgeBase
 from apps.manifests import differences, exporter, format, rule_remarks, sections
+from apps.manifests.budgets import apply_budgets
 from apps.manifests.differences import Outcome
 from apps.manifests.errors import Invalid, Problem
 from apps.manifests.run import Run
@@ -19,13 +20,25 @@ from apps.notifications.models import Webhook
 from apps.providers.models import ModelCard
 from apps.servers.actions import delete_server
 from apps.servers.models import McpServer, Tool
+from apps.turns.budgets.actions import delete_budget
+from apps.turns.budgets.models import Budget
 from apps.workspaces.models import Workspace
 
 MAX_NAMES_IN_NOTE = 10
 # A long value that a small file names many times would otherwise fill the memory.
 MAX_FILLED_IN = 16_000_000
 # Whatever refers to a thing goes before it.
-PRUNING_ORDER = ["webhooks", "rules", "agents", "knowledge_bases", "workspaces", "servers", "models", "groups"]
+PRUNING_ORDER = [
+    "budgets",
+    "webhooks",
+    "rules",
+    "agents",
+    "knowledge_bases",
+    "workspaces",
+    "servers",
+    "models",
+    "groups",
+]
 
 
 @transaction.atomic
@@ -55,6 +68,7 @@ def apply(
         sections.discover_tools(run)
     sections.apply_rules(run)
     sections.apply_webhooks(run)
+    apply_budgets(run)
     if not run.problems:
         for section in PRUNING_ORDER:
             _settle_unlisted(run, section)
@@ -92,6 +106,7 @@ def _stored_rows(user: User | None) -> dict[str, dict[str, Any]]:
         "knowledge_bases": by("name", KnowledgeBase.objects),
         "agents": by("code", Agent.objects),
         "webhooks": by("name", Webhook.objects) if sees_webhooks else {},
+        "budgets": exporter.keyed_budgets(Budget.objects.select_for_update(of=["self"], no_key=True)),
     }
 
 
@@ -130,6 +145,8 @@ def _delete(run: Run, row: Any) -> None:
         raise Conflict("It is not in the file, but it has tasks. List it, or delete it in the admin.")
     if isinstance(row, McpServer):
         delete_server(row, user=run.user)
+    elif isinstance(row, Budget):
+        delete_budget(row, actor=run.user)
     else:
         row.delete()
 

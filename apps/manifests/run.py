@@ -47,7 +47,7 @@ class Run:
         return self.prune and section in self.manifest.model_fields_set
 
     @contextmanager
-    def entry(self, *place: str) -> Iterator[Place]:
+    def entry(self, *place: str | int) -> Iterator[Place]:
         """Notes what is wrong with an entry and goes on, so that one run reports every entry."""
         try:
             with transaction.atomic():

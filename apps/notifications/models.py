@@ -23,6 +23,7 @@ class Event(models.TextChoices):
     PAUSE_ENDED = "pause.ended", _("A pause has ended")
     AUTOMATION_FAILED = "automation.failed", _("An automation's run failed or could not start")
     AUTOMATION_DISABLED = "automation.disabled", _("An automation switched itself off")
+    BUDGET_NEARLY_USED = "budget.nearly_used", _("A budget is nearly used up")
 
 
 class Format(models.TextChoices):

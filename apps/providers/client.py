@@ -66,14 +66,14 @@ async def stream(
                 raise
             failure = error
         await negotiation.give_way(failure, adapter.alternatives, content)
-        pulse.beat_at, pulse.response = time.monotonic(), None
+        pulse.beat_at, pulse.response, pulse.reader = time.monotonic(), None, None
 
 
 async def _attempt(adapter: Adapter, content: bytes, pulse: Pulse) -> AsyncGenerator[StreamEvent, None]:
     card = adapter.card
     sdk = await sdks.for_card(card)
     pulse.response = response = await _open(sdk, card, adapter.path, content)
-    reader = adapter.reader(adapter.request)
+    pulse.reader = reader = adapter.reader(adapter.request)
     try:
         async with aclosing(framing.events(response)) as events:
             has_stopped = False

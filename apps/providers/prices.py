@@ -46,6 +46,14 @@ def cost(card: ModelCard, usage: Usage) -> Decimal | None:
     return None
 
 
+def is_known(card: ModelCard) -> bool:
+    return cost(card, Usage()) is not None
+
+
+def is_free(card: ModelCard) -> bool:
+    return cost(card, Usage(_SAMPLE, _SAMPLE, _SAMPLE, _SAMPLE)) == 0
+
+
 def in_force(card: ModelCard) -> Prices | None:
     """For a short request. The cache's prices follow the card's own input price, which may be in any currency."""
     input_price, output_price, read_price, write_price = _own(card)

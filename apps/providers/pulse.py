@@ -3,6 +3,8 @@ from dataclasses import dataclass, field
 
 import httpx2
 
+from apps.providers.replies.base import ReplyReader
+
 
 @dataclass(slots=True)
 class Pulse:
@@ -11,6 +13,8 @@ class Pulse:
     # When the request began, or its reply last grew.
     beat_at: float = field(default_factory=time.monotonic)
     response: httpx2.Response | None = None
+    # What has come of the reply, from when the provider has accepted the request.
+    reader: ReplyReader | None = None
 
     @property
     def silent_seconds(self) -> float:

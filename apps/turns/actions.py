@@ -22,7 +22,7 @@ from apps.core.errors import Conflict
 from apps.core.observability import traceparent, tracing
 from apps.providers.vocabulary import Text
 from apps.questions.models import Question
-from apps.turns import size_caps, tries, turn_admission, turn_endings, usage
+from apps.turns import size_caps, tries, turn_admission, turn_endings
 from apps.turns.journal import Block, journal_of
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn
@@ -209,9 +209,7 @@ def _is_answer_or_correction(message: Message) -> bool:
 
 
 def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[str, Any], detail: Block) -> None:
-    admitted = turn_admission.check(turn.session)
-    if prompt.asks_model:
-        usage.check_allowance(turn.session.user, agent)
+    admitted = turn_admission.check(turn.session, asks_model=prompt.asks_model)
     turn.created_at, turn.traceparent = timezone.now(), traceparent.continue_or_start(tracing.current.get())
     text, direct = prompt.as_text(), prompt.typed
     cap = size_caps.DIRECT_CALLS if prompt.call else size_caps.MESSAGES

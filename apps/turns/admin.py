@@ -3,7 +3,9 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import F, OuterRef, QuerySet, Subquery, Sum
+from django.db.models import BigIntegerField, F, OuterRef, QuerySet, Subquery, Sum
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext_lazy as _
@@ -19,7 +21,7 @@ from apps.core import jsontext
 from apps.core.admin import ReadOnlyAdmin, badge
 from apps.core.admin_lists import WholeDaysFilter
 from apps.core.rest.queries import BadQuery
-from apps.turns import actions, transcripts
+from apps.turns import actions, money, transcripts
 from apps.turns.models import DailyUsage, Session, Turn
 
 TURNS_A_PAGE = 100
@@ -134,6 +136,7 @@ class DailyUsageAdmin(ReadOnlyAdmin):
     ordering = ["-day", "-tokens"]
     search_fields = ["agent_name", "username"]
     search_help_text = _("Agent or user")
+    list_before_template = "budgets/above_usage.html"
     empty_icon = "toll"
     empty_text = _("Each day's tokens and cost appear here, by agent and user, once a model has answered.")
 
@@ -141,11 +144,16 @@ class DailyUsageAdmin(ReadOnlyAdmin):
         return DailyUsage.objects.annotate(
             agent_name=Subquery(Agent.objects.filter(pk=OuterRef("agent_id")).values("name")),
             username=Subquery(User.objects.filter(pk=OuterRef("user_id")).values("username")),
+            asker_id=Cast(KT("agents_above__-1"), BigIntegerField()),
+            asker_name=Subquery(Agent.objects.filter(pk=OuterRef("asker_id")).values("name")),
         )
 
     @admin.display(description=_("agent"))
     def agent(self, usage: Any) -> Any:
-        return usage.agent_name or _("Deleted")
+        name = usage.agent_name or _("Deleted")
+        if not usage.agents_above:
+            return name
+        return _("%(agent)s, asked by %(asker)s") % {"agent": name, "asker": usage.asker_name or _("Deleted")}
 
     @admin.display(description=_("user"))
     def user(self, usage: Any) -> Any:
@@ -157,4 +165,4 @@ class DailyUsageAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("cost"), ordering="cost")
     def rounded_cost(self, usage: DailyUsage) -> str:
-        return f"{usage.cost:,.4f}"
+        return money.written(usage.cost)

@@ -21,14 +21,15 @@ from apps.turns.models import Message, Turn
 NEXT_MESSAGE_ID = "nextval('turns_message_id_seq')"
 
 ADD_TO_DAY = """
-    INSERT INTO turns_dailyusage AS usage (day, user_id, agent_id, tokens, cost)
-    SELECT (now() AT TIME ZONE 'UTC')::date, user_id, agent_id, sum(tokens), sum(cost)
-    FROM {source} AS spent (user_id, agent_id, tokens, cost) GROUP BY user_id, agent_id ORDER BY user_id, agent_id
-    ON CONFLICT (day, user_id, agent_id)
+    INSERT INTO turns_dailyusage AS usage (day, user_id, agent_id, agents_above, tokens, cost)
+    SELECT (now() AT TIME ZONE 'UTC')::date, user_id, agent_id, agents_above, sum(tokens), sum(cost)
+    FROM {source} AS spent (user_id, agent_id, tokens, cost, agents_above)
+    GROUP BY user_id, agent_id, agents_above ORDER BY user_id, agent_id, agents_above
+    ON CONFLICT (day, user_id, agent_id, agents_above)
     DO UPDATE SET tokens = usage.tokens + excluded.tokens, cost = usage.cost + excluded.cost
 """
 _SPENT = """(
-    SELECT (spent ->> 0)::bigint, (spent ->> 1)::bigint, (spent ->> 2)::bigint, (spent ->> 3)::numeric
+    SELECT (spent ->> 0)::bigint, (spent ->> 1)::bigint, (spent ->> 2)::bigint, (spent ->> 3)::numeric, spent -> 4
     FROM admitted WHERE spent IS NOT NULL
 )"""
 # Each part reads the one before it, which keeps the locks in their order and lets a failed condition stop them all.
@@ -84,6 +85,7 @@ class Spending(NamedTuple):
     agent_id: int | None
     tokens: int
     cost: Decimal
+    agents_above: list[int]
 
 
 @dataclass(frozen=True, slots=True)

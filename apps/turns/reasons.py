@@ -36,7 +36,4 @@ class Why(Wordings):
     SCRIPT_LACKS_A_VALUE = gettext_noop("The script stopped before step %(number)d. %(problem)s")
     TURN_STOPPED = gettext_noop("The turn was stopped.")
     TURN_KILLS_WORKER = gettext_noop("The turn was given up: its worker died %(count)d times at the same step.")
-    DAILY_TOKENS_USED = gettext_noop(
-        "%(name)s has used the daily limit of %(limit)s tokens. It starts again at 00:00 UTC."
-    )
     USERS_ACCESS_ENDED = gettext_noop("The user's access has ended.")

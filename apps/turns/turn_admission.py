@@ -9,6 +9,7 @@ from apps.core.db import sql
 from apps.core.errors import Conflict, Overloaded
 from apps.core.wordings import shown
 from apps.pauses.models import Pause
+from apps.turns.budgets import coverage, refusals
 from apps.turns.journal_sql import NEXT_MESSAGE_ID
 from apps.turns.locks import PAUSES_GATE, gate_of, lock_session
 from apps.turns.models import Session
@@ -23,7 +24,8 @@ STATE = f"""
            (SELECT count(*) FROM turns_turn WHERE session_id = %(session)s AND finished_at IS NULL),
            (SELECT count(*) FROM turns_turn JOIN turns_session session ON session.id = session_id
             WHERE status = 'queued' AND due_at <= statement_timestamp() AND user_id = %(user)s),
-           {NEXT_MESSAGE_ID}
+           {NEXT_MESSAGE_ID},
+           (SELECT version_without_keys FROM gateway_version WHERE id = 1)
 """
 
 
@@ -37,9 +39,9 @@ def lock(session: Session) -> int:
     return lock_session(session.pk, PAUSES_GATE, gate_of(session.user_id))
 
 
-def check(session: Session) -> Admitted:
+def check(session: Session, *, asks_model: bool) -> Admitted:
     (state,) = sql.rows(STATE, {"session": session.pk, "user": session.user_id})
-    active, any_pause, ahead, backlog, message_id = state
+    active, any_pause, ahead, backlog, message_id, version = state
     if not active:
         raise PermissionDenied(_("This account is deactivated."))
     if any_pause:
@@ -51,4 +53,6 @@ def check(session: Session) -> Admitted:
     if backlog >= MAX_BACKLOG:
         sentence = _("You already have %(count)s turns waiting for a worker. Try again shortly.")
         raise Overloaded(sentence % {"count": f"{backlog:,}"}, retry_after=10)
+    if asks_model and session.agent and coverage.at(version).includes(session):
+        refusals.check(session, session.agent.model)
     return Admitted(ahead, message_id)

@@ -19,6 +19,7 @@ from apps.providers.models import ModelCard
 from apps.questions.models import Question
 from apps.servers.models import McpServer, OAuthEntry, Tool
 from apps.turns import actions as turn_actions
+from apps.turns.budgets.models import Budget
 from apps.turns.models import DailyUsage, Session
 from apps.workspaces.models import Task, TaskType, Workspace
 from tests.audit.records import record
@@ -63,6 +64,7 @@ def build(owner, folder, url):
         **conversation(owner, agent),
     }
     things["automation"] = Automation.objects.create(name="a", user=owner, agent=agent, message=PRIVATE, webhook=True)
+    things["budget"] = Budget.objects.create(amount=100, period="month", user=owner)
     things["pause"] = Pause.objects.create(reason="Unbound.", server=things["stdio_server"])
     things["grant"] = Grant.objects.create(user=owner, agent=agent, tool=things["tool"], approval_id=1)
     return {name: thing.pk for name, thing in things.items()}

@@ -8,9 +8,9 @@ from django.db import transaction
 
 from apps.core import loop
 from apps.gateway.context import FenceLost
-from apps.providers.models import ModelCard
+from apps.providers.charges import Charge
 from apps.providers.vocabulary import Text, Usage
-from apps.turns import actions, turn_claims, usage
+from apps.turns import actions, turn_claims
 from apps.turns.engine import worker
 from apps.turns.locks import lock_session
 from apps.turns.models import DailyUsage, Session
@@ -31,13 +31,8 @@ def say_at_once(runs):
             journal.store("assistant", [Text(f"Reply {number} \0")])
             for _ in range(number + 1):
                 journal.notice(f"Notice {number}")
-            usage.count(
-                journal,
-                run.session,
-                ModelCard(input_price=Decimal(250_000) / 10**number, output_price=0),
-                Usage(10**number),
-            )
 
+        run.tab.add(Charge(Usage(10**number), 10**number, Decimal("0.25")))
         await run.append(change)
 
     async def begin():

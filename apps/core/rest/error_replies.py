@@ -29,7 +29,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         case ModelValidationError() | exceptions.ValidationError(detail=list()):
             error = exceptions.ValidationError(serializers.as_serializer_error(error))
         case Conflict():
-            error = ConflictResponse(str(error))
+            error = ConflictResponse(shown(reason_of(error)))
         case Overloaded():
             error = exceptions.Throttled(error.retry_after, shown(reason_of(error)))
         case ProtectedError(protected_objects=users) | RestrictedError(restricted_objects=users):

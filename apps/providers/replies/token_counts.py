@@ -38,7 +38,7 @@ def openai_usage(counts: Json) -> Usage:
 def _count(counts: Json, *names: str) -> int:
     """The first that is given. A count that makes no sense must not lose the answer."""
     for name in names:
-        with suppress(TypeError, ValueError):
+        with suppress(TypeError, ValueError, OverflowError):
             if count := int(counts.get(name) or 0):
                 return min(max(count, 0), MOST_TOKENS)
     return 0

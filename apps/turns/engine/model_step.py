@@ -1,6 +1,5 @@
 """One request to the model: streamed to the session as it comes, and stored before any of its calls run."""
 
-import asyncio
 import hashlib
 from collections.abc import Callable
 from contextlib import aclosing
@@ -8,18 +7,14 @@ from dataclasses import replace
 from functools import partial
 from uuid import UUID, uuid4
 
-from django.utils import timezone
-
-from apps.core import loop
 from apps.core.tool_names import CALL_TOOL
-from apps.gateway import access, snapshot
 from apps.gateway.context import FenceLost
-from apps.providers import client, tokens
+from apps.providers import client
 from apps.providers.errors import ProviderError
 from apps.providers.models import ModelCard
 from apps.providers.pulse import Pulse
 from apps.providers.vocabulary import BlockKind, BlockStart, Delta, Reply, Request, ToolCall
-from apps.turns import model_context, old_images, plan_blocks, plans, usage
+from apps.turns import model_context, old_images, plan_blocks, plans
 from apps.turns.engine import answers, mending, searching, summaries
 from apps.turns.engine.retries import with_retries
 from apps.turns.engine.turn_run import Briefing, Run, TurnFailed
@@ -36,7 +31,6 @@ async def ask_model(run: Run) -> None:
     card = run.agent.model
     if card is None:
         raise TurnFailed(Why.AGENT_WITHOUT_MODEL())
-    await _check_still_allowed(run)
     briefing = await run.brief()
     request, context_hash = _request(run, card, briefing)
     if summaries.is_crowded(card, request) and await summaries.summarise(run, card):
@@ -48,14 +42,6 @@ async def ask_model(run: Run) -> None:
         if not (error.context_exceeded and await summaries.summarise(run, card)):
             raise
         await _take_reply(run, card, briefing, *_request(run, card, briefing))
-
-
-async def _check_still_allowed(run: Run) -> None:
-    """Before each request, because a turn can outlast its user's rights or tokens."""
-    if reason := access.caller_refusal(await snapshot.current(), run.context, timezone.now()):
-        raise TurnFailed(reason)
-    if run.session.user.tokens_per_day is not None or run.agent.tokens_per_day is not None:
-        await loop.in_thread(usage.check_allowance, run.session.user, run.agent)
 
 
 def _request(run: Run, card: ModelCard, briefing: Briefing) -> tuple[Request, str]:
@@ -77,14 +63,12 @@ async def _stream_reply(
 ) -> tuple[UUID, Reply]:
     uid = uuid4()
     live: dict[int, LiveText] = {}
-    heard: list[str] = []
     shown: list[BlockKind] = []
     try:
         async with aclosing(client.stream(card, request, pulse)) as events:
             async for event in events:
                 match event:
                     case Delta():
-                        heard.append(event.text)
                         if event.index in live:
                             await live[event.index].add(event.text)
                     case BlockStart():
@@ -95,17 +79,9 @@ async def _stream_reply(
                             live[event.index] = LiveText(run.session.pk, block["id"])
                     case Reply():
                         reply = await mending.of_reply(event, briefing.tools)
-    except (asyncio.CancelledError, FenceLost, ProviderError) as error:
-        # Providers report usage last. Uncounted, a Stop just before the end would get round the daily limit.
-        # So would a request that is too long, whose reply is shown and then discarded.
-        if heard and (not isinstance(error, ProviderError) or error.context_exceeded):
-            await _count_by_estimate(run, request, heard)
-        raise
     finally:
         for text in live.values():
             text.close()
-    if not reply.usage.total:
-        await _count_by_estimate(run, request, heard)
     if shown != [part.kind for part in reply.parts[: len(shown)]]:
         # What was shown as the answer turned out to be thinking.
         await run.append(Journal.discard_draft)
@@ -114,14 +90,13 @@ async def _stream_reply(
 
 
 async def _take_reply(run: Run, card: ModelCard, briefing: Briefing, request: Request, context_hash: str) -> None:
-    uid, reply = await with_retries(partial(_stream_reply, run, card, briefing, request), run, card)
+    uid, reply = await with_retries(partial(_stream_reply, run, card, briefing, request), run, card, request)
     if briefing.searches and reply.stop == "tool_calls":
         reply, named = await searching.with_real_calls(reply, run.context)
         run.briefing = briefing = replace(briefing, named=named)
 
     def store(journal: Journal) -> None:
         _store_reply(journal, reply, uid, context_hash, briefing)
-        usage.count(journal, run.session, card, reply.usage)
 
     def store_and_end(end: Callable[..., None], journal: Journal) -> None:
         store(journal)
@@ -143,12 +118,6 @@ async def _take_reply(run: Run, card: ModelCard, briefing: Briefing, request: Re
     except FenceLost:
         # Either it is no longer ours, which this finds again, or there may be a next turn to wake.
         await run.write(partial(store_and_end, finish))
-
-
-async def _count_by_estimate(run: Run, request: Request, heard: list[str]) -> None:
-    """Towards the daily limit, when the provider has reported nothing."""
-    spent = tokens.estimate(request) + tokens.estimate(Request("".join(heard), []))
-    await loop.in_thread(usage.add_to_day, run.session, spent)
 
 
 def _is_plan(name: str, briefing: Briefing) -> bool:

@@ -1,15 +1,13 @@
 """Near the model's context limit, a summary stands in for older messages. The stored history stays whole."""
 
-import asyncio
 from functools import partial
 
 from django.utils.translation import gettext as _
 
-from apps.core import loop
 from apps.providers import client, tokens, vocabulary
 from apps.providers.models import ModelCard
-from apps.providers.vocabulary import Request, Text, Usage
-from apps.turns import model_context, usage
+from apps.providers.vocabulary import Request, Text
+from apps.turns import model_context
 from apps.turns.engine.retries import with_retries
 from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.journal import Journal
@@ -39,19 +37,12 @@ async def summarise(run: Run, card: ModelCard) -> bool:
     transcript = "\n\n".join(map(model_context.as_text, older))
     # The transcript may itself be too long for this model, so the notes grow piece by piece.
     piece_length = max(int(len(transcript) * READ_AT_ONCE * _room(card) / _tokens(transcript)), 1000)
-    notes, replies = "", list[Usage]()
+    notes = ""
     for start in range(0, len(transcript), piece_length):
         piece = f"<notes>\n{notes}\n</notes>\n\n<transcript>\n{transcript[start : start + piece_length]}\n</transcript>"
         request = Request(INSTRUCTION, [vocabulary.Message("user", [Text(piece)])])
-        try:
-            reply = await with_retries(partial(client.complete, card, request), run, card)
-        except asyncio.CancelledError:
-            await loop.in_thread(
-                usage.add_to_day, run.session, sum(each.total for each in replies) + tokens.estimate(request)
-            )
-            raise
+        reply = await with_retries(partial(client.complete, card, request), run, card, request)
         notes = "".join(part.text for part in reply.parts if isinstance(part, Text))
-        replies.append(reply.usage)
         if not notes.strip():
             raise TurnFailed(Why.NO_SUMMARY())
 
@@ -61,7 +52,6 @@ async def summarise(run: Run, card: ModelCard) -> bool:
             _("Earlier messages were summarised to fit the model's context. They are all still stored."),
             messageId=message.pk,
         )
-        usage.count(journal, run.session, card, *replies)
 
     await run.append(store)
     return True

@@ -16,10 +16,11 @@ from apps.gateway.context import CallContext
 from apps.gateway.tool_search.listing import listed_tools
 from apps.providers.vocabulary import ToolSpec
 from apps.servers.elicitation import ALL_MODES
-from apps.turns import output_schemas, plans
+from apps.turns import output_schemas, plans, usage
 from apps.turns.engine import linked_readers
+from apps.turns.engine.tab import Tab
 from apps.turns.journal import Block, Journal
-from apps.turns.models import Message
+from apps.turns.models import Message, Turn
 from apps.turns.reasons import Why
 from apps.turns.tool_blocks import MAX_RESULT_CHARACTERS, Call
 from apps.turns.turn_claims import Lease
@@ -86,6 +87,9 @@ class Run:
         self.traceparent: str | None = turn.traceparent
         self.briefing = Briefing.load(turn.briefing) if turn.briefing else None
         self.calling_tools = False
+        self.tab = Tab()
+        # Its last worker vanished, and nothing tells whether that one had asked the model already.
+        self.may_have_lost_a_request = bool(turn.lost_workers)
         self._saved = claim
         # One write at a time, so that this copy of the history keeps the order of the stored one.
         self._writing = asyncio.Lock()
@@ -181,7 +185,19 @@ class Run:
             await journal.save_if_unchanged(self._saved.turn)
             self._adopt(journal)
 
+    async def store_charges(self) -> None:
+        if self.tab.charges:
+            await self.append(lambda journal: None)
+
+    def settle_tab(self) -> None:
+        """In a thread, once the turn is no longer ours, as after a Stop."""
+        has_landed = Turn.objects.filter(pk=self.turn.pk, writes__gt=self._saved.turn.writes).exists()
+        if charges := self.tab.send(last_write_landed=has_landed):
+            usage.add_to_day(self.session, charges)
+
     def _make(self, change: Change, journal: Journal) -> Journal:
+        if charges := self.tab.send(last_write_landed=journal.turn.writes > self._saved.turn.writes):
+            usage.count(journal, self.session, charges)
         journal.change(seconds_run=self.seconds_run, writes=journal.turn.writes + 1)
         change(journal)
         return journal
@@ -189,3 +205,5 @@ class Run:
     def _adopt(self, journal: Journal) -> None:
         self._saved = journal
         self.messages += journal.messages
+        self.tab.confirm()
+        self.may_have_lost_a_request &= not journal.messages

@@ -21,6 +21,7 @@ from apps.gateway.context import FenceLost
 from apps.gateway.database import Unavailable
 from apps.providers.errors import ProviderError
 from apps.turns import broadcast, turn_claims
+from apps.turns.budgets.refusals import PriceUnknown
 from apps.turns.engine import turn_spans
 from apps.turns.engine.turn_loop import take_step
 from apps.turns.engine.turn_run import Run, TurnFailed
@@ -66,6 +67,9 @@ class Worker:
         finally:
             del self._running[run]
             listener.cancel()
+        if run.tab.charges:
+            with suppress(*DATABASE_AWAY):
+                await loop.in_thread(run.settle_tab)
         return error
 
     async def _keep_leases(self) -> None:
@@ -134,7 +138,7 @@ async def _drive(run: Run) -> str | None:
         async with asyncio.timeout(run.agent.max_seconds - run.seconds_run) as limit:
             while run.held and not worker_stopping.is_set():
                 await take_step(run)
-    except (TurnFailed, ProviderError, Overloaded) as error:
+    except (TurnFailed, ProviderError, Overloaded, PriceUnknown) as error:
         return reason_of(error)
     except (FenceLost, *DATABASE_AWAY):
         raise

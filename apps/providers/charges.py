@@ -1,0 +1,29 @@
+"""What one request to a model has cost, however it ended."""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from apps.providers import prices, tokens
+from apps.providers.models import ModelCard
+from apps.providers.pulse import Pulse
+from apps.providers.vocabulary import Request, Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Charge:
+    # As the provider counted. The other two also hold an estimate of what it left out.
+    reported: Usage
+    tokens: int
+    # None if the model's prices are not known.
+    cost: Decimal | None
+
+
+def charge_for(card: ModelCard, request: Request, pulse: Pulse, *, is_whole: bool, was_cut: bool = False) -> Charge:
+    """Most providers give their counts last, and some never. One that cut the request counted only a part of it."""
+    usage = reported = pulse.reader.usage() if pulse.reader else Usage()
+    if was_cut or usage.total == usage.output_tokens:
+        usage = Usage(tokens.estimate(request), usage.output_tokens)
+    if pulse.reader and not (is_whole and usage.output_tokens):
+        written = "".join(piece for block in pulse.reader.blocks for piece in block.pieces)
+        usage = replace(usage, output_tokens=max(usage.output_tokens, tokens.estimate(Request(written, []))))
+    return Charge(reported, usage.total, prices.cost(card, usage))
