@@ -7,10 +7,11 @@ from django.urls import get_resolver
 from apps.chat import sockets
 from apps.core import garbage, loop
 from apps.core.net.asgi import Application, Receive, Scope, Send
-from apps.core.rest.replies import Reply
+from apps.core.rest.replies import NO_ANSWER, Reply
 from apps.gateway import database
 from apps.mcp_endpoint import asgi as mcp
 from apps.mcp_endpoint.oauth import addresses, cross_origin, visits
+from apps.openai_api.errors import Refusal
 
 # Its view only reads, and says when it hands the call to the gateway.
 TOOL_CALL = re.compile(r"/api/agent/[^/]+/call")
@@ -33,6 +34,9 @@ def route(django: Application) -> Application:
         elif scope["path"].startswith("/api/"):
             only_reads = scope["method"] in ("GET", "HEAD") or bool(TOOL_CALL.fullmatch(scope["path"]))
             await Reply(receive, send, only_reads=only_reads).serve(django, scope, database.until_silent)
+        elif scope["path"].startswith("/v1/"):
+            reply = Reply(receive, send, only_reads=scope["method"] == "GET", no_answer=Refusal(503, NO_ANSWER).body)
+            await reply.serve(django, scope, database.until_silent)
         else:
             await django(scope, receive, send)
 

@@ -95,6 +95,7 @@ INSTALLED_APPS = [
     "apps.automations",
     "apps.turns.budgets",
     "apps.chat",
+    "apps.openai_api",
     "apps.manifests",
     "apps.dashboard",
     "apps.launcher",

@@ -12,6 +12,7 @@ from apps.dashboard.health import healthz, readyz
 APPS_WITH_URLS = [
     "rest_endpoint",
     "chat",
+    "openai_api",
     "automations",
     "accounts",
     "notifications",

@@ -1,5 +1,6 @@
 """`POST /api/chat`: start a turn and wait for it in the same request."""
 
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -16,8 +17,8 @@ from rest_framework.views import APIView
 from apps.chat import serializers
 from apps.chat.api import EVENT_STREAM, accept, viewer_of
 from apps.chat.sse import event_response
-from apps.chat.streams import Stream
-from apps.chat.viewers import Dismissed
+from apps.chat.streams import PublicEvent, Stream
+from apps.chat.viewers import Dismissed, Viewer
 from apps.core import loop
 from apps.core.net.late_response import LateResponse
 from apps.core.rest.json_formats import AnyAccept, JSONRenderer
@@ -38,9 +39,7 @@ class ChatView(APIView):
     def post(self, request: Request) -> HttpResponseBase:
         """Returns the turn's result, or `waiting_approval` as soon as it must wait for a person."""
         turn = self.start(request)
-        after = turn.position - 1 + actions.OPENING_EVENTS
-        stream = Stream(viewer_of(request), turn.session_id, after=after, is_shown=False)
-        return LateResponse(partial(_answer, turn, stream), JSONRenderer.media_type)
+        return LateResponse(partial(_answer, turn, viewer_of(request)), JSONRenderer.media_type)
 
     @transaction.atomic
     def start(self, request: Request) -> Turn:
@@ -80,9 +79,9 @@ def _session_for(user: Any, body: dict[str, Any]) -> Session:
     return session
 
 
-async def _answer(turn: Turn, stream: Stream, response: HttpResponse) -> None:
+async def _answer(turn: Turn, viewer: Viewer, response: HttpResponse) -> None:
     try:
-        body = await _outcome(turn, stream)
+        body = await outcome(turn, viewer)
     except Dismissed as dismissal:
         refusal = NotAuthenticated() if dismissal.code == Dismissed.SIGNED_OUT else NotFound()
         response.status_code, body = refusal.status_code, {"detail": refusal.detail}
@@ -93,19 +92,36 @@ async def _answer(turn: Turn, stream: Stream, response: HttpResponse) -> None:
     response.content = JSONRenderer().render(body)
 
 
-async def _outcome(turn: Turn, stream: Stream) -> dict[str, Any]:
+async def outcome(turn: Turn, viewer: Viewer) -> PublicEvent:
+    """The turn's result, or what it waits for."""
+    async with aclosing(events_to_outcome(turn, viewer)) as events:
+        async for event in events:
+            last = event
+    assert last is not None
+    return last
+
+
+async def events_to_outcome(
+    turn: Turn, viewer: Viewer, keep_alive: float | None = None
+) -> AsyncGenerator[PublicEvent | None, None]:
+    """The turn's events after its opening ones, of which its `outcome` is the last. None is for `keep_alive`."""
     # An earlier turn that waits holds this one up too.
     if turn.due_at is None and (paused := await loop.in_thread(_paused, turn)):
-        return paused
-    async with aclosing(stream.events()) as events:
+        yield paused
+        return
+    stream = Stream(viewer, turn.session_id, after=turn.position - 1 + actions.OPENING_EVENTS, is_shown=False)
+    async with aclosing(stream.events(keep_alive)) as events:
         async for event in events:
-            assert event is not None
-            if event["type"] == "result" and event["turnId"] == str(turn.pk):
-                return event
+            if event is None or event["turnId"] == str(turn.pk):
+                yield event
+                if event is None:
+                    continue
+                if event["type"] == "result":
+                    return
             may_wait = event["type"] == "turn.status" and event["status"] == Turn.Status.WAITING
             if may_wait and (paused := await loop.in_thread(_paused, turn)):
-                return paused
-    raise AssertionError("A stream never ends by itself.")
+                yield paused
+                return
 
 
 def _paused(turn: Turn) -> dict[str, Any] | None:

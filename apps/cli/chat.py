@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, BinaryIO, cast
 from uuid import UUID
 
 import typer
@@ -13,12 +13,14 @@ from apps.cli.conversation import Conversation, Exit
 from apps.cli.deadline import TimedOut, deadline
 from apps.cli.remote import Remote, RemoteError, connect
 from apps.cli.terminal import fail
-from apps.cli.turn_printer import JsonPrinter, TurnPrinter, note
+from apps.cli.turn_printer import JsonPrinter, OutputPrinter, TurnPrinter, note
+from apps.core import jsontext
 from apps.core.decoding import NotText, text_of
 
 app = typer.Typer()
 
 MAX_TIMEOUT = 10**8
+MOST_SCHEMA_BYTES_READ = 4 << 20
 
 
 @app.command()
@@ -30,6 +32,10 @@ def chat(
     session: Annotated[UUID | None, typer.Option(metavar="ID", help="Go on with this session.")] = None,
     workspace: Annotated[str | None, typer.Option(metavar="NAME", help="The workspace to work in.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
+    output_schema: Annotated[
+        typer.FileBinaryRead | None,
+        typer.Option(metavar="FILE", help="Print only an answer that is valid against this JSON Schema, on one line."),
+    ] = None,
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop the turn and exit with 124 after this long in all.")
     ] = None,
@@ -42,10 +48,12 @@ def chat(
         fail("Name an agent with --agent CODE, or a session with --session ID.")
     if timeout is not None and not 0 < timeout <= MAX_TIMEOUT:
         raise typer.BadParameter(f"Give a number of seconds above 0, up to {MAX_TIMEOUT:,}.", param_hint="--timeout")
+    schema = _schema_in(output_schema) if output_schema else None
+    printer = JsonPrinter() if as_json else TurnPrinter() if schema is None else OutputPrinter()
     try:
         with deadline(timeout), connect() as remote:
             conversation = _open(remote, agent, session, workspace)
-            say = partial(conversation.say, printer=JsonPrinter() if as_json else TurnPrinter(), waits=not no_wait)
+            say = partial(conversation.say, printer=printer, waits=not no_wait, output_schema=schema)
             if message is None and sys.stdin.isatty():
                 _converse(say)
             else:
@@ -55,6 +63,17 @@ def chat(
     except TimedOut:
         note(f"The time is up: --timeout is {timeout:g} s.", "red")
         raise typer.Exit(Exit.TIMED_OUT) from None
+
+
+def _schema_in(file: BinaryIO) -> dict[str, Any]:
+    """The server judges it, but would take null for no schema."""
+    try:
+        schema = jsontext.loads(text_of(file.read(MOST_SCHEMA_BYTES_READ)))
+    except (NotText, ValueError) as error:
+        raise typer.BadParameter(f"The file is not JSON: {error}", param_hint="--output-schema") from None
+    if not isinstance(schema, dict):
+        raise typer.BadParameter("The file must hold a JSON object.", param_hint="--output-schema")
+    return schema
 
 
 def _say_all(say: Callable[[str], Exit], texts: Iterator[str]) -> Exit:

@@ -63,13 +63,17 @@ class Conversation:
         # The `seq` of the last event that was read.
         self._after = 0
 
-    def say(self, text: str, printer: JsonPrinter | TurnPrinter, *, waits: bool = True) -> Exit:
+    def say(
+        self, text: str, printer: JsonPrinter | TurnPrinter, *, waits: bool = True, output_schema: Any = None
+    ) -> Exit:
         """Ctrl-C and the deadline stop the turn before they are raised again. `waits` is for a person's decision."""
         if text.strip() == "/":
             for name, command in self._commands().items():
                 typer.echo(printable(f"/{name}  {' '.join(command.about.split())[:100]}"))
             return Exit.SUCCEEDED
         body = self._request(text) | {"idempotencyKey": str(uuid4()), "answersQuestions": waits and _is_at_terminal()}
+        if output_schema is not None:
+            body["outputSchema"] = output_schema
         if not waits and "id" in self._session and self._remote.get(self._path)["waitingFor"] in WAITS_FOR_A_PERSON:
             note("An earlier turn of the session waits for a person, so nothing was sent.", "red")
             return Exit.WOULD_WAIT

@@ -91,3 +91,13 @@ class TurnPrinter:
     def _note(self, text: str, colour: str | None = None) -> None:
         self._end_line()
         note(text, colour)
+
+
+class OutputPrinter(TurnPrinter):
+    """For a turn with an output schema. What the model says on its way there would spoil the JSON."""
+
+    def show(self, event: dict[str, Any]) -> None:
+        if "output" in event:
+            typer.echo(json.dumps(event["output"]))
+        elif event.get("block", {}).get("kind") != "text":
+            super().show(event)

@@ -63,8 +63,8 @@ class Prompt:
     @property
     def directions(self) -> dict[str, Any]:
         """What the model is told beside the message, as the message's data keeps it. It is not the person's words."""
-        told = {"outputSchema": self.output_schema, "instruction": self.instruction or None}
-        return {name: value for name, value in told.items() if value is not None}
+        told = {"instruction": self.instruction, Message.UNTRUSTED: True} if self.instruction else {}
+        return told if self.output_schema is None else told | {"outputSchema": self.output_schema}
 
     def directed_like(self, opening: Message) -> "Prompt":
         schema, instruction = opening.data.get("outputSchema"), opening.data.get("instruction", "")

@@ -236,6 +236,8 @@ class Message(models.Model):
 
     # In the data of a reply that no model wrote: its one call gets the server's prompt that the person chose.
     FETCHES_PROMPT = "fetchesPrompt"
+    # In the data of a message that brings the model text which neither the person nor a tool of ours wrote.
+    UNTRUSTED = "untrusted"
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="messages")
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages")

@@ -74,7 +74,7 @@ def login_cookie(user):
 
 def visit_http(client, method, path, body, visitor):
     """Whatever the request changes is rolled back, so that each visitor finds the same world."""
-    if path.startswith("/api/"):
+    if path.startswith(("/api/", "/v1/")):
         request = {"data": body, "content_type": "application/json", "headers": visitor.key}
     else:
         request = {"data": "post=yes", "content_type": "application/x-www-form-urlencoded", "headers": visitor.cookie}

@@ -262,3 +262,18 @@ def test_a_refused_call_shows_in_the_exit_status_and_a_pipe_goes_on(chat, model,
     model.reply("Fine.")
     result = chat(input="one\ntwo\n")
     assert (result.exit_code, result.stdout) == (3, "I may not.\nFine.\n")
+
+
+def test_with_an_output_schema_stdout_has_only_the_valid_output(chat, model, tmp_path):
+    (schema := tmp_path / "schema.json").write_text('{"type": "array"}')
+    model.reply("Let me add.", call("math_add", {"a": 2, "b": 3}))
+    model.reply("5")
+    model.reply("```json\n[5]\n```")
+    done = chat("--output-schema", str(schema), "Add")
+    assert (done.exit_code, done.stdout) == (0, "[5]\n")
+    assert "is not of type 'array'" in done.stderr
+
+    for content, cause in (("null", "JSON object"), ("{", "not JSON"), ('{"type": "banana"}', "$.type")):
+        schema.write_text(content)
+        refused = chat("--output-schema", str(schema), "Add")
+        assert (refused.exit_code != 0, refused.stdout, cause in refused.stderr) == (True, "", True)

@@ -201,3 +201,21 @@ def test_the_schema_outlasts_tools_and_an_approval(say, session, model, work, mo
     approvals.approve(Approval.objects.get(), user=session.user)
     assert result_of(work(turn))["output"] == {"total": 5}
     assert all(request.output_schema and "tool_choice" not in request.body for request in model.requests)
+
+
+def test_rest_and_sockets_take_a_schema(converse, site, model):
+    talk, large = converse(), {"total": 10**30 + 1}
+    model.respond(lambda request: json.dumps(large))
+    with talk.socket() as socket:
+        socket.send(type="message", text="How much?", outputSchema=TOTAL, idempotencyKey="a")
+        assert socket.until("result")["output"] == large
+    other = {"message": "How much?", "outputSchema": MAP, "idempotencyKey": "a"}
+    assert site.api.post(f"{talk.path}/turn", json=other).status_code == 409
+
+    def chat(**body):
+        return site.api.post("/api/chat", json={"agentId": talk.agent["id"], **body}).json()
+
+    assert chat(message="How much?", outputSchema=TOTAL)["output"] == large
+    assert "$.type" in chat(message="How much?", outputSchema={"type": "banana"})["outputSchema"][0]
+    assert "No model" in chat(call={"tool": "math_add"}, outputSchema=TOTAL)["outputSchema"][0]
+    assert site.api.get("/api/session", params={"agentId": talk.agent["id"]}).json()["total"] == 2

@@ -23,9 +23,11 @@ class JSONParser(parsers.BaseParser):
     """Not DRF's own, for which the body is read beforehand, and one that is too large gets a page of HTML."""
 
     media_type = "application/json"
+    # In bytes, for a route that takes more than the others.
+    limit: int | None = None
 
     def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
-        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        limit = self.limit or settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         body = stream.read(limit + 1)
         if len(body) > limit:
             raise TooLarge(f"The body is larger than {limit >> 20} MiB.")

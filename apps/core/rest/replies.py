@@ -25,13 +25,14 @@ current: ContextVar["Reply | None"] = ContextVar("reply", default=None)
 
 
 class Reply:
-    """`only_reads` says that the request has no effect, except inside `acting`."""
+    """`only_reads` says that the request has no effect, except inside `acting`. `no_answer` is the 503's body."""
 
-    def __init__(self, receive: Receive, send: Send, *, only_reads: bool) -> None:
+    def __init__(self, receive: Receive, send: Send, *, only_reads: bool, no_answer: Any = None) -> None:
         self.delivered: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self.arrived = time.monotonic()
         self.only_reads = only_reads
         self._receive, self._send = receive, send
+        self._no_answer = no_answer or {"detail": NO_ANSWER}
         self._status = 0
         self._acting = self._given_up = False
         self._deciding = threading.Lock()
@@ -71,7 +72,7 @@ class Reply:
         self._end(delivered=False)
         headers = [(b"content-type", b"application/json"), (b"retry-after", b"2")]
         await self._send({"type": "http.response.start", "status": 503, "headers": headers})
-        await self._send({"type": "http.response.body", "body": json.dumps({"detail": NO_ANSWER}).encode()})
+        await self._send({"type": "http.response.body", "body": json.dumps(self._no_answer).encode()})
 
     async def _receiving(self) -> Any:
         message = await self._receive()
