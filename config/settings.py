@@ -91,6 +91,7 @@ INSTALLED_APPS = [
     "apps.gateway",
     "apps.mcp_endpoint.oauth",
     "apps.square",
+    "apps.uploads",
     "apps.turns",
     "apps.automations",
     "apps.turns.budgets",

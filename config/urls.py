@@ -17,6 +17,7 @@ APPS_WITH_URLS = [
     "accounts",
     "notifications",
     "attachments",
+    "uploads",
     "audit",
     "providers",
     "servers",

@@ -38,10 +38,11 @@ class Bindings:
     def refusal(self, tool: "Tool | ToolEntry", *, mcp_enabled: bool, is_linked: bool = False) -> Reason | None:
         """Why the agent cannot call this tool, whatever the rules say.
 
-        `is_linked` is for a resource that the caller was pointed to, which needs no switch on its server.
+        `is_linked` is for a resource that the caller was pointed to, which needs no switch on its server, and
+        for a tool that reads the caller's own attachments, which needs no binding.
         """
         server = tool.server
-        bound = self.include(server.id, tool.id, tool.kind)
+        bound = self.include(server.id, tool.id, tool.kind) or (is_linked and server.is_built_in)
         if not (bound or server.id in self.server_ids):
             return Why.SERVER_NOT_BOUND()
         if not (server.is_built_in or mcp_enabled):

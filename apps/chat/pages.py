@@ -22,6 +22,7 @@ from apps.core.invisibles import INVISIBLE
 from apps.flow import explanations
 from apps.providers.models import ModelCard
 from apps.turns.models import Event, Session
+from apps.uploads.limits import MAX_FILE_BYTES, MAX_FILES_IN_MESSAGE
 from apps.workspaces.models import Workspace
 
 
@@ -44,6 +45,7 @@ def chat_page(request: HttpRequest, session_id: UUID | None = None) -> HttpRespo
         # A newcomer's first page is the sample agent's.
         "demonstrationAt": SAMPLE["code"] if demonstration.is_offered_to(user) else None,
         "invisible": INVISIBLE.pattern,
+        "fileLimits": {"bytes": MAX_FILE_BYTES, "count": MAX_FILES_IN_MESSAGE},
     }
     return render(request, "chat/chat.html", {"setup": setup})
 

@@ -14,6 +14,7 @@ from apps.core.rest.serializers import ModelSerializer, ObjectField, Serializer
 from apps.turns import actions, output_schemas, transcripts
 from apps.turns.actions import MAX_MESSAGE_CHARACTERS, Prompt
 from apps.turns.models import TITLE_LENGTH, Message, Session, Turn
+from apps.uploads.limits import MAX_FILES_IN_MESSAGE
 from apps.workspaces.models import Workspace
 
 MAX_SEQ = 2**31 - 1
@@ -27,12 +28,6 @@ class MessageField(serializers.CharField):
         super().__init__(max_length=MAX_MESSAGE_CHARACTERS, trim_whitespace=False, **kwargs)
         refusals = (ProhibitNullCharactersValidator, ProhibitSurrogateCharactersValidator)
         self.validators = [validator for validator in self.validators if not isinstance(validator, refusals)]
-
-    def to_internal_value(self, data: Any) -> str:
-        text = super().to_internal_value(data)
-        if not text.strip():
-            self.fail("blank")
-        return text
 
 
 class UsableField(serializers.PrimaryKeyRelatedField):
@@ -99,7 +94,10 @@ class ServerPromptSerializer(Serializer):
 
 
 class PromptSerializer(Serializer):
-    message = MessageField(required=False)
+    message = MessageField(required=False, allow_blank=True, help_text="It may be left out if there are files.")
+    attachment_ids = serializers.ListField(
+        child=serializers.UUIDField(), default=list, max_length=MAX_FILES_IN_MESSAGE, help_text="Your own uploads."
+    )
     call = DirectCallSerializer(required=False, help_text="Run one tool, with no model.")
     prompt = ServerPromptSerializer(required=False, help_text="Get a server's prompt, and have the model answer it.")
     script = serializers.CharField(
@@ -117,6 +115,12 @@ class PromptSerializer(Serializer):
     idempotency_key = idempotency_key()
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if files := tuple(attrs["attachment_ids"]):
+            if attrs.keys() & {"call", "prompt", "script"}:
+                raise serializers.ValidationError({"attachmentIds": "Only a message can have files."})
+            attrs.setdefault("message", "")
+        elif not attrs.get("message", "given").strip():
+            raise serializers.ValidationError({"message": self.fields["message"].error_messages["blank"]})
         if len(attrs.keys() & {"message", "call", "prompt", "script"}) != 1:
             raise serializers.ValidationError({"message": "Give either a message, a call, a prompt or a script."})
         prompt = Prompt(
@@ -124,7 +128,7 @@ class PromptSerializer(Serializer):
         )
         if attrs["output_schema"] is not None and not prompt.asks_model:
             raise serializers.ValidationError({"outputSchema": "No model answers a call or a script, so leave it out."})
-        return attrs | {"prompt": replace(prompt, output_schema=attrs["output_schema"])}
+        return attrs | {"prompt": replace(prompt, output_schema=attrs["output_schema"], files=files)}
 
 
 class TurnSerializer(PromptSerializer):

@@ -142,7 +142,7 @@ class SessionSocket(AsyncWebsocketConsumer):
                 turn_id = valid(serializers.RetrySerializer, {"turnId": frame.get("turnId")})["turn_id"]
                 return actions.retry_turn(session, turn_id, **sender).pk
             case {"type": "message"}:
-                body = {"message": frame.get("text"), "editOf": frame.get("editOf")}
+                body = {"message": frame.get("text", ""), "editOf": frame.get("editOf")}
             case {"type": "call"}:
                 body = {"call": {name: frame[name] for name in ("tool", "arguments") if name in frame}}
             case {"type": "prompt"}:
@@ -154,6 +154,7 @@ class SessionSocket(AsyncWebsocketConsumer):
                 kinds = '"message", "call", "prompt", "script", "retry" or "cancel"'
                 raise ValidationError(f"Send an object whose type is {kinds}.")
         body["outputSchema"] = frame.get("outputSchema")
+        body["attachmentIds"] = frame.get("attachmentIds", [])
         checked = valid(serializers.PromptSerializer, body | echo)
         return actions.accept_turn(session, checked["prompt"], idempotency_key=checked["idempotency_key"], **sender).pk
 

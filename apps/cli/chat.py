@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any, BinaryIO, cast
 from uuid import UUID
 
@@ -31,6 +32,10 @@ def chat(
     agent: Annotated[str | None, typer.Option(metavar="CODE", help="The agent to talk to.")] = None,
     session: Annotated[UUID | None, typer.Option(metavar="ID", help="Go on with this session.")] = None,
     workspace: Annotated[str | None, typer.Option(metavar="NAME", help="The workspace to work in.")] = None,
+    attach: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A file for the first message. Repeat it for more."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
     output_schema: Annotated[
         typer.FileBinaryRead | None,
@@ -53,11 +58,13 @@ def chat(
     try:
         with deadline(timeout), connect() as remote:
             conversation = _open(remote, agent, session, workspace)
+            for file in attach or ():
+                conversation.attach(file)
             say = partial(conversation.say, printer=printer, waits=not no_wait, output_schema=schema)
             if message is None and sys.stdin.isatty():
                 _converse(say)
             else:
-                raise typer.Exit(_say_all(say, _messages(message)))
+                raise typer.Exit(_say_all(say, _with_files_alone(_messages(message), conversation)))
     except KeyboardInterrupt:
         raise typer.Exit(Exit.INTERRUPTED) from None
     except TimedOut:
@@ -109,6 +116,13 @@ def _messages(message: str | None) -> Iterator[str]:
             yield from [text.read()] if message else filter(None, map(str.strip, text))
     except NotText:
         fail("The input is not text.")
+
+
+def _with_files_alone(texts: Iterator[str], conversation: Conversation) -> Iterator[str]:
+    """Files that no message took are a message of their own."""
+    yield from texts
+    if conversation.unsent_files:
+        yield ""
 
 
 def _whole_lines() -> Iterator[bytes]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import IntEnum
+from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -62,6 +63,14 @@ class Conversation:
         self._session = session
         # The `seq` of the last event that was read.
         self._after = 0
+        # The attachments that go with the next message.
+        self.unsent_files: list[str] = []
+
+    def attach(self, file: Path) -> None:
+        uploaded = self._remote.upload("attachment", file)
+        if uploaded["warning"]:
+            note(f"{file}: {uploaded['warning']}", "yellow")
+        self.unsent_files.append(uploaded["id"])
 
     def say(
         self, text: str, printer: JsonPrinter | TurnPrinter, *, waits: bool = True, output_schema: Any = None
@@ -77,6 +86,8 @@ class Conversation:
         if not waits and "id" in self._session and self._remote.get(self._path)["waitingFor"] in WAITS_FOR_A_PERSON:
             note("An earlier turn of the session waits for a person, so nothing was sent.", "red")
             return Exit.WOULD_WAIT
+        if "message" in body and self.unsent_files:
+            body["attachmentIds"], self.unsent_files = self.unsent_files, []
         self._after, turn_id = self._prepare(), None
         try:
             turn_id = self._remote.post(f"{self._path}/turn", body)["turnId"]

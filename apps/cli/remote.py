@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -43,6 +44,17 @@ class Remote:
     def post(self, path: str, body: Any = None) -> Any:
         response = self.request("POST", path, body or {})
         return response.json() if response.content else None
+
+    def upload(self, path: str, file: Path) -> Any:
+        try:
+            with file.open("rb") as content, self._reaching():
+                # A name that is not UTF-8 could not be sent.
+                name = file.name.encode(errors="replace").decode()
+                return self._checked(self._http.post(path, files={"file": (name, content)})).json()
+        except OSError as error:
+            raise RemoteError(f"{file}: {error.strerror}.") from None
+        except RemoteError as error:
+            raise RemoteError(f"{file}: {str(error).removeprefix('file: ')}", error.status) from None
 
     def patch(self, path: str, body: Any) -> Any:
         return self.request("PATCH", path, body).json()

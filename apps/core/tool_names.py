@@ -3,3 +3,6 @@
 SEARCH_TOOLS = "search_tools"
 CALL_TOOL = "call_tool"
 RESERVED = frozenset({SEARCH_TOOLS, CALL_TOOL})
+
+# The built-in tools that read a session's own files. A turn needs no binding for them.
+ATTACHMENT_READERS = ("read_attachment", "search_attachments")

@@ -56,7 +56,7 @@ class Call:
     agent: AgentEntry | None
     tool: ToolEntry | None
     workspace_id: int | None = None
-    # It reads a resource that a result has pointed its caller to.
+    # It reads a resource that a result has pointed its caller to, or a file of its own session.
     is_linked: bool = False
     decision: Decision | None = None
     refusal: Refusal | None = None

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from apps.core.tool_names import ATTACHMENT_READERS
 from apps.gateway import access, result_schemas, snapshot
 from apps.gateway.context import CallContext
 from apps.gateway.snapshot import Snapshot, ToolEntry
@@ -66,10 +67,21 @@ async def offered_readers(context: CallContext) -> list[ToolEntry]:
 async def readers_for_links(context: CallContext, wire_names: Iterable[str]) -> list[ToolEntry]:
     """The rows through which the caller could follow the links in these tools' results."""
     config = await snapshot.latest()
-    if access.caller_refusal(config, context, timezone.now()):
-        return []
     codes = {config.tools[name].server.code for name in wire_names if name in config.tools}
     readers = [config.readers[code] for code in sorted(codes) if code in config.readers]
+    return _usable_if_linked(config, context, readers)
+
+
+async def attachment_readers(context: CallContext) -> list[ToolEntry]:
+    """Unless an operator has disabled or denied them."""
+    config = await snapshot.latest()
+    named = [config.tools[name] for name in ATTACHMENT_READERS if name in config.tools]
+    return _usable_if_linked(config, context, [tool for tool in named if tool.server.is_built_in])
+
+
+def _usable_if_linked(config: Snapshot, context: CallContext, readers: list[ToolEntry]) -> list[ToolEntry]:
+    if access.caller_refusal(config, context, timezone.now()):
+        return []
     return [row for row in readers if _may_run(config, context.agent_id, context.user_id, row, is_linked=True)]
 
 

@@ -10,6 +10,7 @@ import msgspec
 from apps.accounts.models import Key
 from apps.audit.endings import Ending, Status
 from apps.core import jsontext, loop
+from apps.core.tool_names import ATTACHMENT_READERS
 from apps.flow import checker, marks, values, vouching
 from apps.flow.marks import Ask, Found, Kind, Left, Reading
 from apps.flow.objections import Objection
@@ -100,7 +101,9 @@ async def marks_of_result(call: Call, ending: Ending) -> Left | None:
 
 
 async def read_link(call: Call) -> None:
-    """Before admission: a link may be followed where resources are switched off."""
+    """Before admission: a link may be followed where resources are switched off, and a turn may read its files."""
+    if call.tool and call.tool.wire_name in ATTACHMENT_READERS:
+        call.is_linked = call.tool.server.is_built_in and call.context.in_turn
     if call.tool is None or call.tool.kind != Tool.Kind.RESOURCE or Offer.RESOURCES in call.tool.server.offers:
         return
     await effort.arguments_of(call.passage.operation)

@@ -39,6 +39,13 @@ class Keywords:
     # From the stored forms of the query's terms to the terms.
     stored: dict[str, str]
 
+    @classmethod
+    def of_counts(cls, counts: dict[str, int], total: int) -> "Keywords":
+        """For passages that are in memory. `counts` says how many of all have each term."""
+        exact = frozenset(term for term, count in counts.items() if terms.is_identifier(term) and count <= EXACT_UP_TO)
+        weights = {term: rarity(count, total) for term, count in counts.items()}
+        return cls(weights, exact, [], {term: term for term in counts})
+
     def score(self, passage_terms: list[str]) -> float:
         """BM25, scaled so that a passage of typical length that has every term once scores 1."""
         counts = Counter(filter(None, map(self.stored.get, passage_terms)))
@@ -55,10 +62,14 @@ def stored_terms(base_id: int, passage_terms: list[str]) -> list[str]:
     return [f"{base_id}:{term}" for term in passage_terms]
 
 
+def wanted_terms(query: str) -> list[str]:
+    """Of a long query, those that are likeliest to be rare."""
+    return sorted(terms.of_query(query), key=lambda term: (not terms.is_identifier(term), -len(term)))[:MAX_TERMS]
+
+
 def look_up(query: str, base_ids: list[int], passage_count: int) -> Keywords:
     """Call it inside a transaction."""
-    # Of a long query, keep the terms that are likeliest to be rare.
-    wanted = sorted(terms.of_query(query), key=lambda term: (not terms.is_identifier(term), -len(term)))[:MAX_TERMS]
+    wanted = wanted_terms(query)
     prefixes = [stored_terms(base_id, [""])[0] for base_id in base_ids]
     with connection.cursor() as cursor:
         # Given a LIMIT, the planner would bet on finding rows early in the table, and read all of it for a rare term.

@@ -6,10 +6,10 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from apps.core.wordings import Reason
 from apps.knowledge import document_limits
-from apps.knowledge.reading.findings import Findings
 from apps.knowledge.reasons import Why
 
 logger = logging.getLogger(__name__)
@@ -36,30 +36,35 @@ class Extracted:
 
 
 def extract(content: bytes, suffix: str) -> Extracted:
+    found = run_reader("apps.knowledge.reader", suffix, content, document_limits.READER_SECONDS)
+    if not found.get("passages"):
+        raise Unreadable(sentence_for(found.get("error", "no_text")))
+    chunks = [Chunk(**passage) for passage in found["passages"]]
+    return Extracted(found.get("title", ""), chunks, warning_of(found))
+
+
+def run_reader(module: str, kind: str, content: bytes, seconds: int) -> dict[str, Any]:
+    """What the module found, or the cause of its failure under `error`."""
     try:
         # No environment: the parsers get none of our secrets. A session of its own: Ctrl-C is not the file's fault.
         reader = subprocess.run(
-            [sys.executable, "-m", "apps.knowledge.reader", suffix],
+            [sys.executable, "-m", module, kind],
             input=content,
             capture_output=True,
             cwd=IMPORT_ROOT,
             env={"OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,
-            timeout=document_limits.READER_SECONDS,
+            timeout=seconds,
         )
     except subprocess.TimeoutExpired:
-        raise Unreadable(_sentence("too_complex")) from None
+        return {"error": "too_complex"}
     if reader.returncode:
-        logger.info("The reader failed on a %s file: %s", suffix, reader.stderr[-500:].decode(errors="replace"))
-        raise Unreadable(_sentence("damaged"))
-    found = json.loads(reader.stdout)
-    if not found.get("passages"):
-        raise Unreadable(_sentence(found.get("error", "no_text")))
-    chunks = [Chunk(**passage) for passage in found["passages"]]
-    return Extracted(found.get("title", ""), chunks, _warning(found))
+        logger.info("The reader failed on a %s file: %s", kind, reader.stderr[-500:].decode(errors="replace"))
+        return {"error": "damaged"}
+    return json.loads(reader.stdout)
 
 
-def _sentence(cause: str) -> str:
+def sentence_for(cause: str) -> str:
     return {
         "damaged": Why.FILE_DAMAGED(),
         "no_text": Why.FILE_WITHOUT_TEXT(),
@@ -72,7 +77,7 @@ def _sentence(cause: str) -> str:
     }[cause]
 
 
-def _warning(found: Findings) -> str:
+def warning_of(found: dict[str, Any]) -> str:
     warnings = []
     if pages := found.get("scanned_pages"):
         warnings.append(Why.PAGES_ARE_PICTURES(pages=_listed(pages)))

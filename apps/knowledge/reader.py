@@ -3,19 +3,14 @@
 It runs as a process of its own, without Django, so a file that crashes, hangs or swells a parser fails alone.
 """
 
-import csv
 import email
 import email.policy
 import io
-import json
 import re
-import resource
-import sys
-from contextlib import suppress
 from zipfile import ZipFile
 
 from apps.core.decoding import NotText, text_of
-from apps.knowledge import document_limits
+from apps.knowledge import document_limits, reader_process
 from apps.knowledge.reading import markdown, pdf, prose, spreadsheets, web_pages, word
 from apps.knowledge.reading.findings import Findings, Unreadable
 
@@ -81,21 +76,5 @@ def _is_tab_separated(text: str) -> bool:
     return len(lines) > 1 and len(widths) == 1 and widths != {0} and not all(line[0] == "\t" for line in lines)
 
 
-def main() -> None:
-    # The processor limit also ends a reader whose worker was killed. macOS refuses a limit on memory.
-    resource.setrlimit(resource.RLIMIT_CPU, (document_limits.READER_SECONDS, document_limits.READER_SECONDS))
-    with suppress(ValueError):
-        resource.setrlimit(
-            resource.RLIMIT_DATA, (document_limits.READER_MEMORY_BYTES, document_limits.READER_MEMORY_BYTES)
-        )
-    csv.field_size_limit(document_limits.MAX_TEXT_BYTES)
-    try:
-        json.dump(read(sys.stdin.buffer.read(), sys.argv[1].lower()), sys.stdout)
-    except Unreadable as error:
-        json.dump({"error": str(error)}, sys.stdout)
-    except (MemoryError, RecursionError):
-        json.dump({"error": "too_complex"}, sys.stdout)
-
-
 if __name__ == "__main__":
-    main()
+    reader_process.serve(read, document_limits.READER_SECONDS)

@@ -33,6 +33,7 @@ class Choice(Enum):
         r"|encrypted.content.{0,200}could not be|invalid_encrypted_content"
         r"|items are not persisted|without its required",
     )
+    DOCUMENTS = "documents", r"pdf|document|(\b|_)file(\b|_|name)|request.too.large"
     IMAGES = "images", r"image|\bvision|multi.?modal"
     KEY_HEADER = "key_header", r"\bapi-key\b|subscription key", _("The key is sent in the header %(value)s.")
 
@@ -97,7 +98,7 @@ class Choice(Enum):
 
 
 # These mend one conversation, and say nothing about the next.
-PASSING = (Choice.STALE_THINKING, Choice.OUTPUT_SCHEMA, Choice.IMAGES)
+PASSING = (Choice.STALE_THINKING, Choice.DOCUMENTS, Choice.OUTPUT_SCHEMA, Choice.IMAGES)
 # What a server may refuse without naming it, and a request is sound without.
 GUESSED = (
     *(Choice.STREAM_OPTIONS, Choice.CACHE, Choice.STRICT, Choice.INCLUDE, Choice.SUMMARY, Choice.DISPLAY),

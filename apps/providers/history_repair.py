@@ -10,7 +10,7 @@ import re
 from dataclasses import replace
 
 from apps.providers import images
-from apps.providers.vocabulary import Image, Message, Part, Request, Text, Thinking, ToolCall, ToolResult
+from apps.providers.vocabulary import Document, Image, Message, Part, Request, Text, Thinking, ToolCall, ToolResult
 
 _CONTINUE = Message("user", [Text("Continue.")])
 _NO_RESULT = "No result was recorded for this call."
@@ -47,11 +47,19 @@ def unsigned(parts: list[Part]) -> list[Part]:
 
 def has_images(request: Request) -> bool:
     return any(
-        isinstance(item, Image)
+        isinstance(item, Image | Document)
         for message in request.messages
         for part in message.parts
         for item in (part.content if isinstance(part, ToolResult) else (part,))
     )
+
+
+def has_documents(request: Request) -> bool:
+    return any(isinstance(part, Document) for message in request.messages for part in message.parts)
+
+
+def documents_as_text(message: Message) -> Message:
+    return Message(message.role, [Text(part.text) if isinstance(part, Document) else part for part in message.parts])
 
 
 def images_apart(message: Message) -> Message:
@@ -103,6 +111,8 @@ class _Exchanges:
                 self._add_result(part)
             elif isinstance(part, Text | Image):
                 self.said += self._content([part])
+            elif isinstance(part, Document):
+                self.said.append(part)
 
     def close_user_message(self) -> None:
         results = [self.results.get(sent) or ToolResult(sent, [Text(_NO_RESULT)], True) for _, sent in self.calls]

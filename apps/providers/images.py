@@ -4,7 +4,6 @@ import base64
 import io
 import threading
 from collections import OrderedDict
-from dataclasses import replace
 
 import PIL.Image
 
@@ -17,7 +16,6 @@ MAX_SIDE = 2000
 MAX_BYTES = 5_000_000 * 3 // 4
 MAX_PIXELS = 50_000_000
 _SENT_AS_THEY_ARE = ("PNG", "JPEG", "GIF", "WEBP")
-PDF = "application/pdf"
 
 # Each request of a session sends its images again.
 CACHED_IMAGES = 500
@@ -63,8 +61,6 @@ def _content_of(image: Image) -> bytes:
 
 
 def _as_sent(image: Image) -> Image | Text:
-    if image.media_type == PDF:
-        return replace(image, data=base64.b64encode(_content_of(image)).decode())
     try:
         content = _content_of(image)
         with PIL.Image.open(io.BytesIO(content), formats=(*_SENT_AS_THEY_ARE, "BMP", "TIFF")) as picture:

@@ -24,6 +24,11 @@ _ANTHROPIC_SUFFIX = re.compile(r"(/v1(/messages)?)?/*\Z")
 _OPENAI_SUFFIX = re.compile(r"(/chat/completions|/responses)?/*\Z")
 # Azure's. Any other part of a query may be a secret, and the address is stored readable.
 _API_VERSION = re.compile(r"api-version=[\w.-]{1,40}", re.ASCII)
+# Other models' servers may drop a PDF without a word, so those get its text.
+_SEES_PDFS = {
+    "anthropic": re.compile(r"claude", re.IGNORECASE),
+    **dict.fromkeys(["openai", "openai-compatible"], re.compile(r"gpt-(4o|4\.|[5-9])|\bo[13](?!-mini)\b|\bo4")),
+}
 _OWN_HEADERS = ("accept", "accept-encoding", "content-type", "host")
 _CACHE_PRICE_HELP = _("If empty, it follows from the input price as it does in the vendor's list.")
 
@@ -241,6 +246,14 @@ class ModelCard(HasSecretPairs, Timestamped):
     def connection(self) -> tuple[object, ...]:
         """The settings that a connection test vouches for, and that the dialect was learned under."""
         return self.provider, self.endpoint, self.query, self.model, self.api_key, self.headers, self.thinking
+
+    @property
+    def sees_images(self) -> bool:
+        return self.reads_images or self.provider != self.Provider.OPENAI_COMPATIBLE
+
+    @property
+    def sees_pdfs(self) -> bool:
+        return self.sees_images and bool(_SEES_PDFS[self.provider].search(self.model))
 
     @property
     def window_tokens(self) -> int:

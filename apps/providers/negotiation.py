@@ -55,7 +55,7 @@ class Negotiation:
             if not (is_unexplained and self._is_guessing):
                 self._is_guessing = is_unexplained and (self.testing or bool(_VAGUE.search(complaint)))
                 if is_unexplained:
-                    remedies = _each(alternatives, [Choice.OUTPUT_SCHEMA, Choice.IMAGES])
+                    remedies = _each(alternatives, [Choice.OUTPUT_SCHEMA, Choice.DOCUMENTS, Choice.IMAGES])
                     remedies += _guesses(alternatives) if self._is_guessing else []
                 if remedies and (self._is_guessing or status >= 500):
                     # Such a refusal may pass by itself, and the first change would then get the credit.

@@ -2,7 +2,7 @@
 
 import re
 
-from apps.providers.vocabulary import Image, Part, Request, Text, ToolCall, ToolResult, ToolSpec
+from apps.providers.vocabulary import Document, Image, Part, Request, Text, ToolCall, ToolResult, ToolSpec
 
 # Current tokenisers give about one token per three bytes, for JSON and for Chinese alike; English prose gives fewer.
 BYTES_PER_TOKEN = 3
@@ -32,6 +32,9 @@ def estimate_tool(tool: ToolSpec) -> int:
 def _part(part: Part) -> int:
     if isinstance(part, Image):
         return IMAGE_TOKENS
+    if isinstance(part, Document):
+        # Each page is read as a picture too.
+        return part.pages * IMAGE_TOKENS + _text(part.text)
     if isinstance(part, ToolResult):
         return FRAMING_TOKENS + sum(map(_part, part.content))
     if isinstance(part, ToolCall):

@@ -53,6 +53,16 @@ class Image:
 
 
 @dataclass(frozen=True, slots=True)
+class Document:
+    """A PDF in base64, made for one request and never stored. `text` takes its place if the server refuses it."""
+
+    data: str
+    pages: int
+    text: str
+    kind: Literal["document"] = "document"
+
+
+@dataclass(frozen=True, slots=True)
 class ToolResult:
     call_id: str
     content: list[Annotated[Text | Image, Field(discriminator="kind")]]
@@ -60,7 +70,7 @@ class ToolResult:
     kind: Literal["tool_result"] = "tool_result"
 
 
-Part = Text | Thinking | ToolCall | Image | ToolResult
+Part = Text | Thinking | ToolCall | Image | Document | ToolResult
 ReplyPart = Text | Thinking | ToolCall
 
 

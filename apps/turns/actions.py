@@ -1,6 +1,6 @@
 """What people do to sessions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import takewhile
 from typing import Any
 from uuid import UUID, uuid4, uuid5
@@ -26,6 +26,10 @@ from apps.turns import size_caps, tries, turn_admission, turn_endings
 from apps.turns.journal import Block, journal_of
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn
+from apps.uploads import actions as uploads
+from apps.uploads import fitting
+from apps.uploads.actions import NewFile
+from apps.uploads.files import File
 from apps.workspaces.models import Workspace
 
 MAX_MESSAGE_CHARACTERS = 200_000
@@ -50,6 +54,8 @@ class Prompt:
     output_schema: dict[str, Any] | None = None
     # Added to the agent's own, for this turn.
     instruction: str = ""
+    # The sender's attachments by id, or what `uploads.actions.read` has made of some bytes.
+    files: tuple[UUID | NewFile, ...] = ()
 
     @property
     def asks_model(self) -> bool:
@@ -74,9 +80,9 @@ class Prompt:
         asked = self.call or self.server_prompt
         return f"/{name_of(asked)} {jsontext.dumps(asked['arguments'])}" if asked else self.text
 
-    def as_title(self) -> str:
+    def as_title(self, files: list[File]) -> str:
         asked = self.call or self.server_prompt
-        title = name_of(asked) if asked else " ".join(self.text[:1000].split())
+        title = name_of(asked) if asked else " ".join(self.text[:1000].split()) or (files[0].name if files else "")
         return Truncator(jsontext.storable(title)).chars(AUTOMATIC_TITLE_LENGTH)
 
 
@@ -139,7 +145,8 @@ def accept_turn(
     last_seq = turn_admission.lock(session)
     if idempotency_key and (earlier := session.turns.filter(idempotency_key=idempotency_key).first()):
         opening = earlier.messages.earliest("pk")
-        if opening.parts != [Text(text)] or prompt.directed_like(opening) != prompt:
+        has_its_files = {file.digest for file in opening.files} == uploads.digests_of(prompt.files, session.user_id)
+        if opening.parts != [Text(text)] or prompt.directed_like(opening) != prompt or not has_its_files:
             raise Conflict(_("This idempotencyKey was already used for another message."))
         return earlier
     turn = Turn(session=session, position=last_seq + 1, idempotency_key=idempotency_key, key_id=key_id)
@@ -148,7 +155,8 @@ def accept_turn(
         turn.first_try = _turn_of(session, prompt.edit_of, "editOf").request_id
     elif last_seq and not prompt.call:
         turn.first_try = tries.implied_request(session, text)
-    _enqueue(turn, agent, prompt, Message.Role.USER, data={}, detail={"idempotencyKey": idempotency_key})
+    data, detail = _attach(prompt, session, agent) if prompt.files else ({}, {})
+    _enqueue(turn, agent, prompt, Message.Role.USER, data=data, detail=detail | {"idempotencyKey": idempotency_key})
     return turn
 
 
@@ -175,8 +183,17 @@ def retry_turn(session: Session, turn_id: UUID, *, key_id: int | None = None, an
     )
     prompt = prompt.directed_like(retried.messages.earliest("pk"))
     data = {"replaces": _last_answers(session) if prompt.asks_model else []}
-    _enqueue(turn, agent, prompt, Message.Role.RETRY, data=data, detail={"retryOf": str(retried.pk)})
+    detail = {"attachments": request["attachments"]} if "attachments" in request else {}
+    _enqueue(turn, agent, prompt, Message.Role.RETRY, data=data, detail=detail | {"retryOf": str(retried.pk)})
     return turn
+
+
+def _attach(prompt: Prompt, session: Session, agent: Agent) -> tuple[dict[str, Any], Block]:
+    """What the message and its block keep of the files."""
+    attached = uploads.attach(prompt.files, owner_id=session.user_id, session_id=session.pk)
+    if agent.model:
+        fitting.check_visible(attached.values(), agent.model)
+    return {"files": list(map(asdict, attached.values()))}, {"attachments": [each.reference() for each in attached]}
 
 
 def _scripted_starter(agent: Agent, label: str) -> dict[str, Any]:
@@ -224,7 +241,7 @@ def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[
         journal.set_status(Turn.Status.QUEUED)
         journal.end({"id": str(uuid4()), "kind": "user", "text": text, "messageId": message.pk} | direct | detail)
         if role == Message.Role.USER and not turn.session.title:
-            turn.session.title = journal.title = prompt.as_title()
+            turn.session.title = journal.title = prompt.as_title(message.files)
         if not admitted.turns_ahead:
             journal.wake()
 

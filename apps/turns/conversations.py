@@ -18,7 +18,7 @@ def before_last_calls(messages: list[Message], *, is_typed: bool) -> Conversatio
     for message in reversed(messages):
         is_earlier = is_earlier or message.role == Role.ASSISTANT
         is_result = message.role == Role.STEP or (message.role == Role.TOOL and is_earlier)
-        if Message.UNTRUSTED in message.data:
+        if message.files or Message.UNTRUSTED in message.data:
             # It counts as a result, and has left no mark of trust.
             seen.append(message.uid)
         if message.role == Role.USER:

@@ -1,11 +1,13 @@
 """From stored messages to what a model is sent."""
 
+from collections.abc import Mapping
 from uuid import UUID
 
 from apps.providers import vocabulary
 from apps.providers.history_repair import unsigned
 from apps.providers.vocabulary import Image, Part, Text, Thinking, ToolCall, ToolResult
 from apps.turns.models import Message
+from apps.uploads.files import handle_of
 
 SPOKEN = (Message.Role.USER, Message.Role.ASSISTANT, Message.Role.TOOL, Message.Role.NOTE)
 SUMMARY_HEADING = "A summary of the earlier part of this conversation:"
@@ -26,7 +28,9 @@ def window(messages: list[Message]) -> list[Message]:
     return summary + spoken
 
 
-def for_model(messages: list[Message], context_hash: str) -> list[vocabulary.Message]:
+def for_model(
+    messages: list[Message], context_hash: str, files: Mapping[int, list[Part]] | None = None
+) -> list[vocabulary.Message]:
     """Every call gets a result, and signatures made under another context are left out."""
     sent: list[vocabulary.Message] = []
     open_calls: list[str] = []
@@ -54,10 +58,10 @@ def for_model(messages: list[Message], context_hash: str) -> list[vocabulary.Mes
                 sent.append(vocabulary.Message("assistant", parts))
             if open_calls:
                 sent.append(vocabulary.Message("user", []))
-        elif message.role == Message.Role.SUMMARY:
-            sent.append(vocabulary.Message("user", [Text(f"{SUMMARY_HEADING}\n\n{message.text}")]))
         else:
-            sent.append(vocabulary.Message("user", message.parts))
+            is_summary = message.role == Message.Role.SUMMARY
+            said = [Text(f"{SUMMARY_HEADING}\n\n{message.text}")] if is_summary else message.parts
+            sent.append(vocabulary.Message("user", [*(files or {}).get(message.pk, ()), *said]))
     if open_calls:
         sent[-1].parts.extend(map(_no_result, open_calls))
     return sent
@@ -74,7 +78,8 @@ def _no_result(call_id: str) -> ToolResult:
 
 
 def as_text(message: Message) -> str:
-    return "\n".join(line for part in message.parts if (line := _line(message.role, part)))
+    files = [f"attached: {handle_of(file.digest)}" for file in message.files]
+    return "\n".join([*files, *(line for part in message.parts if (line := _line(message.role, part)))])
 
 
 def _line(role: str, part: Part) -> str:

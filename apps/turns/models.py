@@ -16,6 +16,7 @@ from apps.core.models import Timestamped
 from apps.providers.vocabulary import Part, load_parts
 from apps.servers.oauth.state import is_signed_in
 from apps.turns.reasons import Why
+from apps.uploads.files import File
 from apps.waits.models import PENDING, Wait, kinds
 from apps.workspaces.models import Workspace
 
@@ -260,6 +261,10 @@ class Message(models.Model):
     @cached_property
     def parts(self) -> list[Part]:
         return load_parts(self.content)
+
+    @cached_property
+    def files(self) -> list[File]:
+        return [File(**file) for file in self.data.get("files", ())]
 
     @property
     def fetches_prompt(self) -> bool:

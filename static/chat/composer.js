@@ -1,8 +1,9 @@
 // The message box, with Send and Stop. Each conversation keeps its own draft.
 import { gettext } from "../interlock/i18n.js";
+import { FileTray } from "./file-tray.js";
 import { byId, user } from "./setup.js";
 import { ToolPicker } from "./tool-picker.js";
-import { fill, isComposing, remember } from "./widgets.js";
+import { fill, isComposing, remember, toast } from "./widgets.js";
 
 const TOOL_QUERY = /^\/([\w-]*)$/;
 
@@ -18,6 +19,9 @@ export class Composer {
   // The turn whose message is being edited. None of its effects is repeated unasked.
   #editOf;
   #tools;
+  #files = new FileTray((how) => this.#filesChanged(how));
+  // Send was pressed while files were still on their way.
+  #waitsForFiles = false;
 
   // host: {send(request), stop()}
   constructor(host) {
@@ -49,6 +53,8 @@ export class Composer {
     this.#tools.closeList();
     this.#tools.closeForm();
     this.#editOf = sessionStorage.getItem(`${this.#draftKey}.editOf`) ?? undefined;
+    this.#waitsForFiles = false;
+    this.#files.open(this.#draftKey);
     this.#write(sessionStorage.getItem(this.#draftKey) ?? "");
   }
 
@@ -56,6 +62,7 @@ export class Composer {
   carryDraftTo(sessionId) {
     remember(this.#draftKey, "");
     this.#draftKey = draftKey(sessionId);
+    this.#files.carryTo(this.#draftKey);
     this.#changed();
   }
 
@@ -82,6 +89,7 @@ export class Composer {
     if (request.type === "call" || request.type === "prompt") return this.#tools.reopen(request);
     this.#tools.closeForm();
     this.#editOf = request.editOf ?? this.#editOf;
+    this.#files.restore(request.attachments);
     this.#write([field.value, request.text].filter(Boolean).join("\n\n"));
     field.focus();
   }
@@ -93,19 +101,31 @@ export class Composer {
 
   #changed() {
     remember(this.#draftKey, field.value);
-    remember(`${this.#draftKey}.editOf`, field.value && this.#editOf);
+    remember(`${this.#draftKey}.editOf`, !this.#isEmpty && this.#editOf);
     field.style.height = "auto";
     field.style.height = `${field.scrollHeight}px`;
     this.#drawButtons();
   }
 
+  get #isEmpty() {
+    return !field.value.trim() && this.#files.isEmpty;
+  }
+
+  #filesChanged({ byHand }) {
+    if (byHand) this.#waitsForFiles = false;
+    if (this.#waitsForFiles && !this.#files.isUploading) this.#submit();
+    this.#drawButtons();
+  }
+
   #drawButtons() {
-    const empty = !field.value.trim();
+    const empty = this.#isEmpty;
+    byId("send").ariaBusy = this.#waitsForFiles;
     byId("stop").hidden = !this.#busy;
     Object.assign(byId("send"), { disabled: empty, hidden: this.#busy && empty });
   }
 
   #typed() {
+    this.#waitsForFiles = false;
     this.#changed();
     const query = field.value.match(TOOL_QUERY);
     if (query) this.#tools.filter(query[1]);
@@ -124,13 +144,17 @@ export class Composer {
   async #submit() {
     // A quick typist presses Enter on "/tool" before the list has arrived.
     if (TOOL_QUERY.test(field.value) && (await this.#tools.ready)) return this.#tools.handleKey({ key: "Enter" });
-    const text = field.value;
-    if (!text.trim()) return;
+    this.#waitsForFiles = this.#files.isUploading;
+    this.#drawButtons();
+    if (this.#waitsForFiles || this.#isEmpty) return;
+    if (this.#files.hasFailed) return toast(gettext("A file could not be attached. Remove it, and then send."));
+    const text = field.value.trim() ? field.value : "";
+    const attachments = this.#files.take();
     const editOf = this.#editOf;
     this.#editOf = undefined;
     this.#write("");
     this.#tools.closeList();
-    this.#host.send({ type: "message", text, editOf });
+    this.#host.send({ type: "message", text, editOf, attachments, attachmentIds: attachments.map(({ id }) => id) });
     this.focus();
   }
 }

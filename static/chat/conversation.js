@@ -115,7 +115,7 @@ export class Conversation {
 
   #showOutbox(requests) {
     this.#outbox = requests.map((request) => {
-      const draft = bubble({ [request.type]: request, text: request.text, retryOf: request.turnId });
+      const draft = bubble({ [request.type]: request, ...request, retryOf: request.turnId });
       const sending = waitLine(
         "cloud_upload",
         gettext("Not delivered yet. It is sent as soon as the connection is back."),

@@ -73,10 +73,10 @@ function converse(session, latest) {
   });
   const actions = {
     fork: (messageId) => fork(session, messageId),
-    retry: ({ text }, turnId) => send({ type: "retry", turnId, text }),
-    edit({ text, call, prompt }, editOf) {
+    retry: ({ text, attachments }, turnId) => send({ type: "retry", turnId, text, attachments }),
+    edit({ text, call, prompt, attachments }, editOf) {
       if (call) composer.restore({ type: "call", ...call });
-      else composer.restore(prompt ? { type: "prompt", ...prompt, editOf } : { text, editOf });
+      else composer.restore(prompt ? { type: "prompt", ...prompt, editOf } : { text, attachments, editOf });
     },
   };
   mine.conversation = new Conversation(session.id, mine.agent, latest, {

@@ -1,5 +1,5 @@
 // What the server knew when it sent the page.
-export const { user, agents, workspaces, anyModel, demonstrationAt, invisible } = JSON.parse(
+export const { user, agents, workspaces, anyModel, demonstrationAt, invisible, fileLimits } = JSON.parse(
   document.getElementById("setup").textContent,
 );
 

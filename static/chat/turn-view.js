@@ -2,18 +2,20 @@
 import { el, icon } from "../interlock/dom.js";
 import { gettext, shown } from "../interlock/i18n.js";
 import { BLOCK_VIEWS } from "./blocks.js";
+import { sentFiles } from "./file-chips.js";
 import { neverBegan, requestOf } from "./transcript.js";
 import { preview, toolName } from "./values.js";
 import { arrange, avatar, copyButton, fill, iconButton, singleClick } from "./widgets.js";
 
 // Shows a user block, or a request that is still in the outbox.
-export function bubble({ text, call, prompt, retryOf }) {
+export function bubble({ text, call, prompt, retryOf, attachments }) {
   const speaker = el(
     "h2",
     { class: retryOf ? "retried" : "visually-hidden" },
     retryOf ? [icon("refresh"), gettext("Retried from the stored results")] : gettext("You"),
   );
-  if (!call && !prompt) return [speaker, el("div", { class: "bubble", dir: "auto" }, text)];
+  const words = text ? el("div", { class: "bubble", dir: "auto" }, text) : null;
+  if (!call && !prompt) return [speaker, sentFiles(attachments), words];
   const head = call ? [icon("handyman"), toolName(call.tool)] : [icon("chat"), toolName(prompt.name)];
   const details = el("span", { class: "muted" }, preview((call ?? prompt).arguments));
   return [speaker, el("div", { class: "bubble bubble-call" }, head, details)];
@@ -72,7 +74,7 @@ export class TurnView {
   #drawRequest(request, turnId) {
     const actions = this.#actions;
     const buttons = [
-      !(request.call || request.prompt) && copyButton(gettext("Copy message"), () => request.text),
+      request.text && !(request.call || request.prompt) && copyButton(gettext("Copy message"), () => request.text),
       actions &&
         !(request.call || request.script) &&
         iconButton("edit", gettext("Edit as a new message"), () => actions.edit(request, turnId)),

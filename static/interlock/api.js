@@ -35,6 +35,23 @@ export function api(method, path, body) {
   return latestWrite.answer;
 }
 
+// Sends one file as the field `file`. Unlike fetch, this can tell `progress` the share that has left.
+export function upload(path, file, progress, signal) {
+  const body = new FormData();
+  body.append("file", file);
+  return new Promise((resolve, reject) => {
+    const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
+    request.upload.onprogress = ({ loaded, total }) => progress(loaded / total);
+    request.onload = () =>
+      request.status < 300 ? resolve(request.response) : reject(new ApiError(request.status, request.response));
+    request.onerror = request.onabort = () => reject(new TypeError("No answer"));
+    signal.addEventListener("abort", () => request.abort());
+    request.open("POST", `/api/${path}`);
+    request.setRequestHeader("X-CSRFToken", csrfToken());
+    request.send(body);
+  });
+}
+
 // A part of a page that the server draws. A login that has ended is an error too, and not the form to sign in.
 export async function fetchHtml(path) {
   const response = await fetch(path, { redirect: "error" });

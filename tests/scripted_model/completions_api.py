@@ -67,6 +67,9 @@ class CompletionsApi:
                 for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
                     if part["type"] == "text":
                         said.texts.append(part["text"])
+                    elif part["type"] == "file":
+                        require("gpt" in self.body["model"], "unknown variant `file`, expected `text` or `image_url`")
+                        request.add_openai_file(part["file"])
                     else:
                         check_data_url(part["image_url"]["url"])
                         said.images += 1

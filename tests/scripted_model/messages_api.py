@@ -91,6 +91,11 @@ class MessagesApi:
             case "user", "image":
                 self._image(block)
                 said.images += 1
+            case "user", "document":
+                only_fields(block, "type source title context citations cache_control", "document")
+                source = block["source"]
+                require((source["type"], source["media_type"]) == ("base64", "application/pdf"), "invalid source")
+                self.request.add_pdf(source["data"])
             case _:
                 require(False, f"a {role} message cannot hold a {block['type']} block")
 

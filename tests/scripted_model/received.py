@@ -8,6 +8,7 @@ import threading
 from dataclasses import dataclass, field
 
 import PIL.Image
+import pypdfium2
 from jsonschema import Draft202012Validator, SchemaError
 
 TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
@@ -51,6 +52,7 @@ class Said:
     calls: list[Call] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     images: int = 0
+    pdfs: int = 0
 
     @property
     def text(self):
@@ -70,6 +72,7 @@ class Received:
     messages: list[Said] = field(default_factory=list)
     # The schema of the vendor's own structured output.
     output_schema: dict | None = None
+    pdf_pages: int = 0
     abandoned: threading.Event = field(default_factory=threading.Event)
 
     @property
@@ -115,6 +118,23 @@ class Received:
         require(all(result.call_id != call_id for result in said.results), f"{call_id} has two results")
         require(not said.texts and not said.images, "tool results must come first in their message")
         said.results.append(Result(call_id, calls[call_id].name, text, is_error, images))
+
+    def add_pdf(self, data):
+        try:
+            document = pypdfium2.PdfDocument(base64.b64decode(data, validate=True))
+        except (ValueError, pypdfium2.PdfiumError):
+            raise Rejected("The PDF specified was not valid.") from None
+        require(pypdfium2.raw.FPDF_GetSecurityHandlerRevision(document) == -1, "The PDF is password protected.")
+        self.pdf_pages += len(document)
+        require(self.pdf_pages <= 100, "A maximum of 100 PDF pages may be provided.")
+        self.turn_of("user").pdfs += 1
+
+    def add_openai_file(self, fields):
+        only_fields(fields, "filename file_data", "file")
+        require(fields.get("filename", "").endswith(".pdf"), "Missing required parameter: filename")
+        prefix, _, data = fields["file_data"].partition(",")
+        require(prefix == "data:application/pdf;base64", "Invalid file_data: expected a base64-encoded data URL")
+        self.add_pdf(data)
 
     def check_answered(self):
         if len(self.messages) > 1 and self.messages[-1].role == "user":

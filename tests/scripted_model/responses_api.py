@@ -91,10 +91,12 @@ class ResponsesApi:
             return [content], 0
         texts = [part["text"] for part in content if part["type"] == "input_text"]
         for part in content:
-            if part["type"] != "input_text":
+            if part["type"] == "input_file":
+                self.request.add_openai_file({name: value for name, value in part.items() if name != "type"})
+            elif part["type"] != "input_text":
                 require(part["type"] == "input_image", f"invalid content type {part['type']}")
                 check_data_url(part["image_url"])
-        return texts, len(content) - len(texts)
+        return texts, sum(part["type"] == "input_image" for part in content)
 
     def _seal(self, item):
         return hashlib.sha256(json.dumps([self.body["model"], item["id"], item["summary"]]).encode()).hexdigest()

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from semantic_text_splitter import MarkdownSplitter, TextSplitter
 
-from apps.knowledge.document_limits import OVERLAP_BYTES, PASSAGE_BYTES
+from apps.knowledge import document_limits
+from apps.knowledge.document_limits import PASSAGE_BYTES
 from apps.knowledge.reading.findings import check_size
 
 HEADING_CHARACTERS = 200
@@ -31,7 +32,7 @@ def split(text: str, splitter: type[TextSplitter | MarkdownSplitter] = TextSplit
     if size <= PASSAGE_BYTES:
         return [text] if text else []
     # The splitter counts characters, and is a hundred times slower if it must call back to count bytes.
-    capacity, overlap = (round(count * len(text) / size) for count in (PASSAGE_BYTES, OVERLAP_BYTES))
+    capacity, overlap = (round(count * len(text) / size) for count in (PASSAGE_BYTES, document_limits.OVERLAP_BYTES))
     return splitter(capacity, overlap=overlap).chunks(text)
 
 

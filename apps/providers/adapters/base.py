@@ -9,7 +9,7 @@ from apps.providers import history_repair
 from apps.providers.dialects import Choice, Option
 from apps.providers.models import ModelCard
 from apps.providers.replies.base import ReplyReader
-from apps.providers.vocabulary import Image, Json, Message, Request, Thinking
+from apps.providers.vocabulary import Document, Image, Json, Message, Request, Thinking
 
 _NINE_CHARACTERS = re.compile(r"[a-zA-Z0-9]{9}")
 _MISTRAL = re.compile(r"[sx]tral", re.IGNORECASE)
@@ -62,6 +62,8 @@ class Adapter(ABC):
         if self.needs(Choice.STALE_THINKING):
             bare = [Message(message.role, history_repair.unsigned(message.parts)) for message in request.messages]
             request = replace(request, messages=bare)
+        if history_repair.has_documents(request) and not self.sends(Choice.DOCUMENTS):
+            request = replace(request, messages=list(map(history_repair.documents_as_text, request.messages)))
         return history_repair.acceptable(
             request,
             call_id=_NINE_CHARACTERS if self.needs(Choice.SHORT_IDS, self.is_mistral) else call_id,
@@ -84,6 +86,11 @@ class Adapter(ABC):
 
 def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{image.data}"
+
+
+def file_fields(document: Document) -> Json:
+    """For the two APIs of OpenAI's, which tell a file's kind by its name."""
+    return {"filename": "attached.pdf", "file_data": f"data:application/pdf;base64,{document.data}"}
 
 
 def reasoning_of(message: Message) -> str:

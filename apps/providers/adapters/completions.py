@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from apps.providers import history_repair, offered_schemas, output_formats
-from apps.providers.adapters.base import Adapter, data_url, reasoning_of
+from apps.providers.adapters.base import Adapter, data_url, file_fields, reasoning_of
 from apps.providers.dialects import Choice, Option
 from apps.providers.replies import reasoning_details
 from apps.providers.replies.completions import CompletionsReader
 from apps.providers.replies.thinking_tags import CLOSING_TAGS
-from apps.providers.vocabulary import Image, Json, Message, Text, Thinking, ToolCall, ToolResult
+from apps.providers.vocabulary import Document, Image, Json, Message, Text, Thinking, ToolCall, ToolResult
 
 # Some models read their own ids back, such as Kimi's "functions.search:0".
 _CALL_ID = re.compile(r"[!-~]{1,40}")
@@ -165,19 +165,21 @@ def _call(call: ToolCall) -> Json:
 
 
 def _user(message: Message) -> Iterator[Json]:
-    said: list[Text | Image] = []
+    said: list[Text | Image | Document] = []
     for part in history_repair.images_apart(message).parts:
         if isinstance(part, ToolResult):
             yield {"role": "tool", "tool_call_id": part.call_id, "content": history_repair.result_text(part)}
-        elif isinstance(part, Text | Image):
+        elif isinstance(part, Text | Image | Document):
             said.append(part)
-    if any(isinstance(part, Image) for part in said):
+    if any(isinstance(part, Image | Document) for part in said):
         yield {"role": "user", "content": [_content(part) for part in said]}
     elif said:
         yield {"role": "user", "content": "\n\n".join(part.text for part in said if isinstance(part, Text))}
 
 
-def _content(part: Text | Image) -> Json:
+def _content(part: Text | Image | Document) -> Json:
+    if isinstance(part, Document):
+        return {"type": "file", "file": file_fields(part)}
     if isinstance(part, Text):
         return {"type": "text", "text": part.text}
     return {"type": "image_url", "image_url": {"url": data_url(part)}}

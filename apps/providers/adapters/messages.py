@@ -10,6 +10,7 @@ from apps.providers.adapters.base import Adapter, reasoning_of
 from apps.providers.dialects import Choice, Option
 from apps.providers.replies.messages import MessagesReader
 from apps.providers.vocabulary import (
+    Document,
     Image,
     Json,
     Message,
@@ -131,5 +132,8 @@ def _block(part: Part) -> Json | None:
             return {"type": "tool_result", "tool_use_id": part.call_id, "content": content, "is_error": part.is_error}
         case Image():
             return {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": part.data}}
+        case Document():
+            source = {"type": "base64", "media_type": "application/pdf", "data": part.data}
+            return {"type": "document", "source": source}
         case _:
             assert_never(part)

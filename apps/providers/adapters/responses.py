@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import cast
 
 from apps.providers import history_repair, offered_schemas, output_formats
-from apps.providers.adapters.base import Adapter, data_url, reasoning_of
+from apps.providers.adapters.base import Adapter, data_url, file_fields, reasoning_of
 from apps.providers.dialects import Choice
 from apps.providers.replies.responses import ResponsesReader
-from apps.providers.vocabulary import Image, Json, Message, Text, Thinking, ToolCall, ToolResult
+from apps.providers.vocabulary import Document, Image, Json, Message, Text, Thinking, ToolCall, ToolResult
 
 _CALL_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 # These reject the `reasoning` parameter.
@@ -68,7 +68,7 @@ class ResponsesAdapter(Adapter):
 def _items(message: Message) -> Iterator[Json]:
     if message.role == "user":
         yield from (_output(part) for part in message.parts if isinstance(part, ToolResult))
-        if content := [_content(part) for part in message.parts if isinstance(part, Text | Image)]:
+        if content := [_content(part) for part in message.parts if isinstance(part, Text | Image | Document)]:
             yield {"type": "message", "role": "user", "content": content}
         return
     for part in message.parts:
@@ -90,7 +90,9 @@ def _output(result: ToolResult) -> Json:
     return {"type": "function_call_output", "call_id": result.call_id, "output": words + pictures if pictures else text}
 
 
-def _content(part: Text | Image) -> Json:
+def _content(part: Text | Image | Document) -> Json:
+    if isinstance(part, Document):
+        return {"type": "input_file", **file_fields(part)}
     if isinstance(part, Text):
         return {"type": "input_text", "text": part.text}
     return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}

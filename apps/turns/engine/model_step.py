@@ -15,7 +15,7 @@ from apps.providers.models import ModelCard
 from apps.providers.pulse import Pulse
 from apps.providers.vocabulary import BlockKind, BlockStart, Delta, Reply, Request, ToolCall
 from apps.turns import model_context, old_images, plan_blocks, plans
-from apps.turns.engine import answers, mending, searching, summaries
+from apps.turns.engine import answers, attached_files, mending, searching, summaries
 from apps.turns.engine.retries import with_retries
 from apps.turns.engine.turn_run import Briefing, Run, TurnFailed
 from apps.turns.journal import Block, Journal
@@ -31,31 +31,33 @@ async def ask_model(run: Run) -> None:
     card = run.agent.model
     if card is None:
         raise TurnFailed(Why.AGENT_WITHOUT_MODEL())
-    briefing = await run.brief()
-    request, context_hash = _request(run, card, briefing)
+    briefing, request, context_hash = await _request(run, card)
     if summaries.is_crowded(card, request) and await summaries.summarise(run, card):
-        request, context_hash = _request(run, card, briefing)
+        briefing, request, context_hash = await _request(run, card)
     try:
         await _take_reply(run, card, briefing, request, context_hash)
     except ProviderError as error:
         # Our count of tokens is only an estimate; the provider's is the one that matters.
+        if error.context_exceeded and attached_files.make_room(run):
+            return await ask_model(run)
         if not (error.context_exceeded and await summaries.summarise(run, card)):
             raise
-        await _take_reply(run, card, briefing, *_request(run, card, briefing))
+        await _take_reply(run, card, *await _request(run, card))
 
 
-def _request(run: Run, card: ModelCard, briefing: Briefing) -> tuple[Request, str]:
+async def _request(run: Run, card: ModelCard) -> tuple[Briefing, Request, str]:
     messages = model_context.window(run.messages)
+    briefing, files = await attached_files.shown_in(messages, run, card)
     # The first message changes when history is summarised.
-    context = (card.pk, card.provider, card.model, card.base_url, briefing.digest, messages[0].uid)
+    context = (card.pk, card.provider, card.model, card.base_url, briefing.digest, messages[0].uid, *files.state)
     left_out = old_images.how_many_to_leave_out(messages)
     context_hash = hashlib.sha256(repr((*context, left_out) if left_out else context).encode()).hexdigest()
-    history = model_context.for_model(messages, context_hash)
+    history = model_context.for_model(messages, context_hash, files.parts)
     if left_out:
         history = old_images.without_first(history, left_out)
     if briefing.searches and not briefing.plans:
         history = searching.wrapped(history, briefing.tools)
-    return Request(briefing.system, history, briefing.tools, run.output_schema), context_hash
+    return briefing, Request(briefing.system, history, briefing.tools, run.output_schema), context_hash
 
 
 async def _stream_reply(

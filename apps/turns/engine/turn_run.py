@@ -14,7 +14,7 @@ from apps.core import jsontext, loop
 from apps.core.tool_names import CALL_TOOL
 from apps.gateway.context import CallContext
 from apps.gateway.tool_search.listing import listed_tools
-from apps.providers.vocabulary import ToolSpec
+from apps.providers.vocabulary import Part, ToolSpec
 from apps.servers.elicitation import ALL_MODES
 from apps.turns import output_schemas, plans, usage
 from apps.turns.engine import linked_readers
@@ -24,6 +24,8 @@ from apps.turns.models import Message, Turn
 from apps.turns.reasons import Why
 from apps.turns.tool_blocks import MAX_RESULT_CHARACTERS, Call
 from apps.turns.turn_claims import Lease
+from apps.uploads.files import File
+from apps.uploads.fitting import Form
 
 Change = Callable[[Journal], object]
 
@@ -34,7 +36,7 @@ class TurnFailed(Exception):
 
 @dataclass(frozen=True)
 class Briefing:
-    """What the model is told for one turn. Only a link adds a tool to it. The gateway still checks each call live."""
+    """What the model is told for one turn. Only a link or a file adds a tool. The gateway checks each call live."""
 
     instruction: str
     catalogue: list[ToolSpec]
@@ -90,6 +92,10 @@ class Run:
         self.tab = Tab()
         # Its last worker vanished, and nothing tells whether that one had asked the model already.
         self.may_have_lost_a_request = bool(turn.lost_workers)
+        # What the model is sent of each attached file, kept between its requests.
+        self.file_parts: dict[tuple[File, Form, bool], list[Part]] = {}
+        # The provider has found the files' text too long, whatever our estimate says.
+        self.searches_files = False
         self._saved = claim
         # One write at a time, so that this copy of the history keeps the order of the stored one.
         self._writing = asyncio.Lock()
