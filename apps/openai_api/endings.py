@@ -11,7 +11,8 @@ from django.utils.translation import gettext as _
 from apps.approvals.models import approval_url
 from apps.chat.viewers import Dismissed
 from apps.core.rest.replies import NO_ANSWER
-from apps.openai_api.errors import OUT_OF_QUOTA, Refusal, is_out_of_quota
+from apps.openai_api.errors import OUT_OF_QUOTA, Refusal
+from apps.turns.budgets.refusals import is_about_budget
 from apps.turns.models import Turn
 from apps.turns.reasons import Why
 
@@ -39,7 +40,7 @@ def of_result(result: dict[str, Any], *, is_structured: bool) -> Ending:
     if reason := _FINISH_REASONS.get(parts[0].get("code", "")):
         refusal = result["error"] if reason == "content_filter" else None
         return Ending(reason, "" if is_structured else result["answer"], refusal, usage)
-    if is_out_of_quota(parts):
+    if is_about_budget(parts):
         raise Refusal(429, result["error"], OUT_OF_QUOTA)
     if result["status"] == Turn.Status.CANCELLED:
         raise Refusal(409, result["error"], "turn_stopped")

@@ -4,9 +4,9 @@ from typing import Any
 
 from rest_framework.response import Response
 
-from apps.core.errors import Overloaded, as_sentence
+from apps.core.errors import as_sentence
 from apps.core.rest import error_replies
-from apps.core.wordings import Part, parts_of, reason_of
+from apps.turns.budgets.refusals import BudgetUsedUp, PriceUnknown
 
 OUT_OF_QUOTA = "insufficient_quota"
 
@@ -35,17 +35,14 @@ def invalid(param: str | None, message: str, code: str = "invalid_value") -> Ref
     return Refusal(400, f"{param}: {message}" if param else message, code, param=param)
 
 
-def is_out_of_quota(parts: list[Part]) -> bool:
-    codes = [part.get("code", "") for part in parts]
-    return any("budget" in code or code == "daily_tokens_used" for code in codes)
-
-
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     """The statuses and headers are those of the REST API."""
     if isinstance(error, Refusal):
         return Response(error.body, error.status, headers=error.headers)
     if (response := error_replies.handle_exception(error, context)) is None:
         return None
-    is_spent = isinstance(error, Overloaded) and is_out_of_quota(parts_of(reason_of(error)))
-    refusal = Refusal(response.status_code, as_sentence(response.data), OUT_OF_QUOTA if is_spent else None)
+    status, code = (
+        (429, OUT_OF_QUOTA) if isinstance(error, BudgetUsedUp | PriceUnknown) else (response.status_code, None)
+    )
+    refusal = Refusal(status, as_sentence(response.data), code)
     return Response(refusal.body, refusal.status, headers={**response.headers, **refusal.headers})

@@ -6,14 +6,16 @@ from uuid import uuid4
 from django.utils import timezone
 
 from apps.core import jsontext
+from apps.core.db import sql
 from apps.openai_api.messages import Said
 from apps.providers.vocabulary import Text, dump_parts
-from apps.turns import size_caps
+from apps.turns import journal_sql, size_caps
 from apps.turns.actions import Prompt
 from apps.turns.models import Event, Message, Session, Turn
 
 Role = Message.Role
 
+MESSAGE_IDS = f"SELECT {journal_sql.NEXT_MESSAGE_ID} FROM generate_series(1, %s::int) ORDER BY 1"
 _BLOCKS: dict[str, dict[str, str]] = {
     Role.USER: {"kind": "user"},
     Role.ASSISTANT: {"kind": "text"},
@@ -25,21 +27,24 @@ def take_over(session: Session, history: list[Said]) -> list[Message]:
     """Into a new session."""
     size_caps.spend(size_caps.MESSAGES, session.user_id, len(jsontext.encode([said.text for said in history])))
     now = timezone.now()
+    ended = {"status": Turn.Status.SUCCEEDED, "created_at": now, "started_at": now, "finished_at": now}
     turns: list[tuple[Turn, list[Message]]] = []
     for said in history:
         if said.role == Role.USER or not turns:
-            turns.append((Turn(session=session, status=Turn.Status.SUCCEEDED, started_at=now, finished_at=now), []))
+            turns.append((Turn(session_id=session.pk, **ended), []))
         turns[-1][1].append(_message(said, turns[-1][0]))
     messages = [message for _, own in turns for message in own]
-    Message.objects.bulk_create(messages)
+    for message, (pk,) in zip(messages, sql.rows(MESSAGE_IDS, [len(messages)]), strict=True):
+        message.pk, message.created_at = pk, now
 
     events: list[Event] = []
     for turn, own in turns:
         turn.position = len(events) + 1
         bodies = enumerate(_events(turn, own), turn.position)
         events += [Event(session_id=session.pk, turn_id=turn.pk, seq=seq, body=body) for seq, body in bodies]
-    Turn.objects.bulk_create(turn for turn, _ in turns)
-    Event.objects.bulk_create(events)
+    journal_sql.insert(Turn, (turn for turn, _ in turns))
+    journal_sql.insert(Message, messages)
+    journal_sql.insert(Event, events)
     session.last_seq = len(events)
     session.title = Prompt(next((said.text for said in history if said.role == Role.USER), "")).as_title()
     session.save(update_fields=["last_seq", "title"])

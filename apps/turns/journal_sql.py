@@ -15,6 +15,7 @@ from django.db import connection
 from django.db.models import Model
 
 from apps.core import jsontext
+from apps.core.db import sql
 from apps.core.fields import JSONTextField
 from apps.turns.models import Message, Turn
 
@@ -137,6 +138,12 @@ def outcomes(saved: list[list[int]], count: int) -> list[Saved | None]:
     """From the statement's one value, for each of its entries. None for one that was not stored."""
     by_number = {number: Saved(before, message_id) for number, before, message_id in saved}
     return [by_number.get(number + 1) for number in range(count)]
+
+
+def insert(model: type[Model], rows: Iterable[Model]) -> None:
+    """For many rows whose every column is set. The ORM would take several times as long to write its statement."""
+    table, stored = model._meta.db_table, _encode([_stored_form(model, _columns_of(row)) for row in rows])
+    sql.rows(f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s) RETURNING 1", [stored])
 
 
 @cache
