@@ -46,6 +46,14 @@ GOVERN: list[dict[str, Any]] = [
 ]
 
 WORK: list[dict[str, Any]] = [
+    model_link(_("Automations"), "schedule", "automations.automation"),
+    {
+        "title": _("Automations"),
+        "icon": "schedule",
+        "link": "/automations",
+        # An Operator sees only their own.
+        "permission": lambda request: not request.user.has_perm("automations.view_automation"),
+    },
     {"title": _("Tasks"), "icon": "account_tree", "link": "/tasks"},
     model_link(_("Task types"), "terminal", "workspaces.tasktype"),
     model_link(_("Workspaces"), "folder_open", "workspaces.workspace"),

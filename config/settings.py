@@ -378,7 +378,7 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "apps.core.rest.openapi.complete"],
     "ENUM_NAME_OVERRIDES": {
         "TurnStatus": "apps.turns.models.Turn.Status",
-        "RunStatus": "apps.automations.serializers.RUN_STATUSES",
+        "RunStatus": "apps.automations.models.RUN_STATUSES",
         "ServerStatus": "apps.servers.models.choices.Status",
         "TaskStatus": "apps.workspaces.models.Status",
         "Effect": "apps.policies.models.Policy.Effect",

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from drf_spectacular.types import OpenApiTypes
@@ -12,9 +13,10 @@ from rest_framework.views import APIView
 
 from apps.accounts.delegation import Grantor
 from apps.accounts.models import Key
-from apps.automations import actions, firing, serializers, webhook_bodies
+from apps.automations import actions, firing, schedule_words, schedules, serializers, webhook_bodies
 from apps.automations.models import Automation, Run
 from apps.core.rest.json_formats import AnyAccept, TooLarge
+from apps.core.rest.serializers import valid
 from apps.core.rest.viewsets import ModelViewSet
 from apps.gateway.outside import read_idempotency_key
 
@@ -43,6 +45,19 @@ class AutomationViewSet(ModelViewSet):
     def check_object_permissions(self, request: Request, automation: Automation) -> None:
         if request.method not in permissions.SAFE_METHODS:
             actions.check_right(automation, self.user)
+
+    @extend_schema(parameters=[serializers.ScheduleQuery], responses=serializers.SchedulePreviewSerializer)
+    @action(detail=False, filter_backends=[], pagination_class=None)
+    def preview(self, request: Request) -> Response:
+        """What a schedule means, before it is saved."""
+        asked = valid(serializers.ScheduleQuery, request.query_params)
+        cron, zone = asked["cron"], asked["time_zone"]
+        try:
+            schedules.check(cron, zone)
+        except ValidationError as mistake:
+            return Response({"problem": mistake.messages[0], "scheduleInWords": "", "nextRuns": []})
+        words, runs = schedule_words.describe(cron), schedule_words.next_runs(cron, zone)
+        return Response({"problem": None, "scheduleInWords": words, "nextRuns": runs})
 
     @extend_schema(request=None, **FIRES)
     @action(detail=True, methods=["post"])

@@ -28,6 +28,10 @@ class AutomationQuerySet(models.QuerySet["Automation"]):
         """Not Operators as such: the message is its owner's words, as in a session."""
         return self.all() if user.has_perm("automations.view_automation") else self.filter(user=user)
 
+    def with_last_status(self) -> "AutomationQuerySet":
+        runs = Run.objects.filter(automation=OuterRef("pk")).as_they_stand()
+        return self.annotate(last_status=Subquery(runs.values("status")[:1]))
+
 
 class Automation(Timestamped):
     name = models.CharField(_("name"), max_length=100)
@@ -77,7 +81,7 @@ class Automation(Timestamped):
         return self.name
 
     def get_absolute_url(self) -> str:
-        return f"/automations/{self.pk}"
+        return reverse("automation", args=[self.pk])
 
     def clean(self) -> None:
         self.cron, self.message = " ".join(self.cron.split()), self.message.replace("\r\n", "\n")
@@ -122,6 +126,10 @@ class Automation(Timestamped):
     @property
     def schedule_in_words(self) -> str:
         return schedule_words.describe(self.cron) if self.cron else ""
+
+    @property
+    def next_run_in_words(self) -> str:
+        return schedule_words.moment_in_words(self.next_run_at, self.time_zone) if self.next_run_at else ""
 
     @property
     def why_off(self) -> str:
@@ -190,5 +198,7 @@ class Run(models.Model):
     def why(self) -> str:
         return shown(self.reason, self.reason_parts)
 
+
+RUN_STATUSES = [*Turn.Status.choices, (Run.Outcome.NOT_STARTED.value, Run.Outcome.NOT_STARTED.label)]
 
 change_tracking.track(Automation, exclude=["next_run_at", "failures", "off_parts", "language"], hide=["webhook_digest"])

@@ -6,11 +6,8 @@ from apps.accounts.delegation import Grantor
 from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.automations import actions
-from apps.automations.models import Automation, Run
+from apps.automations.models import RUN_STATUSES, Automation, Run
 from apps.core.rest.serializers import ModelSerializer, Serializer
-from apps.turns.models import Turn
-
-RUN_STATUSES = [*Turn.Status.choices, (Run.Outcome.NOT_STARTED.value, Run.Outcome.NOT_STARTED.label)]
 
 
 class AutomationSerializer(ModelSerializer):
@@ -54,6 +51,17 @@ class AutomationSerializer(ModelSerializer):
 
     def get_webhook_url(self, automation: Automation) -> str | None:
         return self.made
+
+
+class ScheduleQuery(Serializer):
+    cron = serializers.CharField(max_length=200)
+    time_zone = serializers.CharField(max_length=64, default="UTC")
+
+
+class SchedulePreviewSerializer(Serializer):
+    problem = serializers.CharField(allow_null=True, help_text="Why it could not be saved. The rest is then empty.")
+    schedule_in_words = serializers.CharField()
+    next_runs = serializers.ListField(child=serializers.CharField(), help_text="In words, in that time zone.")
 
 
 class WebhookAddressSerializer(Serializer):

@@ -13,17 +13,13 @@ from django.utils.translation import gettext_lazy as _
 from unfold import admin as unfold
 
 from apps.core.admin_lists import ChangeList
+from apps.core.badge import badge as badge
 from apps.core.errors import Conflict
 from apps.core.fields import secret_fields
 from apps.core.forms import ANEW, OPENED
 from apps.core.forms import ModelForm as ModelForm
 
 DELETED = _("Nothing was saved, because this was deleted after you opened it. Saving again makes a new one.")
-
-
-def badge(text: Any, tone: str = "neutral") -> SafeString:
-    """`tone` is success, warning, danger, info or neutral."""
-    return format_html('<span class="badge badge-{}">{}</span>', tone, text)
 
 
 def titled(name: str, description: str) -> SafeString:

@@ -1,57 +1,8 @@
-// Keeps the parts marked data-live current while a task is unfinished, and sends the buttons marked data-post.
 import { api } from "../interlock/api.js";
+import { onButtons } from "../interlock/live.js";
 
-const REFRESH_MS = 1000;
-const IDLE_REFRESH_MS = 10_000;
-const liveParts = () => document.querySelectorAll("[data-live]");
-const served = new Map([...liveParts()].map((part) => [part.id, part.outerHTML]));
-
-export function showProblem(error) {
-  Object.assign(document.getElementById("problem"), { textContent: error?.message ?? "", hidden: !error });
-}
-
-async function refresh() {
-  const response = await fetch(location.href, { redirect: "error" });
-  if (!response.ok) return;
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  for (const part of liveParts()) {
-    const next = fresh.getElementById(part.id);
-    if (!next || next.outerHTML === served.get(part.id)) continue;
-    served.set(part.id, next.outerHTML);
-    const { scrollLeft, scrollTop } = part;
-    const focused = part.contains(document.activeElement) && document.activeElement.getAttribute("href");
-    part.replaceWith(next);
-    next.scrollTo(scrollLeft, scrollTop);
-    if (focused) next.querySelector(`[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
-  }
-}
-
-async function keepCurrent() {
-  while (served.size) {
-    const pause = document.querySelector("[data-unfinished]") ? REFRESH_MS : IDLE_REFRESH_MS;
-    await new Promise((resolve) => setTimeout(resolve, pause));
-    // A server that is restarting is asked again next time.
-    if (!document.hidden) await refresh().catch(() => {});
-  }
-}
-
-document.addEventListener("click", async (event) => {
-  const button = event.target.closest("[data-post]");
-  if (!button || (button.dataset.confirm && !confirm(button.dataset.confirm))) return;
-  button.disabled = true;
-  try {
-    await api("POST", button.dataset.post);
-    showProblem(null);
-    if (button.dataset.then) location.assign(button.dataset.then);
-    else await refresh();
-  } catch (error) {
-    button.disabled = false;
-    showProblem(error);
-  }
-});
-
+onButtons("[data-post]", (button) => api("POST", button.dataset.post));
 document.querySelector(".task-search")?.addEventListener("change", ({ target }) => {
   if (target.matches("select")) target.form.requestSubmit();
 });
 document.querySelector(".lineage [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
-keepCurrent();

@@ -1,7 +1,7 @@
 import { api } from "../interlock/api.js";
 import { parseJson } from "../interlock/json.js";
 import { schemaForm } from "../interlock/schema-form.js";
-import { showProblem } from "./live.js";
+import { showProblem } from "../interlock/live.js";
 
 const form = document.getElementById("submission");
 const button = document.getElementById("submit");

@@ -242,10 +242,13 @@ def test_no_wait_sends_nothing_behind_a_turn_that_waits(chat, site, clerk, membe
     assert len(earlier.post("/cancel")["turnIds"]) == 1
 
 
-def test_a_timeout_stops_the_turn_and_still_prints_its_result(chat, model):
+def test_a_timeout_stops_the_turn_and_still_prints_its_result(start_chat, model):
     model.reply(text("Slow", hold()))
-    result = chat("--timeout", "3", "--json", "Think")
-    assert (result.exit_code, last_event(result)["status"]) == (124, "cancelled")
+    with start_chat("--timeout", "600", "--json", "Think", terminal=False) as screen:
+        screen.expect("Slow")
+        screen.process.send_signal(signal.SIGALRM)
+        screen.expect('"type": "result", "success": false, "status": "cancelled"')
+        assert screen.process.wait(60) == 124
 
 
 def test_a_timeout_ends_the_wait_for_a_server_that_never_answers(chat):
