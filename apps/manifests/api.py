@@ -79,7 +79,7 @@ class ImportedSerializer(Serializer):
 
 
 class ConfigurationViewSet(ViewSet):
-    # Whoever may read rules may read all of the file but webhooks. Applying checks the right for each change too.
+    # Whoever may read rules may read all of the file but its optional sections. Applying checks each change too.
     queryset = Policy.objects.none()
     filter_backends = []
     pagination_class = None
@@ -87,7 +87,7 @@ class ConfigurationViewSet(ViewSet):
     @extend_schema(responses=OpenApiTypes.OBJECT)
     def list(self, request: Request) -> Response:
         """What `interlock export` writes, as JSON. Secrets are references to variables."""
-        return Response(exporter.configuration(with_webhooks=self.user.has_perm("notifications.view_webhook")))
+        return Response(exporter.configuration(self.user))
 
     @extend_schema(
         request=ApplySerializer,

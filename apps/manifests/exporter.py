@@ -10,8 +10,9 @@ from typing import Any
 
 from django.db.models import Prefetch, QuerySet
 
-from apps.accounts.models import Group
+from apps.accounts.models import Group, User
 from apps.agents.models import Agent, ServerBinding
+from apps.automations.models import Automation
 from apps.core import jsontext
 from apps.core.db.transactions import one_snapshot
 from apps.knowledge.models import KnowledgeBase
@@ -30,7 +31,9 @@ from apps.workspaces.files import managed_folder
 from apps.workspaces.models import Workspace
 
 # Browsers end these fields' lines with CRLF, which YAML could show only as escapes on one long line.
-PROSE_FIELDS = {"description", "instruction", "reason", "condition"}
+PROSE_FIELDS = {"description", "instruction", "reason", "condition", "message"}
+# Each with the right that its reader needs.
+OPTIONAL_SECTIONS = {"webhooks": "notifications.view_webhook", "automations": "automations.view_automation"}
 TRANSPORT_NAMES = {number: name for name, number in format.TRANSPORTS.items()}
 AUTH_NAMES = {number: name for name, number in format.AUTH_TYPES.items()}
 TOOL_COLUMNS = [
@@ -47,14 +50,13 @@ TOOL_COLUMNS = [
 ]
 
 
-def configuration(*, with_webhooks: bool = True) -> dict[str, Any]:
+def configuration(reader: User | None = None) -> dict[str, Any]:
     with one_snapshot():
-        sections = references.with_references(snapshot())
-    if not (with_webhooks and sections["webhooks"]):
-        # With an empty section, --prune would delete them all.
-        del sections["webhooks"]
-    if budgets := sections.pop("budgets"):
-        sections["budgets"] = list(budgets.values())
+        sections = references.with_references(snapshot(reader))
+    for name, right in OPTIONAL_SECTIONS.items():
+        if not sections[name] or (reader and not reader.has_perm(right)):
+            # With an empty section, --prune would delete them all.
+            del sections[name]
     return sections
 
 
@@ -62,7 +64,7 @@ def export() -> str:
     return yamltext.dump_sections(configuration())
 
 
-def snapshot() -> dict[str, Any]:
+def snapshot(reader: User | None = None) -> dict[str, Any]:
     tools = Tool.objects.only(*TOOL_COLUMNS)
     rows = Prefetch("tools", Tool.of_any_kind.only(*TOOL_COLUMNS), "rows")
     servers = McpServer.objects.exclude(transport_type=Transport.BUILT_IN).prefetch_related(rows)
@@ -88,7 +90,16 @@ def snapshot() -> dict[str, Any]:
         "rules": _sorted((name, rule_entry(policy)) for name, policy in named_rules().items()),
         "webhooks": _sorted((hook.name, _webhook(hook)) for hook in Webhook.objects.prefetch_related("groups")),
         "budgets": _sorted((key, _budget(budget)) for key, budget in keyed_budgets(Budget.objects.all()).items()),
+        "automations": _sorted((automation_key(row), _automation(row)) for row in automations_for(reader)),
     }
+
+
+def automations_for(reader: User | None) -> QuerySet[Automation]:
+    return (Automation.objects.visible_to(reader) if reader else Automation.objects).select_related("user", "agent")
+
+
+def automation_key(automation: Automation) -> str:
+    return f"{automation.user.username}/{automation.name}"
 
 
 def named_rules() -> dict[str, Policy]:
@@ -236,6 +247,10 @@ def _budget(budget: Budget) -> dict[str, Any]:
     return _entry(
         format.Budget, budget, user=user and user.username, group=group and group.name, agent=agent and agent.code
     )
+
+
+def _automation(automation: Automation) -> dict[str, Any]:
+    return _entry(format.Automation, automation, agent=automation.agent and automation.agent.code)
 
 
 def _selected(binding: ServerBinding) -> list[str]:

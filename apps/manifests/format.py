@@ -346,6 +346,15 @@ def _distinct(budgets: list[Budget]) -> list[Budget]:
     return budgets
 
 
+class Automation(Entry):
+    agent: Name | None = Field(default=None, description="An agent's code. Only one that is disabled may lack it.")
+    message: Prose
+    cron: Text = Field(default="", description="Five fields, such as 30 2 * * 1-5. Without it, there is no schedule.")
+    time_zone: Name = Field(default="UTC", description="Such as Europe/Berlin.")
+    webhook: bool = Field(default=False, description="Its secret address is never in the file.")
+    enabled: bool = True
+
+
 class Trail(Entry):
     """What the conversation has seen before the call."""
 
@@ -387,6 +396,7 @@ class Manifest(Entry):
     budgets: Annotated[list[Budget], AfterValidator(_distinct)] = Field(
         default=[], description="In money, by UTC day or month."
     )
+    automations: dict[Name, Automation] = Field(default={}, description="By OWNER/NAME, such as ana/Nightly report.")
     tests: list[Expectation] = Field(default=[], description="For `interlock test`. Applying stores none of them.")
 
     _variables: Counter[str] = Counter()

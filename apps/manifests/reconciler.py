@@ -11,7 +11,7 @@ from apps.agents.models import Agent
 from apps.core.db.transactions import hold_lock
 from apps.core.errors import Conflict
 from apps.knowledge.models import KnowledgeBase
-from apps.manifests import differences, exporter, format, rule_remarks, sections
+from apps.manifests import automation_section, differences, exporter, format, rule_remarks, sections
 from apps.manifests.budgets import apply_budgets
 from apps.manifests.differences import Outcome
 from apps.manifests.errors import Invalid, Problem
@@ -29,6 +29,7 @@ MAX_NAMES_IN_NOTE = 10
 MAX_FILLED_IN = 16_000_000
 # Whatever refers to a thing goes before it.
 PRUNING_ORDER = [
+    "automations",
     "budgets",
     "webhooks",
     "rules",
@@ -55,7 +56,7 @@ def apply(
         raise Invalid(Problem((), f"Its variables would fill in more than {MAX_FILLED_IN:,} characters."))
     hold_lock("apply")
     run = Run(manifest, environment, prune, user, _stored_rows(user))
-    before, rules_before = exporter.snapshot(), exporter.named_rules()
+    before, rules_before = exporter.snapshot(user), exporter.named_rules()
     _note_members_left_behind(run)
     sections.apply_groups(run)
     sections.apply_models(run)
@@ -68,6 +69,7 @@ def apply(
         sections.discover_tools(run)
     sections.apply_rules(run)
     sections.apply_webhooks(run)
+    automation_section.apply_automations(run)
     apply_budgets(run)
     if not run.problems:
         for section in PRUNING_ORDER:
@@ -86,7 +88,7 @@ def apply(
         "wire_name", flat=True
     ):
         run.notes.append(f"The flow of these tools needs confirming, in the admin or over REST: {_some(stale)}.")
-    changes = differences.changes(before, exporter.snapshot())
+    changes = differences.changes(before, exporter.snapshot(user))
     outcome = Outcome(rule_remarks.added_to(changes, rules_before, exporter.named_rules()), run.notes)
     transaction.set_rollback(dry_run)
     return outcome

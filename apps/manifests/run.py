@@ -11,6 +11,8 @@ from django.db import DataError, IntegrityError, models, transaction
 from pydantic.alias_generators import to_camel
 
 from apps.accounts.models import User
+from apps.automations.actions import check_right
+from apps.automations.models import Automation
 from apps.core.errors import Conflict
 from apps.manifests import format, references
 from apps.manifests.errors import Invalid, Place, Problem, dotted
@@ -70,6 +72,10 @@ class Run:
 
     def require_right(self, verb: str, row: Any) -> None:
         """The right of the user's role. The actions check those that depend on the row, such as a guardrail's."""
+        if isinstance(row, Automation):
+            # Owning one needs no role.
+            check_right(row, self.user)
+            return
         kind = row._meta
         if self.user and not self.user.has_perm(f"{kind.app_label}.{verb}_{kind.model_name}"):
             raise PermissionDenied(f"Only a superuser may {verb} {kind.verbose_name_plural}.")
