@@ -57,6 +57,8 @@ def configuration(reader: User | None = None) -> dict[str, Any]:
         if not sections[name] or (reader and not reader.has_perm(right)):
             # With an empty section, --prune would delete them all.
             del sections[name]
+    if budgets := sections.pop("budgets"):
+        sections["budgets"] = list(budgets.values())
     return sections
 
 

@@ -3,24 +3,26 @@ import { showProblem } from "../interlock/live.js";
 import { showAddress } from "./address.js";
 
 const form = document.getElementById("automation");
-const box = (name) => form.elements.namedItem(name);
-const typed = () => ({
-  name: box("name").value,
-  agentId: Number(box("agent").value),
-  message: box("message").value,
-  cron: box("cron").value,
-  timeZone: box("time_zone").value,
-  webhook: box("webhook").checked,
-  enabled: box("enabled").checked,
-});
-// A browser may have put back what was typed before a reload.
-form.reset();
-const opened = typed();
+const served = form.cloneNode(true);
+served.reset();
+
+function valuesOf({ elements }) {
+  return {
+    name: elements.name.value,
+    agentId: Number(elements.agent.value),
+    message: elements.message.value,
+    cron: elements.cron.value,
+    timeZone: elements.time_zone.value,
+    webhook: elements.webhook.checked,
+    enabled: elements.enabled.checked,
+  };
+}
 
 function save() {
-  if (!form.dataset.id) return api("POST", "automation", typed());
+  const [typed, opened] = [form, served].map(valuesOf);
+  if (!form.dataset.id) return api("POST", "automation", typed);
   // Only what was changed here, so that saving does not switch on what has switched itself off meanwhile.
-  const changes = Object.entries(typed()).filter(([name, value]) => value !== opened[name]);
+  const changes = Object.entries(typed).filter(([name, value]) => value !== opened[name]);
   return api("PATCH", `automation/${form.dataset.id}`, Object.fromEntries(changes));
 }
 

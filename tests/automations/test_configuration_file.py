@@ -38,6 +38,5 @@ def test_each_mistake_in_an_entry_is_named(agent):
     with pytest.raises(Invalid) as refusal:
         apply({"Nightly": entry, "bob/n": entry, "ana/n": entry | {"timeZone": "Mars"}, "ana/m": {"message": "Go."}})
     expected = ["owner first", "no user “bob”", "timeZone: There is no such", "agent: Choose an agent"]
-    assert [words in str(problem) for words, problem in zip(expected, refusal.value.problems, strict=True)] == [
-        True
-    ] * 4
+    for words, problem in zip(expected, refusal.value.problems, strict=True):
+        assert words in str(problem)

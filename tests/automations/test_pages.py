@@ -8,7 +8,6 @@ from tests.accessibility import assert_accessible
 
 def test_a_member_makes_an_automation_runs_it_and_opens_the_run(open_chat, site, clerk, model):
     page, name = open_chat(timezone_id="Europe/Berlin").page, f"Digest <b>{secrets.token_hex(3)}</b>"
-    page.set_default_timeout(15000)
     page.get_by_role("link", name="Automations").click()
     page.get_by_role("link", name="New automation").click()
     page.get_by_label("Name").fill(name)
