@@ -17,6 +17,7 @@ MAIN_TABLE = [
     "one_shot_chat",
     "idle_load",
     "long_history",
+    "screenshots",
     "idle_memory",
     "memory",
     "fairness",

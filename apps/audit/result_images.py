@@ -14,6 +14,7 @@ from apps.core.db import sql
 
 # Of one result. Any more images stay in its text.
 MAX_REFERENCES = 100
+PROBED_EVERY = 4096
 OPENING = "[stored image sha256:"
 
 # Equal in JSON. A tool's own text is written so, and thus cannot pass for a reference.
@@ -21,6 +22,7 @@ _ESCAPED_OPENING = OPENING.replace("[", "\\u005b")
 _REFERENCE = rf"\{OPENING}([0-9a-f]{{64}}), ([0-9]+) bytes\]"
 # How PNG, JPEG, GIF and WebP begin. Looking for each is many times quicker than searching with a pattern.
 _SIGNATURES = (b"iVBORw0KGg", b"/9j/", b"R0lGOD", b"UklGR")
+_INSIDE_BASE64 = re.compile(rb"[A-Za-z0-9+/]{64}")
 # A whole value, and not one line of many.
 _BASE64 = re.compile(rb"""(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40,}+={0,2}(?=\\*["']|[ )])""")
 
@@ -85,6 +87,10 @@ def whole_size(result: str) -> int:
 
 
 def _runs(encoded: bytes) -> Iterator[tuple[int, int]]:
+    # A long text is only probed, which passes over nothing but an image of a few kilobytes.
+    probes = range(0, len(encoded), PROBED_EVERY)
+    if len(probes) > 4 and not any(_INSIDE_BASE64.match(encoded, at) for at in probes):
+        return
     for signature in _SIGNATURES:
         at = 0
         # Bounded, so that no text can make this slow.

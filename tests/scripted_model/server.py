@@ -126,6 +126,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(steps.raw("404 page not found", content_type="text/plain", code=404))
         if model.key and (given := self.headers.get("authorization")) != f"Bearer {model.key}":
             return self._fail(api_class, steps.status(401, f"Incorrect API key provided: {given}"))
+        if api_class is MessagesApi and len(content) > 32_000_000:
+            model.rejections.append("Request exceeds the maximum size")
+            return self._fail(api_class, steps.status(413, model.rejections[-1]))
         try:
             api = api_class(Received(api_class.provider, self._parse(content), self._lowercase_headers(), self.path))
             if refusal := model.fussy(api.request):
