@@ -22,4 +22,4 @@ def of_answer(user_id: int, question: Said, answer: str) -> str:
 
 def _content(said: Said) -> tuple[Any, ...]:
     # Clients trim what they keep.
-    return said.role, said.text.strip()
+    return said.role, said.text.strip(), [file.digest for file in said.files]

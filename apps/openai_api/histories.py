@@ -1,73 +1,61 @@
-"""Makes a history that only the client has into a session's finished turns."""
+"""Which session has the history that a client sends: one that gave it, a fork of that, or a new one."""
 
-from typing import Any
-from uuid import uuid4
-
-from django.utils import timezone
-
-from apps.core import jsontext
-from apps.core.db import sql
+from apps.accounts.models import Key
+from apps.agents.models import Agent
+from apps.openai_api import digests, labels, past_turns
 from apps.openai_api.messages import Said
-from apps.providers.vocabulary import Text, dump_parts
-from apps.turns import journal_sql, size_caps
-from apps.turns.actions import Prompt
-from apps.turns.models import Event, Message, Session, Turn
+from apps.openai_api.models import Exchange
+from apps.turns import actions, turn_admission
+from apps.turns.forks import fork_session
+from apps.turns.models import Message, Session, Turn
 
 Role = Message.Role
 
-MESSAGE_IDS = f"SELECT {journal_sql.NEXT_MESSAGE_ID} FROM generate_series(1, %s::int) ORDER BY 1"
-_BLOCKS: dict[str, dict[str, str]] = {
-    Role.USER: {"kind": "user"},
-    Role.ASSISTANT: {"kind": "text"},
-    Role.NOTE: {"kind": "notice", "level": "info"},
-}
+TAG = "v1"
+# Of the requests that had the same messages, so many are looked at for the one whose answer a client holds.
+MAX_CANDIDATES = 20
 
 
-def take_over(session: Session, history: list[Said]) -> list[Message]:
-    """Into a new session."""
-    size_caps.spend(size_caps.MESSAGES, session.user_id, len(jsontext.encode([said.text for said in history])))
-    now = timezone.now()
-    ended = {"status": Turn.Status.SUCCEEDED, "created_at": now, "started_at": now, "finished_at": now}
-    turns: list[tuple[Turn, list[Message]]] = []
-    for said in history:
-        if said.role == Role.USER or not turns:
-            turns.append((Turn(session_id=session.pk, **ended), []))
-        turns[-1][1].append(_message(said, turns[-1][0]))
-    messages = [message for _, own in turns for message in own]
-    for message, (pk,) in zip(messages, sql.rows(MESSAGE_IDS, [len(messages)]), strict=True):
-        message.pk, message.created_at = pk, now
+class History:
+    def __init__(self, messages: list[Said], setting: str, agent: Agent, key: Key) -> None:
+        """Reads the files, unless a session has them already."""
+        self._messages, self._agent, self._key = messages, agent, key
+        self._exchanges = self._exchanges_of_last_question(setting)
+        self._last_turn = self._turn_of_last_answer()
+        self._past = [] if self._last_turn else [(said.role, said.as_prompt(key.user_id)) for said in messages]
 
-    events: list[Event] = []
-    for turn, own in turns:
-        turn.position = len(events) + 1
-        bodies = enumerate(_events(turn, own), turn.position)
-        events += [Event(session_id=session.pk, turn_id=turn.pk, seq=seq, body=body) for seq, body in bodies]
-    journal_sql.insert(Turn, (turn for turn, _ in turns))
-    journal_sql.insert(Message, messages)
-    journal_sql.insert(Event, events)
-    session.last_seq = len(events)
-    session.title = Prompt(next((said.text for said in history if said.role == Role.USER), "")).as_title()
-    session.save(update_fields=["last_seq", "title"])
-    return messages
+    @property
+    def unsettled_turn(self) -> Turn | None:
+        """Someone who writes "go on" after an error takes that request up again."""
+        return next((exchange.turn for exchange in self._exchanges[:1] if exchange.is_unsettled), None)
+
+    def as_session(self) -> Session:
+        """In the transaction that adds the next turn."""
+        if turn := self._last_turn:
+            turn.session.user, turn.session.agent = self._key.user, self._agent
+            if is_last(turn):
+                return turn.session
+            return fork_session(turn.session, up_to_message_id=turn.messages.latest("pk").pk)
+        session = actions.start_session(Session(user=self._key.user, agent=self._agent, tag=TAG))
+        if self._past:
+            labels.carry_over(self._messages, past_turns.store(session, self._agent, self._past), self._key)
+        return session
+
+    def _exchanges_of_last_question(self, setting: str) -> list[Exchange]:
+        if not (ends := [index + 1 for index, said in enumerate(self._messages) if said.role == Role.USER]):
+            return []
+        conversation = digests.of_conversation(setting, self._messages[: ends[-1]])
+        return list(Exchange.objects.newest_first().filter(conversation=conversation)[:MAX_CANDIDATES])
+
+    def _turn_of_last_answer(self) -> Turn | None:
+        if [said.role for said in self._messages[-2:]] != [Role.USER, Role.ASSISTANT]:
+            return None
+        answer = digests.of_answer(self._key.user_id, self._messages[-2], self._messages[-1].text)
+        turn = next((exchange.turn for exchange in self._exchanges if exchange.answer == answer), None)
+        return turn if turn and turn.session.agent_id == self._agent.pk else None
 
 
-def _message(said: Said, turn: Turn) -> Message:
-    return Message(
-        session_id=turn.session_id,
-        turn_id=turn.pk,
-        role=said.role,
-        content=dump_parts([Text(said.text)]),
-        text=jsontext.storable(said.text),
-        data={} if said.role == Role.USER else {Message.UNTRUSTED: True},
-    )
-
-
-def _events(turn: Turn, messages: list[Message]) -> list[dict[str, Any]]:
-    events: list[dict[str, Any]] = []
-    for message in messages:
-        block = {"id": str(uuid4()), **_BLOCKS[message.role]}
-        events.append({"type": "block.start", "block": block})
-        events.append({"type": "block.end", "block": block | {"text": message.text, "messageId": message.pk}})
-    answer = messages[-1].text if messages[-1].role == Role.ASSISTANT else ""
-    ending = {"success": True, "status": turn.status, "answer": answer, "error": None, "usage": turn.usage()}
-    return [*events, {"type": "result", **ending}]
+def is_last(turn: Turn) -> bool:
+    """Of its session. It stays so until the transaction ends."""
+    turn_admission.lock(turn.session)
+    return not turn.session.turns.filter(position__gt=turn.position).exists()

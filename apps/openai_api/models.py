@@ -1,6 +1,17 @@
+from datetime import timedelta
+
 from django.db import models
+from django.utils import timezone
 
 from apps.turns.models import Turn
+
+# For so long after a turn's end, the same request fetches an answer that was not delivered, or retries a failure.
+KEPT_FOR = timedelta(hours=1)
+
+
+class ExchangeQuerySet(models.QuerySet["Exchange"]):
+    def newest_first(self) -> "ExchangeQuerySet":
+        return self.select_related("turn").defer("turn__briefing").order_by("-created_at")
 
 
 class Exchange(models.Model):
@@ -16,6 +27,8 @@ class Exchange(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     delivered_at = models.DateTimeField(null=True)
 
+    objects = ExchangeQuerySet.as_manager()
+
     class Meta:
         default_permissions = ()
         indexes = [
@@ -26,3 +39,9 @@ class Exchange(models.Model):
 
     def __str__(self) -> str:
         return str(self.turn_id)
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Its client has had no good answer, so it may not know of effects that the turn had."""
+        is_answered, now = self.delivered_at and self.turn.status == Turn.Status.SUCCEEDED, timezone.now()
+        return not is_answered and now - (self.turn.finished_at or now) < KEPT_FOR

@@ -155,7 +155,7 @@ def accept_turn(
         turn.first_try = _turn_of(session, prompt.edit_of, "editOf").request_id
     elif last_seq and not prompt.call:
         turn.first_try = tries.implied_request(session, text)
-    data, detail = _attach(prompt, session, agent) if prompt.files else ({}, {})
+    data, detail = attach_files(prompt, session, agent) if prompt.files else ({}, {})
     _enqueue(turn, agent, prompt, Message.Role.USER, data=data, detail=detail | {"idempotencyKey": idempotency_key})
     return turn
 
@@ -188,7 +188,7 @@ def retry_turn(session: Session, turn_id: UUID, *, key_id: int | None = None, an
     return turn
 
 
-def _attach(prompt: Prompt, session: Session, agent: Agent) -> tuple[dict[str, Any], Block]:
+def attach_files(prompt: Prompt, session: Session, agent: Agent) -> tuple[dict[str, Any], Block]:
     """What the message and its block keep of the files."""
     attached = uploads.attach(prompt.files, owner_id=session.user_id, session_id=session.pk)
     if agent.model:

@@ -1,8 +1,11 @@
 """`/v1` through the `openai` package."""
 
+import io
 import json
+from base64 import b64encode
 
 import openai
+import PIL.Image
 import pytest
 from pydantic import BaseModel, Field
 
@@ -86,6 +89,27 @@ def test_a_stream_comes_as_it_is_written_and_its_conversation_stays_one_session(
     assert "And?" not in json.dumps(model.requests[-1].body)
 
 
+def test_images_and_files_become_attachments_of_the_session(create, model, turns):
+    def data_url(media_type, content):
+        return f"data:{media_type};base64,{b64encode(content).decode()}"
+
+    def file(content):
+        return {"type": "file", "file": {"filename": "notes.txt", "file_data": data_url("text/plain", content)}}
+
+    PIL.Image.new("RGB", (8, 8)).save(png := io.BytesIO(), "PNG")
+    image = {"type": "image_url", "image_url": {"url": data_url("image/png", png.getvalue())}}
+    model.respond(lambda request: "Seen.")
+    messages = chat([file(b"The gate code is 4711.")], "Noted.", [{"type": "text", "text": "And this?"}, image])
+    create(messages=messages)
+    create(messages=[*messages, *chat("", "Seen.", "Once more")[1:]])
+    for request in model.requests:
+        assert ("4711" in request.messages[0].text, request.messages[2].images) == (True, 1)
+    assert len(set(turns())) == 1
+    with pytest.raises(openai.BadRequestError, match="The file is empty") as raised:
+        create(messages=chat([file(b"")]))
+    assert raised.value.param == "messages[0].content[0]"
+
+
 def test_a_response_format_gives_only_the_valid_answer(sdk, create, clerk, model):
     asked = {"model": clerk["code"], "messages": chat("How much?"), "response_format": Order}
     for _ in range(2):
@@ -158,6 +182,9 @@ def test_a_stream_says_so_when_its_text_was_not_the_answer(create, model, turns)
         ({"messages": chat("Hi") * 2001}, "messages"),
         ({"messages": chat("x" * 200_001)}, "messages[0]"),
         ({"messages": [{"role": ["user"]}]}, "messages[0].role"),
+        ({"messages": chat([{"type": "image_url", "image_url": {"url": "/cat.png"}}])}, "messages[0].content[0]"),
+        ({"messages": chat([{"type": "file", "file": {"file_id": "file-1"}}])}, "messages[0].content[0]"),
+        ({"messages": chat([{"type": "file", "file": {"file_data": "not base64!"}}])}, "messages[0].content[0]"),
         ({"messages": chat(5)}, "messages[0].content"),
         ({"messages": chat([{"type": "input_audio"}])}, "messages[0].content[0]"),
     ],
