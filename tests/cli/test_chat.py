@@ -280,3 +280,20 @@ def test_with_an_output_schema_stdout_has_only_the_valid_output(chat, model, tmp
         schema.write_text(content)
         refused = chat("--output-schema", str(schema), "Add")
         assert (refused.exit_code != 0, refused.stdout, cause in refused.stderr) == (True, "", True)
+
+
+def test_attached_files_go_with_the_first_message_and_a_bad_one_is_named(chat, model, tmp_path):
+    model.respond(lambda request: "Read.")
+    for name, content in {"a.txt": "The zebra crossed.", "b.txt": "The lion waited.", "empty.txt": ""}.items():
+        (tmp_path / name).write_text(content)
+
+    def attaching(*names):
+        return [word for name in names for word in ("--attach", str(tmp_path / name))]
+
+    assert chat(*attaching("a.txt", "b.txt"), input="First\nSecond\n").exit_code == 0
+    first, _, second = model.requests[-1].messages
+    assert ("zebra" in first.text, "lion" in first.text, second.text) == (True, True, "Second")
+    for name, cause in (("empty.txt", "The file is empty."), ("missing.txt", "No such file")):
+        refused = chat(*attaching(name), "Read it.")
+        assert (refused.exit_code, f"{name}: {cause}" in refused.stderr) == (1, True)
+    assert len(model.requests) == 2
