@@ -115,7 +115,8 @@ class ModelCard(HasSecretPairs, Timestamped):
         _("reads images"),
         default=False,
         help_text=_(
-            "For OpenAI-compatible models: send them the images that tools return. The others always get them."
+            "For OpenAI-compatible models: send them attached images and those that tools return. "
+            "The others always get them."
         ),
     )
     patience_seconds = models.PositiveIntegerField(

@@ -48,7 +48,7 @@ def indexed(found: Iterable[FoundPassage], media_type: str) -> list[Passage]:
     passages: list[Passage] = []
     for each in found:
         last = passages[-1] if passages else None
-        # A mask would not know the second half of a private key.
+        # A mask would not know the middle of a private key.
         if last and len(last.text) < LONGEST_KEPT_TOGETHER and _OPEN_KEY.search(last.text):
             last.text += ("" if media_type == kinds.TEXT else "\n") + each["text"]
         else:

@@ -34,10 +34,9 @@ export function sentFiles(files) {
 }
 
 function sentFile(file) {
-  const label = fill(gettext("Download %(name)s"), { name: file.name });
-  const link = { href: addressOf(file), download: file.name, title: label, "aria-label": label };
+  const link = { href: addressOf(file), download: file.name, title: fill(gettext("Download %(name)s"), file) };
   const content = hasThumbnail(file)
-    ? el("a", { class: "file-picture", ...link }, el("img", { src: link.href, alt: "", loading: "lazy" }))
+    ? el("a", { class: "file-picture", ...link }, el("img", { src: link.href, alt: file.name, loading: "lazy" }))
     : el("a", { class: "file-chip", ...link }, chipParts(file, el("small", {}, sizeInWords(file.size))));
   return el("li", {}, content);
 }

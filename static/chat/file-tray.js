@@ -102,6 +102,7 @@ export class FileTray {
     }
     for (const source of picked.slice(0, room)) this.#upload(source, this.#draft);
     this.#update(this.#draft);
+    byId("file-tray").lastElementChild?.scrollIntoView({ block: "nearest" });
     byId("message").focus();
   }
 

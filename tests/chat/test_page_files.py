@@ -51,7 +51,7 @@ def test_picked_pasted_and_dropped_files_go_with_the_message_once_they_are_uploa
     expect(tray).to_be_hidden()
     expect(chat.last.locator("img")).to_have_js_property("naturalWidth", 60)
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download <b>pasted.txt").click()
+        page.get_by_role("link", name="<b>pasted.txt").click()
     assert download.value.path().read_text() == "The zebra crossed."
     assert_accessible(page)
 
