@@ -7,22 +7,23 @@ from typing import NamedTuple
 from apps.core.db import sql
 from apps.turns.budgets.periods import Period
 
+# Both ends of the period and the array of members hold the plan to the indexes, so a small group reads only its rows.
 _TOTALS = """
     SELECT total.*
-    FROM unnest(%s::text[], %s::bigint[], %s::date[]) WITH ORDINALITY AS account (kind, id, since, place),
+    FROM unnest(%s::text[], %s::bigint[], %s::date[], %s::date[])
+         WITH ORDINALITY AS account (kind, id, since, until, place),
     LATERAL (
         SELECT coalesce(sum(tokens), 0), coalesce(sum(cost), 0) FROM (
-            SELECT tokens, cost FROM turns_dailyusage WHERE kind = 'user' AND user_id = account.id AND day >= since
+            SELECT * FROM turns_dailyusage WHERE kind = 'user' AND user_id = account.id
             UNION ALL
-            SELECT tokens, cost FROM turns_dailyusage JOIN accounts_user_groups USING (user_id)
-            WHERE kind = 'group' AND group_id = account.id AND day >= since
+            SELECT * FROM turns_dailyusage WHERE kind = 'group'
+                AND user_id = ANY (ARRAY(SELECT user_id FROM accounts_user_groups WHERE group_id = account.id))
             UNION ALL
-            SELECT tokens, cost FROM turns_dailyusage WHERE kind = 'agent' AND agent_id = account.id AND day >= since
+            SELECT * FROM turns_dailyusage WHERE kind = 'agent' AND agent_id = account.id
             UNION ALL
-            SELECT tokens, cost FROM turns_dailyusage
-            WHERE kind = 'agent' AND agents_above <> '[]' AND agents_above @> to_jsonb(account.id)
-                AND agent_id <> account.id AND day >= since
-        ) AS counted
+            SELECT * FROM turns_dailyusage WHERE kind = 'agent' AND agent_id <> account.id
+                AND agents_above <> '[]' AND agents_above @> to_jsonb(account.id)
+        ) AS counted WHERE day >= since AND day < until
     ) AS total ORDER BY place
 """
 
@@ -43,6 +44,7 @@ class Total(NamedTuple):
 def totals(accounts: Sequence[Account]) -> list[Total]:
     if not accounts:
         return []
-    kinds, ids, periods = zip(*accounts, strict=True)
-    rows = sql.rows(_TOTALS, [list(kinds), list(ids), [period.first_day() for period in periods]])
+    days = {period: (period.first_day(), period.renews_at().date()) for period in Period}
+    columns = zip(*((kind, pk, *days[period]) for kind, pk, period in accounts), strict=True)
+    rows = sql.rows(_TOTALS, [list(column) for column in columns])
     return [Total(int(tokens), cost) for tokens, cost in rows]

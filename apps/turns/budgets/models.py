@@ -84,7 +84,8 @@ class Budget(Timestamped):
         ]
 
     def __str__(self) -> str:
-        return shown(self.title)
+        # A form that is refused still shows its name.
+        return shown(self.title) if self._named and self.period in Period.values else str(_("budget"))
 
     def clean(self) -> None:
         if len(self._named) != 1:

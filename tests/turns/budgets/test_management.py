@@ -109,6 +109,14 @@ def test_the_admin_shows_spend_against_budget_and_warns_of_a_model_without_a_pri
     assert ("8.00 of 10.00" in usage, "Helper, asked by Buyer" in usage) == (True, True)
 
 
+def test_a_form_that_names_nobody_comes_back_and_a_budget_goes_with_its_holder(client, make_user, team):
+    path = f"/admin/budgets/budget/{Budget.objects.create(group=team, period='day', amount=1).pk}/change/"
+    client.force_login(make_user(is_superuser=True))
+    assert client.post(path, {"amount": 2, "period": "day"}).context["errors"]
+    team.delete()
+    assert not Budget.objects.exists()
+
+
 def test_the_file_sets_exports_and_prunes_budgets(make_user, team, agent):
     make_user("ada")
     listed = [
