@@ -67,11 +67,11 @@ def _flaws(written: dict[str, Any]) -> Iterator[str]:
     if flaw and flaw.reference:
         sentence = _("The reference %(reference)s leads to nothing in this schema. Other documents are never fetched.")
         yield sentence % {"reference": flaw.reference[:MAX_PROBLEM_LENGTH]}
-    malformed = _("This is not valid JSON Schema: %(place)s")
+    malformed = _("This is not a valid JSON Schema: %(cause)s")
     if flaw:
-        yield malformed % {"place": flaw.place[:MAX_PROBLEM_LENGTH]}
+        yield malformed % {"cause": flaw.place[:MAX_PROBLEM_LENGTH]}
     for problem in _SENSIBLE.problems(written, seconds=MAX_CHECK_SECONDS):
-        yield malformed % {"place": problem}
+        yield malformed % {"cause": problem}
     time = CpuLimit(MAX_CHECK_SECONDS)
     for pattern in _patterns(definition):
         try:

@@ -59,7 +59,7 @@ export class TurnView {
       blocks.map((block) => this.#draw(block, request)),
       !queued && this.#foot.element,
     );
-    arrange(this.element, this.#request, queued ? this.#foot.element : request && this.#reply);
+    arrange(this.element, this.#request, queued ? this.#foot.element : (request || turn.result) && this.#reply);
   }
 
   #draw(block, request) {

@@ -193,3 +193,12 @@ def test_what_cannot_be_honoured_is_refused_by_name(body, param):
     with pytest.raises(Refusal) as raised:
         fields.read({"model": "clerk", "messages": chat("Hi")} | body)
     assert (raised.value.status, raised.value.body["error"]["param"]) == (400, param)
+
+
+def test_the_chat_page_shows_a_history_that_began_with_a_greeting(sdk, clerk, model, open_chat):
+    model.reply("Sunny.")
+    messages = [{"role": "assistant", "content": "Welcome back."}, *chat("Rain?")]
+    raw = sdk.chat.completions.with_raw_response.create(model=clerk["code"], messages=messages)
+    page = open_chat(f"/chat/{raw.headers['Interlock-Session-Id']}")
+    page.wait_for("succeeded", turn=1)
+    assert "Welcome back." in page.turns.first.inner_text()
