@@ -6,12 +6,15 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
+from apps.agents import ask_tools
+from apps.agents.bindings import SKILLS
 from apps.agents.models import Agent, ServerBinding, ToolBinding
 from apps.agents.signals import duplicated
 from apps.core.models import derive_code
+from apps.core.tool_names import SUBAGENTS
 from apps.knowledge.models import KnowledgeBase
 from apps.servers.models import McpServer, Tool
 
@@ -34,12 +37,24 @@ def set_servers(agent: Agent, servers: Iterable[McpServer]) -> None:
 @transaction.atomic
 def set_tools(agent: Agent, tools: Iterable[Tool]) -> None:
     """Choose single MCP tools. Their servers become `selected`, and stay so when their last tool goes."""
-    _replace_selection(agent, list(tools), built_in=False)
+    _replace_selection(agent, list(tools), ~Q(server__transport_type=BUILT_IN), _("%s is a skill, not an MCP tool."))
 
 
 @transaction.atomic
 def set_skills(agent: Agent, tools: Iterable[Tool]) -> None:
-    _replace_selection(agent, list(tools), built_in=True)
+    _replace_selection(agent, list(tools), SKILLS, _("%s is an MCP tool, not a skill."))
+
+
+@transaction.atomic
+def set_subagents(agent: Agent, subagents: Iterable[Agent]) -> None:
+    """Two agents may list each other. The gateway refuses only an ask that would close the circle."""
+    subagents = list(subagents)
+    if agent in subagents:
+        raise ValidationError(ask_tools.NOT_ITSELF)
+    # So that none changes its code or goes while its row is made.
+    locked = Agent.objects.filter(pk__in=[each.pk for each in (agent, *subagents)]).select_for_update(no_key=True)
+    tools = [ask_tools.row_for(each) for each in locked.order_by("pk") if each != agent]
+    _choose(agent, tools, Q(server__code=SUBAGENTS))
 
 
 @transaction.atomic
@@ -160,14 +175,18 @@ def _lock(agent: Agent) -> None:
     list(Agent.objects.filter(pk=agent.pk).select_for_update(no_key=True).values_list("pk"))
 
 
-def _replace_selection(agent: Agent, tools: list[Tool], *, built_in: bool) -> None:
+def _replace_selection(agent: Agent, tools: list[Tool], sort: Q, if_other_sort: str) -> None:
     _lock(agent)
-    skill_sets = set(McpServer.objects.filter(transport_type=BUILT_IN).values_list("pk", flat=True))
-    if strays := [tool.wire_name for tool in tools if (tool.server_id in skill_sets) != built_in]:
-        message = _("%s is an MCP tool, not a skill.") if built_in else _("%s is a skill, not an MCP tool.")
-        raise ValidationError(message % strays[0])
-    dropped = ToolBinding.objects.filter(binding__agent=agent).exclude(tool__in=tools)
-    (dropped.filter if built_in else dropped.exclude)(binding__server__in=skill_sets).delete()
+    if stray := Tool.objects.filter(pk__in=[tool.pk for tool in tools]).exclude(sort).first():
+        message = _("%s asks another agent. Choose it among the sub-agents.") if stray.asks_agent else if_other_sort
+        raise ValidationError(message % stray.wire_name)
+    _choose(agent, tools, sort)
+
+
+def _choose(agent: Agent, tools: list[Tool], sort: Q) -> None:
+    """In place of the agent's other tools of that sort."""
+    of_sort = ToolBinding.objects.filter(binding__in=agent.server_bindings.filter(sort))
+    of_sort.exclude(tool__in=tools).delete()
     for server_id in dict.fromkeys(tool.server_id for tool in tools):
         _select(agent, server_id, [tool for tool in tools if tool.server_id == server_id])
 

@@ -9,7 +9,8 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 from unfold.widgets import UnfoldAdminTextareaWidget
 
-from apps.agents import actions
+from apps.agents import actions, ask_tools
+from apps.agents.bindings import SKILLS
 from apps.agents.forms import AgentForm
 from apps.agents.models import Agent, ServerBinding
 from apps.agents.tool_admin import ToolAdmin
@@ -27,6 +28,7 @@ TABS = [
     (_("MCP servers"), "servers", ["mcp_enabled", "tool_search", "servers"]),
     (_("Skills"), "skills", ["skills", "workspace"]),
     (_("Knowledge"), "knowledge", ["knowledge_bases"]),
+    (_("Sub-agents"), "subagents", ["subagents"]),
     (_("Starters"), "starters", ["starters"]),
     (_("Masking"), "masking", ["mask"]),
     (_("Limits"), "limits", ["max_steps", "max_seconds", "calls_per_minute", "tokens_per_day"]),
@@ -121,8 +123,12 @@ class AgentAdmin(ModelAdmin):
 
     @admin.display(description=_("Skills"))
     def skills(self, agent: Agent) -> str:
-        skills = Tool.objects.filter(bindings__binding__agent=agent, server__transport_type=BUILT_IN)
+        skills = Tool.objects.filter(SKILLS, bindings__binding__agent=agent)
         return ", ".join(skills.values_list("name", flat=True)) or "-"
+
+    @admin.display(description=_("Sub-agents"))
+    def subagents(self, agent: Agent) -> str:
+        return ", ".join(ask_tools.subagents_of(agent).values_list("name", flat=True)) or "-"
 
     @admin.display(description=_("starters"))
     def starter_labels(self, agent: Agent) -> str:

@@ -11,7 +11,8 @@ from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.agents import actions
+from apps.agents import actions, ask_tools
+from apps.agents.bindings import SKILLS
 from apps.agents.models import Agent
 from apps.core.rest.serializers import CutField, ModelSerializer, Serializer
 from apps.core.rest.viewsets import ModelViewSet
@@ -128,6 +129,10 @@ class BoundKnowledgeBasesSerializer(Serializer):
     knowledge_base_ids = IdsField(KnowledgeBase)
 
 
+class SubagentsSerializer(Serializer):
+    agent_ids = IdsField(Agent)
+
+
 class AgentFilter(django_filters.FilterSet):
     code = django_filters.CharFilter()
     mode = django_filters.ChoiceFilter(choices=Agent.Mode.choices)
@@ -174,7 +179,13 @@ class AgentViewSet(ModelViewSet):
     def skills(self, request: Request, pk: str) -> Response:
         """The built-in tools, as a full replacement."""
         tools = Tool.objects.filter(bindings__binding__agent=self._replace(actions.set_skills))
-        return Response(self.get_serializer({"tool_ids": tools.filter(server__transport_type=BUILT_IN)}).data)
+        return Response(self.get_serializer({"tool_ids": tools.filter(SKILLS)}).data)
+
+    @action(detail=True, methods=["get", "put"], serializer_class=SubagentsSerializer)
+    def subagents(self, request: Request, pk: str) -> Response:
+        """A full replacement. Each is offered as the tool `ask_<code>`, to the users with whom it is shared."""
+        agents = ask_tools.subagents_of(self._replace(actions.set_subagents))
+        return Response(self.get_serializer({"agent_ids": agents}).data)
 
     @action(
         detail=True, methods=["get", "put"], url_path="knowledge-bases", serializer_class=BoundKnowledgeBasesSerializer

@@ -1,5 +1,5 @@
 from django.apps import AppConfig
-from django.db.models.signals import post_save
+from django.db.models.signals import post_delete, post_save, pre_save
 from django.utils.translation import gettext_lazy as _
 
 from apps.core.signals import starting
@@ -10,7 +10,9 @@ class AgentsConfig(AppConfig):
     verbose_name = _("Agents")
 
     def ready(self) -> None:
-        from apps.agents import seed
+        from apps.agents import ask_tools, seed
 
         starting.connect(seed.create_agents)
+        pre_save.connect(ask_tools.follow_agent, sender="agents.Agent")
+        post_delete.connect(ask_tools.delete_row, sender="agents.Agent")
         post_save.connect(seed.give_first_model, sender="providers.ModelCard")

@@ -4,9 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from apps.agents.reasons import Why
+from apps.core.tool_names import SUBAGENTS
 from apps.core.wordings import Reason
 from apps.servers.models import McpServer, Tool
 from apps.servers.models.tool import is_switched_on
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from apps.gateway.snapshot import ToolEntry
 
 BUILT_IN = McpServer.Transport.BUILT_IN
+# Among tools. The other built-in ones ask sub-agents.
+SKILLS = Q(server__transport_type=BUILT_IN) & ~Q(server__code=SUBAGENTS)
 KNOWLEDGE_SEARCH = {"server__transport_type": BUILT_IN, "server__code": "knowledge", "name": "search_knowledge"}
 
 

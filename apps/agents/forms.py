@@ -2,13 +2,16 @@ from typing import Any
 
 from django import forms
 from django.db.models import Count, OuterRef, Q, Subquery
+from django.utils.text import Truncator
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from apps.agents import actions
+from apps.agents import actions, ask_tools
+from apps.agents.bindings import SKILLS
 from apps.agents.models import Agent, ServerBinding, default_mask
 from apps.agents.widgets import Card, CheckboxCards, StartersWidget
 from apps.core.admin import ModelForm, badge
+from apps.core.tool_names import ASK_PREFIX
 from apps.masking.kinds import Kind
 from apps.servers import badges
 from apps.servers.models import McpServer, Tool
@@ -36,6 +39,15 @@ def _skill_card(tool: Tool) -> Card:
     return Card(tool.name, tool.description, labels, section=tool.server.name)
 
 
+def _subagent_card(agent: Agent) -> Card:
+    labels = [badge(ASK_PREFIX + agent.code)]
+    if agent.model_id is None:
+        labels.append(badge(_("No model"), "warning"))
+    if not agent.groups.all():
+        labels.append(badge(_("Operators only")))
+    return Card(agent.name, Truncator(agent.description).chars(300), labels)
+
+
 def _choices(rows: Any, label: Any, help_text: Any, widget: CheckboxCards) -> forms.ModelMultipleChoiceField:
     return forms.ModelMultipleChoiceField(rows, required=False, label=label, help_text=help_text, widget=widget)
 
@@ -48,10 +60,16 @@ class AgentForm(ModelForm):
         CheckboxCards(_server_card, empty_text=_("There is no MCP server yet."), empty_link="servers_mcpserver_add"),
     )
     skills = _choices(
-        Tool.objects.filter(server__transport_type=BUILT_IN).select_related("server").order_by("server__name", "pk"),
+        Tool.objects.filter(SKILLS).select_related("server").order_by("server__name", "pk"),
         _("Skills"),
         _("Tools that run inside Interlock. Those that may write need approval, unless a rule allows them."),
         CheckboxCards(_skill_card, empty_text=_("No skill is installed.")),
+    )
+    subagents = _choices(
+        Agent.objects.only("name", "code", "description", "model").prefetch_related("groups").order_by("name", "pk"),
+        _("Sub-agents"),
+        _("This agent may hand them tasks, for the people they are shared with. Each keeps its own tools and rules."),
+        CheckboxCards(_subagent_card, empty_text=_("There is no other agent yet."), empty_link="agents_agent_add"),
     )
     mask = forms.MultipleChoiceField(
         choices=Kind.choices,
@@ -81,11 +99,12 @@ class AgentForm(ModelForm):
         super().__init__(*args, **kwargs)
         agent = self.instance
         bindings = ServerBinding.objects.filter(agent=agent.pk or 0)
-        skills = Tool.objects.filter(server__transport_type=BUILT_IN, bindings__binding__in=bindings)
+        skills = Tool.objects.filter(SKILLS, bindings__binding__in=bindings)
         self.initial["skills"] = list(skills.values_list("pk", flat=True))
         if agent.pk:
             mcp_bindings = bindings.exclude(server__transport_type=BUILT_IN)
             self.initial["servers"] = list(mcp_bindings.values_list("server", flat=True))
+            self.initial["subagents"] = list(ask_tools.subagents_of(agent).values_list("pk", flat=True))
         chosen = bindings.filter(server=OuterRef("pk"), mode=ServerBinding.Mode.SELECTED)
         fields: Any = self.fields
         fields["servers"].queryset = fields["servers"].queryset.annotate(
@@ -94,11 +113,19 @@ class AgentForm(ModelForm):
             ),
             chosen=Subquery(chosen.annotate(count=Count("selections")).values("count")),
         )
+        fields["subagents"].queryset = fields["subagents"].queryset.exclude(pk=agent.pk or 0)
         fields["skills"].queryset = fields["skills"].queryset.filter(
             ~Q(state=Tool.State.REMOVED) | Q(pk__in=self.initial["skills"])
         )
 
+    def clean_subagents(self) -> Any:
+        for agent in self.cleaned_data["subagents"]:
+            ask_tools.check_name_is_free(agent)
+        return self.cleaned_data["subagents"]
+
     def save_bindings(self) -> None:
+        if "subagents" in self.changed_data:
+            actions.set_subagents(self.instance, self.cleaned_data["subagents"])
         if "servers" in self.changed_data:
             actions.set_servers(self.instance, self.cleaned_data["servers"])
         if "skills" in self.changed_data:

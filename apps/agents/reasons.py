@@ -10,6 +10,9 @@ class Why(Wordings):
     CALLER_KEY_ENDED = gettext_noop("The caller's key is expired or revoked.")
     AGENT_DELETED = gettext_noop("The agent is deleted.")
     AGENT_NOT_SHARED = gettext_noop("The agent is not shared with the caller.")
+    SUBAGENT_NOT_SHARED = gettext_noop("The sub-agent is not shared with the caller.")
+    SUBAGENT_IN_A_CIRCLE = gettext_noop("That agent is at work on this task already, so it cannot be asked.")
+    SUBAGENTS_TOO_DEEP = gettext_noop("Work can be handed down through %(count)d sub-agents at most.")
 
     SERVER_NOT_BOUND = gettext_noop("The tool's server is not bound to this agent.")
     MCP_SWITCHED_OFF = gettext_noop("MCP servers are switched off for this agent.")

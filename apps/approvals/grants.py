@@ -98,7 +98,7 @@ def make_grant(term: Term, approval: Approval, user: User) -> Grant:
         "agent_id": approval.record.agent_id,
         "tool_id": approval.record.tool_id,
         "user_id": None if term == Term.ALWAYS else approval.requester_id,
-        "session_id": approval.session_id if term == Term.CONVERSATION else None,
+        "session_id": approval.record.conversation_id if term == Term.CONVERSATION else None,
     }
     expires_at = timezone.now() + LENGTHS[term] if term in LENGTHS else None
     if expires_at:

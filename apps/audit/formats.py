@@ -37,6 +37,7 @@ FIRST = Format(
 )
 FORMATS = _with_columns({1: FIRST}, kind="tool", reason_parts="[]")
 FORMATS = _with_columns(FORMATS, client="", client_address="")
+FORMATS = _with_columns(FORMATS, parent_call_id=None)
 
 VERSION = max(FORMATS)
 CURRENT = FORMATS[VERSION]

@@ -14,13 +14,14 @@ from apps.attachments.models import Attachment
 from apps.audit import result_images
 from apps.core.db.excerpts import fitting, stored_bytes
 from apps.core.fields import EncryptedTextField
+from apps.core.tool_names import SUBAGENTS
 
 UNFINISHED = ("pending_approval", "started")
 UNSETTLED = Q(status="unknown", settled_at=None)
 REMARKS = Q(kind__in=("note", "settlement"))
 NEWEST_FIRST = ("-created_at", "-id")
 PAYLOADS = ("arguments", "result", "user_message", "objections", "questions")
-# The `runner` of a `started` call that no process holds, because its server waits to be called again with answers.
+# The `runner` of a `started` call that no process holds: its server waits for answers, or it has asked a sub-agent.
 BETWEEN_ROUNDS = "between rounds"
 
 
@@ -30,6 +31,18 @@ class CallRecordQuerySet(models.QuerySet["CallRecord"]):
 
     def unsettled(self) -> "CallRecordQuerySet":
         return self.filter(UNSETTLED)
+
+    def asks(self) -> "CallRecordQuerySet":
+        return self.filter(server_code=SUBAGENTS)
+
+    def below(self) -> "CallRecordQuerySet":
+        """The calls of the sub-agents that these calls asked, and of theirs in turn."""
+        asks: list[uuid.UUID] = []
+        level = self
+        while found := list(level.asks().values_list("call_id", flat=True)):
+            asks += found
+            level = CallRecord.objects.filter(parent_call_id__in=found)
+        return CallRecord.objects.filter(parent_call_id__in=asks)
 
     def first_ids(self, *, rows: int, size: int) -> list[int]:
         """Of as many records as have payloads of that size together, and of at least one."""
@@ -74,6 +87,8 @@ class CallRecord(models.Model):
     agent_code = models.TextField(_("agent"), blank=True)
     session_id = models.UUIDField(_("session"), null=True)
     turn_id = models.UUIDField(_("turn"), null=True)
+    # Of a sub-agent's call: the call that asked the sub-agent.
+    parent_call_id = models.UUIDField(_("asked by call"), null=True, db_default=None)
     trace_id = models.CharField(_("trace id"), max_length=32, blank=True)
     # Of a call from outside. The name is the client's own word, and proves nothing.
     client = models.TextField(_("client"), blank=True, default="", db_default="")
@@ -137,6 +152,7 @@ class CallRecord(models.Model):
             models.Index(fields=["trace_id"], name="call_by_trace"),
             models.Index(fields=["session_id"], name="call_by_session", condition=Q(session_id__isnull=False)),
             models.Index(fields=["turn_id"], name="call_by_turn", condition=Q(turn_id__isnull=False)),
+            models.Index(fields=["parent_call_id"], name="call_by_parent", condition=Q(parent_call_id__isnull=False)),
             models.Index(fields=["fingerprint"], name="call_in_doubt", condition=Q(status="started") | UNSETTLED),
             models.Index(fields=["id"], name="call_unsealed", condition=Q(sequence=None) & ~Q(status__in=UNFINISHED)),
             models.Index(fields=["caller_id", "sequence"], name="call_in_feed", condition=Q(sequence__isnull=False)),
@@ -159,6 +175,16 @@ class CallRecord(models.Model):
 
     def images(self) -> "models.QuerySet[Attachment]":
         return Attachment.objects.of_records().filter(call_id=self.call_id).order_by("created_at")
+
+    @property
+    def parent(self) -> "CallRecord | None":
+        """Without its payloads."""
+        return self.parent_call_id and CallRecord.objects.defer(*PAYLOADS).filter(call_id=self.parent_call_id).first()
+
+    @property
+    def conversation_id(self) -> uuid.UUID | None:
+        """The outermost session, where sub-agents were asked on the way to this call."""
+        return ((parent := self.parent) and parent.conversation_id) or self.session_id
 
     def payloads_for(self, user: User) -> "Payloads":
         if not (user.sees_all_payloads or user.pk == self.caller_id):

@@ -62,13 +62,13 @@ class SessionFilter(django_filters.FilterSet):
         method="keep", help_text="For auditors and superusers: list other people's sessions too."
     )
 
-    def filter_queryset(self, queryset: QuerySet[Session]) -> QuerySet[Session]:
+    def filter_queryset(self, queryset: Any) -> QuerySet[Session]:
         asked = self.form.cleaned_data
         if not asked["everyone"] and asked["automationId"] is None:
             queryset = queryset.filter(user=self.request.user)
             if not (asked["keyword"] or asked["tag"]):
                 queryset = queryset.filter(run=None)
-        return super().filter_queryset(queryset)
+        return super().filter_queryset(queryset.listed())
 
     def search(self, queryset: Any, name: str, keyword: str) -> QuerySet[Session]:
         return queryset.matching(keyword)

@@ -24,9 +24,8 @@ from apps.core.net.late_response import LateResponse
 from apps.core.rest.json_formats import AnyAccept, JSONRenderer
 from apps.core.rest.replies import NO_ANSWER
 from apps.core.rest.serializers import valid
-from apps.turns import actions, turn_waits
+from apps.turns import actions, awaited
 from apps.turns.models import Session, Turn
-from apps.waits.actions import pending_in
 
 SESSIONS_OF_KEYS = UUID("0d0c7a0e-5f0b-4b57-9d55-3b8f1f6f6a21")
 
@@ -127,7 +126,7 @@ async def events_to_outcome(
 def _paused(turn: Turn) -> dict[str, Any] | None:
     unfinished = Turn.objects.unfinished().filter(session_id=turn.session_id)
     holder = unfinished.filter(status=Turn.Status.WAITING, position__lte=turn.position).first()
-    if holder is None or not (pending := pending_in(holder.pk)):
+    if holder is None or not (pending := awaited.of_people(holder.pk)):
         return None
     return {
         "sessionId": turn.session_id,
@@ -137,6 +136,6 @@ def _paused(turn: Turn) -> dict[str, Any] | None:
         "answer": "",
         "error": None,
         "usage": (holder if holder == turn else turn).usage(),
-        **turn_waits.ids_of(pending),
-        "connectUrls": turn_waits.connect_urls(holder),
+        **awaited.ids_of(pending),
+        "connectUrls": awaited.connect_urls(pending),
     }

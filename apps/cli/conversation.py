@@ -107,6 +107,8 @@ class Conversation:
             match event:
                 case {"type": "block.end", "block": {"kind": "tool", "status": status}} if status in REFUSED:
                     was_refused = True
+                case {"type": "subagent", "refusedCalls": count} if count:
+                    was_refused = True
                 case {"type": "turn.status", "waitingFor": kind} if kind in WAITS_FOR_A_PERSON and not waits:
                     note(f"A call waits for a person ({kind.replace('_', '-')}), and --no-wait was given.", "red")
                     self._remote.post(f"{self._path}/cancel")

@@ -37,6 +37,8 @@ class TurnPrinter:
                 self._end_block(block)
             case {"type": "block.start" | "block.update", "block": {"status": "sign_in"} as block}:
                 self._note(f"{block['name']} needs your account. Connect it at {block['connectUrl']}", "yellow")
+            case {"type": "turn.status", "connectUrls": urls}:
+                self._note(f"A sub-agent needs your account. Connect it at {' and '.join(urls)}", "yellow")
             case {"type": "block.start", "block": {"kind": "plan", "steps": [_, *_] as steps}}:
                 self._note(f"Plan: {' → '.join(step['tool'] for step in steps)}")
             case {"type": "block.start", "block": {"kind": "notice", "text": text}}:

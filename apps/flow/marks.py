@@ -68,6 +68,9 @@ class Reading:
     def trail(self, results: int | None) -> Trail:
         """Of a conversation that has seen so many `results`. None is for one that is unseen."""
         whole = sum(mark.owners for mark in self._of(Kind.WHOLE) if self.flow_of(mark.tool).trusts_whole)
+        relayed = self._of(Kind.RELAYED)
+        if all(self.flow_of(mark.tool).trusts_whole for mark in relayed if mark.tool):
+            whole += sum(mark.owners for mark in relayed if not mark.tool)
         labels = tuple(sorted({mark.name for mark in self._of(Kind.LABEL)}))
         return Trail(labels, untrusted=results is None or whole < results)
 

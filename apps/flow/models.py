@@ -17,6 +17,8 @@ class Mark(models.Model):
         WRITTEN = "written"
         # Its result links to the value, a resource of the server whose id is `name`.
         LINK = "link"
+        # It asked a sub-agent that saw only results which were trusted whole. A `tool` names one of their tools.
+        RELAYED = "relayed"
 
     # In a turn the call's own id, and otherwise one that stands for the caller's key.
     owner = models.UUIDField()

@@ -10,26 +10,43 @@ from apps.gateway.context import CallContext
 from apps.gateway.snapshot import AgentEntry, Person, Snapshot, ToolEntry
 from apps.policies.rules import Facts
 
+# Of sub-agents below the agent that the caller chose.
+MAX_DEPTH = 3
+
 
 def caller_refusal(snapshot: Snapshot, context: CallContext, now: datetime) -> Reason | None:
-    person, agent = snapshot.people.get(context.user_id), snapshot.agents.get(context.agent_id)
+    """A sub-agent goes on only while its user could still use every agent above it."""
+    person, agent_ids = snapshot.people.get(context.user_id), context.agent_ids
     if person is None or not person.active:
         return Why.CALLER_GONE()
     if context.key_id is not None:
         key = snapshot.keys.get(context.key_id)
-        if key is None or key.expired(now) or key.user_id != person.id or key.agent_id not in (None, context.agent_id):
+        if key is None or key.expired(now) or key.user_id != person.id or key.agent_id not in (None, agent_ids[0]):
             return Why.CALLER_KEY_ENDED()
-    if agent is None:
-        return Why.AGENT_DELETED()
-    if not person.agents.includes(agent.group_ids):
-        return Why.AGENT_NOT_SHARED()
+    for agent_id in agent_ids:
+        if (agent := snapshot.agents.get(agent_id)) is None:
+            return Why.AGENT_DELETED()
+        if not person.agents.includes(agent.group_ids):
+            return Why.AGENT_NOT_SHARED()
     return None
+
+
+def ask_refusal(snapshot: Snapshot, person: Person, agent_ids: tuple[int, ...], tool: ToolEntry) -> Reason | None:
+    """For a tool that asks a sub-agent, called by the last of these agents."""
+    if (asked := snapshot.agent_asked_by(tool)) is None:
+        return Why.AGENT_DELETED()
+    if not person.agents.includes(asked.group_ids):
+        return Why.SUBAGENT_NOT_SHARED()
+    if asked.id in agent_ids:
+        return Why.SUBAGENT_IN_A_CIRCLE()
+    return Why.SUBAGENTS_TOO_DEEP(count=MAX_DEPTH) if len(agent_ids) > MAX_DEPTH else None
 
 
 def pause_refusal(snapshot: Snapshot, context: CallContext, tool: ToolEntry | None) -> Reason | None:
     if not snapshot.pauses:
         return None
-    scopes = [(None, None), ("user", context.user_id), ("agent", context.agent_id), ("server", tool and tool.server.id)]
+    agents = [("agent", agent_id) for agent_id in context.agent_ids]
+    scopes = [(None, None), ("user", context.user_id), *agents, ("server", tool and tool.server.id)]
     return next((snapshot.pauses[scope] for scope in scopes if scope in snapshot.pauses), None)
 
 

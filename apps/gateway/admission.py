@@ -43,6 +43,8 @@ def admit(call: Call) -> Refusal | None:
     person, agent, tool = call.admitted
     if reason := access.tool_refusal(agent, tool, is_linked=call.is_linked):
         return Refusal(Status.DENIED, reason)
+    if tool.asks_agent and (reason := access.ask_refusal(config, person, context.agent_ids, tool)):
+        return Refusal(Status.DENIED, reason)
     if arguments.problem:
         return Refusal(Status.INVALID, Why.ARGUMENTS_UNREADABLE(), f"Cause: {arguments.problem}.")
     # Before the rules, which could not tell what it names.

@@ -16,6 +16,7 @@ from apps.core.wordings import Reason
 from apps.gateway import database, filtering, flow, outcomes, receipts, refusals, snapshot, stored, writer
 from apps.gateway.call import Call, Refusal
 from apps.gateway.context import Outcome
+from apps.gateway.executors import HandedDown
 from apps.gateway.passage import Overtaken, Passage, Stale
 from apps.gateway.reasons import Why
 from apps.gateway.records import Draft
@@ -56,7 +57,7 @@ class Attempt:
         self.call, self.tool, self.start = call, call.admitted.tool, start
         self.task = asyncio.current_task()
         self.sent = False
-        # Its server has asked a question, and the call outlasts its caller's task.
+        # Its server has asked a question, or a sub-agent has the work, and the call outlasts its caller's task.
         self.is_handed_on = False
         self._identity = (call.context.user_id, call.arguments.fingerprint)
         self._ending: Ending | None = None
@@ -102,10 +103,13 @@ class Attempt:
                 await receipts.follow_earlier(call, report.twin)
             raise Overtaken
 
-    async def execute(self, judge: Judge) -> Ending | InputRequired:
+    async def execute(self, judge: Judge) -> Ending | InputRequired | HandedDown:
         assert self.start.record.id is not None
         self.judge = judge
-        return await self._ending_of(self.tool.server.executor.run(self.call, self.start.record.id, self._sending))
+        try:
+            return await self._ending_of(self.tool.server.executor.run(self.call, self.start.record.id, self._sending))
+        except HandedDown as handed:
+            return handed
 
     async def go_on(self, open_call: OpenCall, answers: Mapping[str, Any], remark: str) -> Ending | InputRequired:
         self._began = time.monotonic()
@@ -116,6 +120,8 @@ class Attempt:
             result = await running
         except InputRequired as wanted:
             return wanted
+        except HandedDown:
+            raise
         except Exception as error:
             return self._ending_by(error)
         if result.get("isError"):
@@ -126,7 +132,7 @@ class Attempt:
         self._ending = ending
         if self.call.uri:
             ending = await filtering.without_denied_parts(self.call, ending)
-        self._ending = await filtering.masked(self.call, ending)
+        self._ending = await filtering.masked(self.call.admitted.agent.masker, self.call.id, ending)
         return self._ending
 
     async def finish(self, ending: Ending) -> Outcome:
@@ -200,7 +206,7 @@ class Attempt:
             return
         if self._ending:
             await self.finish(await self.filter(self._ending))
-        elif not (handed_over and (self.sent or self.tool.read_only)):
+        elif not (handed_over and (self.sent or self.tool.read_only or self.tool.asks_agent)):
             reason = Why.CALL_CANCELLED() if self.sent else Why.CALL_STOPPED_UNSENT()
             await self.finish(Ending.interrupted(reason, harmless=self._is_harmless))
 

@@ -1,4 +1,4 @@
-"""Follows a call that has asked questions, from any process. All who watch look at the same moment, in one query."""
+"""Follows a call that has asked questions or a sub-agent, from any process. All who watch share one query."""
 
 import asyncio
 import time
@@ -14,7 +14,8 @@ POLL_SECONDS = 0.2
 LOOK = f"""
 SELECT r.call_id, r.status = 'started' AND r.deadline > now() AND NOT {stored.ABANDONED} AS is_open,
     {stored.PARKED} AS is_parked,
-    EXISTS (SELECT FROM questions_question WHERE call_id = r.call_id AND status = 'pending') AS is_asking
+    EXISTS (SELECT FROM questions_question WHERE call_id = r.call_id AND status = 'pending') AS is_asking,
+    {stored.ASKS_AGENT} AND r.reason <> '' AS is_held_below
 FROM audit_callrecord r WHERE r.call_id = ANY(%(call_ids)s)"""
 
 
@@ -23,6 +24,8 @@ class State(NamedTuple):
     is_open: bool = False
     is_parked: bool = False
     is_asking: bool = False
+    # The sub-agent that it asked waits for a person.
+    is_held_below: bool = False
 
     @property
     def is_working(self) -> bool:

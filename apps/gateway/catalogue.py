@@ -93,6 +93,8 @@ async def offered_entries(context: CallContext) -> list[ToolEntry]:
     pair = (context.agent_id, context.user_id)
     if pair not in config.offered:
         config.offered[pair] = await asyncio.to_thread(_choose, config, *pair)
+    if context.above:
+        return [tool for tool in config.offered[pair] if _may_ask(config, context.agent_ids, context.user_id, tool)]
     return config.offered[pair]
 
 
@@ -157,8 +159,14 @@ def _choose(config: Snapshot, agent_id: int, user_id: int) -> list[ToolEntry]:
     return [
         _as_offered(config, tool, config.agents[agent_id].masker)
         for tool in config.tools.values()
-        if is_available(tool) and _may_run(config, agent_id, user_id, tool)
+        if is_available(tool)
+        and _may_run(config, agent_id, user_id, tool)
+        and _may_ask(config, (agent_id,), user_id, tool)
     ]
+
+
+def _may_ask(config: Snapshot, agent_ids: tuple[int, ...], user_id: int, tool: ToolEntry) -> bool:
+    return not (tool.asks_agent and access.ask_refusal(config, config.people[user_id], agent_ids, tool))
 
 
 def _may_run(config: Snapshot, agent_id: int, user_id: int, tool: ToolEntry, *, is_linked: bool = False) -> bool:

@@ -13,6 +13,8 @@ from apps.servers.client.call_logs import LogReader
 
 # An outcome's `status` and `waits_for`, while its server waits for the caller's answer.
 QUESTION = "question"
+# Its `waits_for`, while the agent that it asked is at work.
+SUBAGENT = "subagent"
 
 ProgressCallback = Callable[[float, float | None, str | None], Awaitable[None]]
 
@@ -28,6 +30,19 @@ class Fence:
 
 class FenceLost(Exception):
     """The caller's fence no longer holds. Nothing was written or run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Above:
+    """Where a sub-agent's task came from."""
+
+    # The call that asked it.
+    call_id: UUID
+    # The outermost first.
+    agent_ids: tuple[int, ...]
+    # The outermost session and turn. Under an outside caller, they are the first sub-agent's.
+    session_id: UUID
+    turn_id: UUID
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +68,16 @@ class CallContext:
     already_ran: frozenset[str] = frozenset()
     # Of the questions that this caller can show: `form`, `url`, or none.
     question_modes: frozenset[str] = frozenset()
+    above: Above | None = None
+
+    @property
+    def agent_ids(self) -> tuple[int, ...]:
+        """From the agent that the caller chose down to the one that makes the call."""
+        return (*self.above.agent_ids, self.agent_id) if self.above else (self.agent_id,)
+
+    @property
+    def conversation_id(self) -> UUID | None:
+        return self.above.session_id if self.above else self.session_id
 
     @property
     def in_turn(self) -> bool:

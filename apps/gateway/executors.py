@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from apps.core.results import Result
+from apps.core.tool_names import SUBAGENTS
 from apps.gateway import database, filtering, reading
 from apps.servers import tool_call
 from apps.servers.client.invocation import Invocation
@@ -34,17 +35,29 @@ class Executor(Protocol):
 
 def executor_for(server: McpServer) -> Executor:
     if server.is_built_in:
-        return SkillExecutor()
+        return AgentExecutor() if server.code == SUBAGENTS else SkillExecutor()
     return ServerExecutor(ServerTarget.of(server), repr((server.transport_type, *server.address)))
 
 
-class SkillExecutor:
+class HandedDown(Exception):
+    """A sub-agent's turn does the work, and no process waits for it. See `gateway.subagents`."""
+
+
+class _BuiltIn:
     def place(self, call: "Call") -> object:
         return call.workspace_id
 
     async def sign_in_url(self, user_id: int) -> None:
         return None
 
+
+class AgentExecutor(_BuiltIn):
+    async def run(self, call: "Call", record_id: int, sending: Sending) -> Result:
+        await sending()
+        raise HandedDown
+
+
+class SkillExecutor(_BuiltIn):
     async def run(self, call: "Call", record_id: int, sending: Sending) -> Result:
         (person, agent, tool), bases = call.admitted, tuple(sorted(call.admitted.agent.knowledge_base_ids))
         context = SkillContext(

@@ -3,10 +3,12 @@
 import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING
+from uuid import UUID
 
 from apps.audit.endings import Ending, Status
 from apps.core.results import Result, text_block, text_result
 from apps.gateway.context import ProgressCallback
+from apps.masking.masker import Masker
 from apps.servers.client.call_logs import Entry, LogReader
 from apps.servers.client.content_blocks import UNNAMED
 
@@ -29,15 +31,15 @@ async def without_denied_parts(call: "Call", ending: Ending) -> Ending:
     return replace(ending, result=ending.result | {"content": kept})
 
 
-async def masked(call: "Call", ending: Ending) -> Ending:
-    if not (masker := call.admitted.agent.masker):
+async def masked(masker: Masker | None, call_id: UUID, ending: Ending) -> Ending:
+    if not masker:
         return ending
     try:
         result = await masker.masked(ending.result)
         reason = ending.reason and await masker.masked(ending.reason)
     except Exception as error:
         # Not its message, which may quote the result.
-        logger.error("The result of call %s could not be masked: %s", call.id, type(error).__name__)
+        logger.error("The result of call %s could not be masked: %s", call_id, type(error).__name__)
         notice = text_result(WITHHELD.format(status=ending.status), is_error=ending.status != Status.SUCCEEDED)
         return replace(ending, result=notice)
     if result is ending.result and reason is ending.reason:

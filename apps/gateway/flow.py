@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from uuid import UUID, uuid5
 
@@ -14,7 +15,7 @@ from apps.core.tool_names import ATTACHMENT_READERS
 from apps.flow import checker, marks, values, vouching
 from apps.flow.marks import Ask, Found, Kind, Left, Reading
 from apps.flow.objections import Objection
-from apps.flow.trail import Trail
+from apps.flow.trail import Conversation, Trail
 from apps.gateway import database, effort
 from apps.gateway.call import Call
 from apps.gateway.context import CallContext
@@ -150,16 +151,21 @@ async def _read(call: Call, digests: list[str]) -> tuple[Trail, set[str]]:
 def _left_by(call: Call, left: list[tuple[Kind, str, str]]) -> Left | None:
     if not left:
         return None
-    owner, span = (call.id, None) if call.context.conversation else (_outside_owner(call.context), marks.OUTSIDE_SPAN)
+    owner, span = (call.id, None) if call.context.conversation else (_owners(call.context)[0], marks.OUTSIDE_SPAN)
     return Left(owner, call.admitted.tool.wire_name, span, left)
 
 
 def _owners(context: CallContext) -> Sequence[UUID]:
-    return context.conversation.seen if context.conversation else [_outside_owner(context)]
+    return context.conversation.seen if context.conversation else [outside_owner(context.user_id, context.key_id)]
 
 
-def _outside_owner(context: CallContext) -> UUID:
-    return uuid5(OUTSIDE_OWNERS, f"{context.user_id} {context.key_id}")
+def handed_down(context: CallContext) -> Conversation:
+    """What a sub-agent's trail starts from. Nothing marks an outside caller as trusted, so its sub-agent is not."""
+    return replace(context.conversation or Conversation(seen=tuple(_owners(context))), is_typed=False)
+
+
+def outside_owner(user_id: int | None, key_id: int | None) -> UUID:
+    return uuid5(OUTSIDE_OWNERS, f"{user_id} {key_id}")
 
 
 async def _find(asks: list[Ask]) -> list[list[Found]]:

@@ -69,7 +69,8 @@ class GrantIndex:
         return (agent_id, tool_id, None) in self.lasting
 
     def answering(self, decision: Decision, context: CallContext, tool_id: int, now: datetime) -> GrantEntry | None:
-        for user_id, session_id in [(None, None), (context.user_id, context.session_id), (context.user_id, None)]:
+        own = context.user_id
+        for user_id, session_id in [(None, None), (own, context.conversation_id), (own, None)]:
             grant = self._grants.get(user_id, {}).get((context.agent_id, tool_id, session_id))
             if grant and (grant.expires_at is None or now < grant.expires_at) and grant.kind.answers(decision):
                 return grant

@@ -10,8 +10,19 @@ from uuid import UUID, uuid5
 from apps.audit.endings import Status
 from apps.core import loop
 from apps.core.tool_names import CALL_TOOL
-from apps.gateway import asking, call_watch, database, effort, held_calls, pipeline, questioning, receipts, waiting_room
-from apps.gateway.context import CallContext, Outcome
+from apps.gateway import (
+    asking,
+    call_watch,
+    database,
+    effort,
+    held_calls,
+    pipeline,
+    questioning,
+    receipts,
+    subagents,
+    waiting_room,
+)
+from apps.gateway.context import SUBAGENT, CallContext, Outcome
 from apps.gateway.operation import Operation
 from apps.gateway.outcomes import UNFINISHED
 from apps.gateway.passage import Passage
@@ -22,7 +33,7 @@ IDEMPOTENCY_KEYS = UUID("6f1d3c52-7b0e-4c8a-9a41-2d5e8b7c9f10")
 MAX_IDEMPOTENCY_KEY_LENGTH = 200
 LONGEST_RUN_SECONDS = 24 * 3600
 
-# Is given a call that waits, and whether this request made its record. Returns whether to try the call again.
+# Is given a call that waits, and whether that is news to its caller. Returns whether to try the call again.
 Attend = Callable[[Outcome, bool], Awaitable[bool]]
 
 _unsettled: set["Request"] = set()
@@ -110,14 +121,20 @@ class Request:
 
     async def _furthest(self, attend: Attend | None) -> Outcome:
         outcome = await pipeline.perform(self._passage)
+        is_new = self._passage.earlier is None
         while outcome.status in UNFINISHED and (call_id := outcome.call_id) and not self.closed:
             # Another request is running this call.
-            if running := outcome.status == Status.STARTED:
+            if running := outcome.status == Status.STARTED and not outcome.waits_for:
                 goes_on = await waiting_room.until_ready(call_id, LONGEST_RUN_SECONDS)
+            elif outcome.waits_for == SUBAGENT and not outcome.reason:
+                await subagents.until_news(outcome)
+                goes_on = True
             else:
-                goes_on = attend is not None and await attend(outcome, self._passage.earlier is None)
+                goes_on = attend is not None and await attend(outcome, is_new)
             if not goes_on:
                 break
+            # A sub-agent that was at work is held anew.
+            is_new = outcome.waits_for == SUBAGENT
             async with waiting_room.one_at_a_time(call_id):
                 self._passage = self._passage.again(call_id)
                 outcome = await pipeline.perform(self._passage)

@@ -20,11 +20,13 @@ from apps.gateway import (
     resumption,
     snapshot,
     spending,
+    subagents,
     validation,
 )
 from apps.gateway.attempt import Attempt
 from apps.gateway.call import Call
 from apps.gateway.context import CallContext, Outcome
+from apps.gateway.executors import HandedDown
 from apps.gateway.operation import Operation
 from apps.gateway.passage import Overtaken, Passage, Stale
 from apps.gateway.records import Draft
@@ -67,6 +69,8 @@ async def _take_steps(config: Snapshot, passage: Passage) -> Outcome | None:
         ending = await attempt.execute(judge)
         if isinstance(ending, InputRequired):
             return await asking.put(attempt, ending)
+        if isinstance(ending, HandedDown):
+            return await subagents.hand_down(attempt)
         ending = await attempt.filter(ending)
         return await attempt.finish(ending)
 

@@ -30,6 +30,9 @@ class Why(Wordings):
     TOOL_TIMED_OUT = gettext_noop("The tool did not answer within %(seconds)s s.")
     TOOL_REPORTED_ERROR = gettext_noop("The tool reported an error.")
 
+    SUBAGENT_NOT_BEGUN = gettext_noop("The sub-agent could not begin.")
+    SUBAGENT_HAD_EFFECTS = gettext_noop("The sub-agent had made calls with effects, and what they did still stands.")
+
     CALL_LOST_ITS_WORKER = gettext_noop("The worker stopped while the call was running.")
     CALL_NEVER_REPORTED = gettext_noop("The process that was running the call never reported back.")
     TURN_ENDED_BEFORE_CALL = gettext_noop("The turn ended before this call ran.")

@@ -10,6 +10,7 @@ from django.utils import timezone
 from msgspec import Struct, structs
 
 from apps.audit.endings import Ending, Status
+from apps.audit.models import BETWEEN_ROUNDS
 from apps.audit.result_images import Taken
 from apps.core import jsontext
 from apps.core.observability import traceparent
@@ -43,6 +44,7 @@ class Record(Struct, kw_only=True):
     agent_code: str = ""
     session_id: UUID | None
     turn_id: UUID | None
+    parent_call_id: UUID | None = None
     trace_id: str
     client: str
     client_address: str
@@ -106,7 +108,8 @@ class Draft:
     def start(cls, call: Call) -> Self:
         draft, tool = cls.of(call, Status.STARTED), call.admitted.tool
         seconds = tool.server.timeout_seconds + DEADLINE_MARGIN_SECONDS
-        draft.record.runner = database.RUNNER
+        # No process holds an ask even at first, so that no crash can leave it in doubt.
+        draft.record.runner = BETWEEN_ROUNDS if tool.asks_agent else database.RUNNER
         draft.record.deadline = draft.record.created_at + timedelta(seconds=seconds)
         draft.terms.charges, draft.terms.marks = call.charges, call.marks
         draft.terms.has_effects, draft.terms.is_trial = not tool.read_only, not call.passage.runs
@@ -156,6 +159,7 @@ def _record_of(call: Call, status: str) -> Record:
         agent_id=context.agent_id,
         session_id=context.session_id,
         turn_id=context.turn_id,
+        parent_call_id=context.above.call_id if context.above else None,
         trace_id=traceparent.trace_id(traceparent.continue_or_start(call.passage.traceparent)),
         client=context.client.name,
         client_address=context.client.address,

@@ -22,6 +22,7 @@ from apps.gateway import (
     refusals,
     statements,
     stored,
+    subagents,
     writer,
 )
 from apps.gateway.call import Call, Refusal
@@ -58,6 +59,8 @@ async def look_up(passage: Passage) -> None:
 async def resume(call: Call, earlier: Stored) -> Outcome | Draft | None:
     if earlier.status == Status.PENDING_APPROVAL:
         return await _use_approval(call, earlier)
+    if earlier.status == Status.STARTED and earlier.asks_agent:
+        return await _wait_for_subagent(call, earlier)
     if earlier.status == Status.STARTED and earlier.has_asked:
         questions = await patiently(loop.in_thread(questioning.last_round, call.id))
         if earlier.is_parked or await _is_held_open(call, questions):
@@ -65,7 +68,9 @@ async def resume(call: Call, earlier: Stored) -> Outcome | Draft | None:
     if not call.context.in_turn:
         return await _answer_again(call, earlier)
     # A turn has one worker at a time, so whoever started its call has gone.
-    return await _take_over(call, earlier) if earlier.status == Status.STARTED else outcomes.of_stored(earlier)
+    if earlier.status != Status.STARTED:
+        return outcomes.of_stored(earlier)
+    return await _take_over(call, earlier, harmless=earlier.read_only and (call.tool is None or call.tool.read_only))
 
 
 async def _answer_again(call: Call, earlier: Stored) -> Outcome:
@@ -93,6 +98,15 @@ async def _use_approval(call: Call, earlier: Stored) -> Outcome | Draft | None:
     if sign_in := await admission.missing_sign_in(call):
         return await refusals.refuse(call, sign_in)
     return _start(call, earlier, statements.USE_APPROVAL)
+
+
+async def _wait_for_subagent(call: Call, earlier: Stored) -> Outcome | Draft | None:
+    if await subagents.is_at_work(call.id):
+        # A trial must not keep the other calls of its batch from starting.
+        return subagents.waiting(call.context, earlier) if call.passage.runs else None
+    # Whoever recorded the call went before the sub-agent had begun. The record has charged the quotas.
+    call.charges = call.marks = None
+    return await _take_over(call, earlier, harmless=True)
 
 
 async def _is_held_open(call: Call, questions: list[Question]) -> bool:
@@ -138,8 +152,7 @@ async def _next_round(call: Call, earlier: Stored, questions: list[Question]) ->
     return _start(call, earlier, statement)
 
 
-async def _take_over(call: Call, earlier: Stored) -> Outcome | Draft | None:
-    harmless = earlier.read_only and (call.tool is None or call.tool.read_only)
+async def _take_over(call: Call, earlier: Stored, *, harmless: bool) -> Outcome | Draft | None:
     if harmless and not call.refusal and (earlier.approval_id or not call.cause):
         return _start(call, earlier, statements.TAKE_OVER)
     call.refusal = None

@@ -16,11 +16,13 @@ from django.db import connection, transaction
 
 from apps.accounts.models import Group, Key, User
 from apps.accounts.reach import Reach, agent_reach, workspace_reach
+from apps.agents.ask_tools import code_asked_by
 from apps.agents.bindings import Bindings
 from apps.agents.models import Agent, ServerBinding
 from apps.core import loop
 from apps.core.batching import Batcher
 from apps.core.schemas import Schema
+from apps.core.tool_names import SUBAGENTS
 from apps.core.wordings import Reason
 from apps.gateway import database
 from apps.gateway.executors import Executor, executor_for
@@ -113,6 +115,10 @@ class ToolEntry:
     def is_guarded(self) -> bool:
         return self.flow.is_guarded
 
+    @property
+    def asks_agent(self) -> bool:
+        return self.server.code == SUBAGENTS
+
 
 @dataclass(frozen=True, slots=True)
 class AgentEntry:
@@ -158,6 +164,10 @@ class Snapshot:
     loosened: dict[tuple[int, Masker | None], ToolEntry] = field(default_factory=dict)
     # And so is what apps.square shows of each agent.
     inventories: dict[int, Any] = field(default_factory=dict)
+
+    def agent_asked_by(self, tool: ToolEntry) -> AgentEntry | None:
+        code = code_asked_by(tool.name)
+        return next((agent for agent in self.agents.values() if agent.code == code), None)
 
     def rules_for(self, agent: AgentEntry, tool: ToolEntry) -> tuple[Rule, ...]:
         if (agent.id, tool.id) not in self._covering:

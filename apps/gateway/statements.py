@@ -12,7 +12,7 @@ STALE = "IL001"
 _COLUMNS = """call_id, created_at, kind, status, caller_id, caller_name, caller_groups, key_id, agent_id, agent_code,
     session_id, turn_id, trace_id, server_id, server_code, tool_id, tool_name, tool_hash, read_only, effect, policy_id,
     policy_text, approver_name, reason, reason_parts, fingerprint, runner, deadline, finished_at,
-    client, client_address, user_message"""
+    client, client_address, user_message, parent_call_id"""
 _VERSION = "(SELECT version FROM gateway_version WHERE id = 1)"
 # All payloads travel in one parameter and stay there until they are written, so megabytes are never escaped or copied.
 _ARGUMENTS = "convert_from(substring(%(payloads)b::bytea, draft.payloads_at, draft.arguments_size), 'UTF8')"

@@ -8,6 +8,7 @@ from msgspec import Struct
 from apps.audit import result_images
 from apps.audit.models import BETWEEN_ROUNDS
 from apps.core import bulk
+from apps.core.tool_names import SUBAGENTS
 from apps.core.wordings import Part
 from apps.gateway import database
 
@@ -34,6 +35,7 @@ class Stored(Finding, kw_only=True):
     read_only: bool
     has_asked: bool
     is_parked: bool
+    asks_agent: bool
     policy_id: int | None
     policy_text: str
     approval_status: str | None
@@ -47,8 +49,9 @@ class Stored(Finding, kw_only=True):
     too_long: bool
 
 
-# Of the record `r`: it waits between two rounds, in no process.
+# Of the record `r`: it waits between two rounds or for a sub-agent, in no process.
 PARKED = f"(r.status = 'started' AND r.runner = '{BETWEEN_ROUNDS}')"
+ASKS_AGENT = f"(r.server_code = '{SUBAGENTS}')"
 # It is running in a process that has no connection left.
 ABANDONED = f"""(r.status = 'started' AND r.runner NOT IN (current_setting('application_name'), '{BETWEEN_ROUNDS}')
     AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = r.runner))"""
@@ -56,7 +59,7 @@ ABANDONED = f"""(r.status = 'started' AND r.runner NOT IN (current_setting('appl
 FIND = f"""
 SELECT {", ".join(f"r.{column}" for column in Finding.__struct_fields__ if column != "result")},
     r.fingerprint, r.read_only, r.policy_id, r.policy_text, a.status AS approval_status, a.expires_at, a.subject,
-    r.questions <> '' AS has_asked, {PARKED} AS is_parked,
+    r.questions <> '' AS has_asked, {PARKED} AS is_parked, {ASKS_AGENT} AS asks_agent,
     a.grant_id, too_long, CASE WHEN NOT too_long THEN {result_images.WHOLE_SQL} ELSE '' END AS result,
     CASE WHEN NOT too_long AND may_run THEN r.arguments END AS arguments
 FROM audit_callrecord r

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.utils import timezone
 
 from apps.accounts.reach import Reach
+from apps.agents.ask_tools import code_asked_by
 from apps.agents.reasons import Why
 from apps.core import jsontext
 from apps.core.schemas import Schema
@@ -14,7 +15,7 @@ from apps.flow.objections import Objection
 from apps.flow.trail import Trail
 from apps.manifests import format
 from apps.manifests.errors import Invalid, Place, Problem
-from apps.manifests.stand_ins import StandIns, find
+from apps.manifests.stand_ins import BoundAgent, StandIns, find
 from apps.masking import markers
 from apps.policies import rules
 from apps.policies.explain import trace
@@ -76,11 +77,12 @@ def _judge(
         for name, total in test.spent.items()
     }
     trail = Trail(stored.known_labels(test.trail.labels, (*place, "trail", "labels")), test.trail.untrusted)
-    # Unless the test and the agent both name groups, the caller can only be meant as someone who may use it.
-    if not Reach(not (group_ids and agent.shared_with), group_ids).includes(agent.shared_with):
+    if not _may_use(agent, group_ids):
         return "denied", [Why.AGENT_NOT_SHARED(), "Add one of the agent's groups to the test, or give it none."]
     if refusal := agent.bindings.refusal(tool, mcp_enabled=agent.row.mcp_enabled):
         return "denied", [refusal]
+    if tool.asks_agent and not _may_use(stored.agents[code_asked_by(tool.name)], group_ids):
+        return "denied", [Why.SUBAGENT_NOT_SHARED()]
 
     covering = rules.rules_for(enabled, agent_id=agent.row.pk, server_id=tool.server_id, tool_name=tool.name)
     caller = test.user, sorted(set(test.groups))
@@ -101,6 +103,11 @@ def _judge(
         *map(_in_words, objections),
         *(f"Could not be evaluated: {step.rule.reason} {step.error}" for step in failures),
     ]
+
+
+def _may_use(agent: BoundAgent, group_ids: frozenset[int]) -> bool:
+    """Unless the test and the agent both name groups, the caller can only be meant as someone who may use it."""
+    return Reach(not (group_ids and agent.shared_with), group_ids).includes(agent.shared_with)
 
 
 def _in_words(objection: Objection) -> str:

@@ -11,10 +11,12 @@ from typing import Any
 from django.db.models import Prefetch, QuerySet
 
 from apps.accounts.models import Group, User
+from apps.agents.ask_tools import code_asked_by
 from apps.agents.models import Agent, ServerBinding
 from apps.automations.models import Automation
 from apps.core import jsontext
 from apps.core.db.transactions import one_snapshot
+from apps.core.tool_names import SUBAGENTS
 from apps.knowledge.models import KnowledgeBase
 from apps.manifests import format, references, server_rows, yamltext
 from apps.manifests.models import RuleName
@@ -227,6 +229,7 @@ def _workspace(workspace: Workspace) -> dict[str, Any]:
 
 def _agent(agent: Agent) -> dict[str, Any]:
     built_in = [binding for binding in agent.server_bindings.all() if binding.server.is_built_in]
+    asking = [binding for binding in built_in if binding.server.code == SUBAGENTS]
     return _entry(
         format.Agent,
         agent,
@@ -235,7 +238,8 @@ def _agent(agent: Agent) -> dict[str, Any]:
         workspace=agent.workspace and agent.workspace.name,
         knowledge_bases=_names(agent.knowledge_bases.all()),
         servers=bound_servers(agent),
-        skills=sorted(name for binding in built_in for name in _selected(binding)),
+        skills=sorted(name for binding in built_in if binding not in asking for name in _selected(binding)),
+        subagents=sorted(code_asked_by(name) for binding in asking for name in _selected(binding)),
     )
 
 

@@ -274,6 +274,7 @@ class Agent(Entry):
     knowledge_bases: list[Name] = []
     servers: dict[Name, ToolChoice] = Field(default={}, description="By server code: all, or a list of tool names.")
     skills: list[Name] = Field(default=[], description="Names of built-in tools.")
+    subagents: list[Name] = Field(default=[], description="Codes of the agents that it may ask, as ask_CODE.")
     starters: list[dict[str, JsonValue]] = []
 
 

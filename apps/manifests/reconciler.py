@@ -61,10 +61,11 @@ def apply(
     sections.apply_groups(run)
     sections.apply_models(run)
     sections.apply_servers(run)
-    sections.apply_skills(run)
     sections.apply_workspaces(run)
     sections.apply_knowledge_bases(run)
     sections.apply_agents(run)
+    sections.apply_subagents(run)
+    sections.apply_skills(run)
     if not dry_run:
         sections.discover_tools(run)
     sections.apply_rules(run)

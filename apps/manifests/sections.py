@@ -5,9 +5,11 @@ from typing import Any
 
 from apps.accounts.models import Group
 from apps.agents import actions as agent_actions
+from apps.agents import ask_tools
 from apps.agents.models import Agent, ServerBinding
 from apps.core import loop
 from apps.core.fields import merge_secrets
+from apps.core.tool_names import ASK_PREFIX, SUBAGENTS
 from apps.knowledge.actions import save_base
 from apps.knowledge.models import KnowledgeBase
 from apps.manifests import addresses, exporter, format, server_rows
@@ -90,9 +92,13 @@ def _configure_rows(run: Run, server: McpServer, entry: format.Server, place: Pl
 
 
 def apply_skills(run: Run) -> None:
+    """After the agents, since the tools that ask those are set here too."""
     unlisted = dict.fromkeys(run.rows["skills"] if run.prunes("skills") else [], format.SkillSettings())
+    asked = {ASK_PREFIX + code: agent for code, agent in run.rows["agents"].items()}
     for name, entry in (unlisted | run.manifest.skills).items():
         with run.entry("skills", name) as place:
+            if name in asked and (name not in run.rows["skills"] or run.rows["skills"][name].asks_agent):
+                run.rows["skills"][name] = ask_tools.row_for(asked[name])
             _configure(_skill(run, name, place), entry, place)
 
 
@@ -134,7 +140,7 @@ def apply_agents(run: Run) -> None:
         with run.entry("agents", code) as place:
             # Read again: a first model that this run has added gives itself to the built-in agents.
             agent = Agent.objects.filter(code=code).first() or Agent(code=code)
-            values = plain_fields(entry, without={"groups", "knowledge_bases", "servers", "skills"})
+            values = plain_fields(entry, without={"groups", "knowledge_bases", "servers", "skills", "subagents"})
             values["mask"] = agent.mask if entry.mask is None else entry.mask
             values["tool_search"] = entry.tool_search or agent.tool_search
             values["model"] = run.find("models", entry.model, (*place, "model"))
@@ -147,6 +153,16 @@ def apply_agents(run: Run) -> None:
             agent_actions.set_skills(agent, skills)
             _bind_servers(run, agent, entry.servers, (*place, "servers"))
             run.rows["agents"][code] = agent
+
+
+def apply_subagents(run: Run) -> None:
+    """After all the agents, so that one may name another that comes later in the file."""
+    for code, entry in run.manifest.agents.items():
+        with run.entry("agents", code, "subagents") as place:
+            if agent := run.rows["agents"].get(code):
+                agent_actions.set_subagents(agent, run.find_all("agents", entry.subagents, place))
+    if any(rule.server == SUBAGENTS for rule in run.manifest.rules.values()):
+        run.rows["servers"][SUBAGENTS] = ask_tools.server()
 
 
 def discover_tools(run: Run) -> None:
@@ -303,6 +319,7 @@ def _configure(tool: Tool, settings: server_rows.Settings | format.SkillSettings
         suspended = tool.state == Tool.State.CHANGED
         tool.read_only, tool.was_read_only = read_only and not suspended, read_only and suspended
     tool.enabled, tool.labels = enabled, labels
+    tool.check_ask()
     tool.save()
 
 

@@ -10,8 +10,10 @@ import regex
 from django.core.exceptions import ValidationError
 
 from apps.accounts.models import Group
+from apps.agents import ask_tools
 from apps.agents.bindings import KNOWLEDGE_SEARCH, Bindings
 from apps.agents.models import Agent
+from apps.core.tool_names import ASK_PREFIX, SUBAGENTS
 from apps.manifests import format, server_rows
 from apps.manifests.errors import Invalid, Place, Problem
 from apps.manifests.rule_checks import RuleChecks
@@ -47,9 +49,10 @@ class StandIns:
         self._named: dict[tuple[str, str, str], Tool] = {}
         self._add_built_in_tools()
         self.skills = dict(self.tools)
+        self._asks = self._add_asks(manifest)
         for name, skill in manifest.skills.items():
             with self.entry("skills", name) as place:
-                _configure(find(self.skills, name, "built-in tools", place), skill, place)
+                _configure(find(self.tools, name, "built-in tools", place), skill, place)
         for code, server in manifest.servers.items():
             with self.entry("servers", code) as place:
                 self._add_server(code, server, place)
@@ -141,6 +144,17 @@ class StandIns:
                 tool.flow = tool.declared_flow = skill.flow
                 self.tools.setdefault(name, tool)
 
+    def _add_asks(self, manifest: format.Manifest) -> dict[str, Tool]:
+        """By the code of the agent that each asks."""
+        server = McpServer(pk=next(self._ids), code=SUBAGENTS, transport_type=McpServer.Transport.BUILT_IN)
+        self.servers[SUBAGENTS], asks = server, {}
+        for code in manifest.agents:
+            name = ASK_PREFIX + code
+            asks[code] = Tool(pk=next(self._ids), server=server, name=name, wire_name=name)
+            asks[code].input_schema = ask_tools.INPUT_SCHEMA
+            self.tools.setdefault(name, asks[code])
+        return asks
+
     def _add_server(self, code: str, entry: format.Server, place: Place) -> None:
         if code in self.servers:
             raise Invalid(Problem(place, format.BUILT_IN_CODE))
@@ -171,6 +185,10 @@ class StandIns:
                 find(self.skills, name, "built-in tools", (*place, "skills", index))
                 for index, name in enumerate(entry.skills)
             ]
+            for index, asked in enumerate(entry.subagents):
+                chosen.append(find(self._asks, asked, "agents", (*place, "subagents", index)))
+            if code in entry.subagents:
+                raise Invalid(Problem((*place, "subagents"), str(ask_tools.NOT_ITSELF)))
             for server_code, choice in entry.servers.items():
                 server = find(self.servers, server_code, "servers", (*place, "servers", server_code))
                 if server.is_built_in:
@@ -213,3 +231,4 @@ def _configure(tool: Tool, settings: server_rows.Settings | format.SkillSettings
         tool.read_only = settings.read_only
     tool.labels = checked_labels(settings.labels, (*place, "labels"))
     tool.flow = checked_flow(settings.flow, place) if settings.flow else tool.flow
+    tool.check_ask()

@@ -1,5 +1,6 @@
 """Stays with a request whose call waits for a person: asks the client's user, takes their answers, and waits."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -13,8 +14,8 @@ from django.utils import translation
 from apps.approvals.models import approval_url
 from apps.core import loop
 from apps.core.net.asgi import language_of
-from apps.gateway import call_watch, questioning, waiting_room
-from apps.gateway.context import QUESTION, CallContext, OpenQuestion, Outcome
+from apps.gateway import call_watch, questioning, subagents, waiting_room
+from apps.gateway.context import QUESTION, SUBAGENT, CallContext, OpenQuestion, Outcome
 from apps.gateway.database import patiently
 from apps.mcp_endpoint import approval_prompts, question_prompts
 from apps.mcp_endpoint.elicitation import Answers, Prompt, StreamPrompts
@@ -63,6 +64,8 @@ class Attendant:
         try:
             if outcome.waits_for == QUESTION:
                 return await self._attend_questions(outcome.call_id, outcome.questions)
+            if outcome.waits_for == SUBAGENT:
+                return await self._attend_subagent(outcome, is_new)
             assert outcome.approval_id is not None
             return await self._attend_approval(outcome.call_id, outcome.approval_id, is_new)
         finally:
@@ -114,6 +117,19 @@ class Attendant:
         if self._progress:
             await self._progress.repeat(self.status)
         return await waiting_room.until_ready(call_id, left)
+
+    async def _attend_subagent(self, outcome: Outcome, is_new: bool) -> bool:
+        """It waits for a person, and the reason has the link. As for an approval, a repeat waits for a while."""
+        self.status = outcome.reason
+        if is_new and not self._is_patient:
+            return False
+        if self._progress:
+            await self._progress.repeat(self.status)
+        try:
+            await asyncio.wait_for(subagents.until_news(outcome), self._wait)
+        except TimeoutError:
+            return False
+        return True
 
     async def _attend_questions(self, call_id: UUID, questions: Sequence[OpenQuestion]) -> bool:
         # An identical call may come from a client that can show less than the one that began it.

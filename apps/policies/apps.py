@@ -3,7 +3,7 @@ from django.db.models.signals import post_save, pre_delete, pre_save
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.signals import deletion_proposed
-from apps.agents.signals import duplicated
+from apps.agents.signals import ask_renamed, duplicated
 from apps.core.signals import starting
 
 
@@ -12,9 +12,10 @@ class PoliciesConfig(AppConfig):
     verbose_name = _("Rules")
 
     def ready(self) -> None:
-        from apps.policies import actions, guardrails, named_groups, quota_ledger, seed
+        from apps.policies import actions, guardrails, named_groups, named_subagents, quota_ledger, seed
 
         starting.connect(seed.create_rules)
+        ask_renamed.connect(named_subagents.follow_code)
         duplicated.connect(actions.copy_rules)
         pre_save.connect(named_groups.follow_group, sender="accounts.Group")
         pre_delete.connect(named_groups.check_deletion, sender="accounts.Group")

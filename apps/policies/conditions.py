@@ -38,6 +38,8 @@ class KnownTool(Protocol):
     def is_guarded(self) -> bool: ...
     @property
     def kind(self) -> str: ...
+    @property
+    def asks_agent(self) -> bool: ...
 
 
 class ToolFacts(NamedTuple):
@@ -48,6 +50,7 @@ class ToolFacts(NamedTuple):
     labels: Sequence[str]
     is_guarded: bool
     kind: str = "tool"
+    asks_agent: bool = False
 
 
 NO_TOOL = ToolFacts("", read_only=False, labels=(), is_guarded=False)

@@ -12,6 +12,7 @@ from django.db.models.lookups import LessThanOrEqual
 from apps.audit.endings import Status
 from apps.audit.models import CallRecord
 from apps.core.db.excerpts import LISTED_BYTES, stored_bytes
+from apps.core.tool_names import SUBAGENTS
 from apps.flow.trail import Trail
 from apps.policies.conditions import NO_TOOL, ToolFacts
 from apps.policies.rules import Facts, Rule
@@ -52,7 +53,8 @@ class Reader:
 
     def facts(self, call: Any, arguments: Any, trail: Trail | None) -> Facts:
         today = self._today.get(call.tool_id, NO_TOOL)
-        tool = ToolFacts(call.tool_name, call.read_only, today.labels, today.is_guarded, call.kind)
+        asks_agent = call.server_code == SUBAGENTS
+        tool = ToolFacts(call.tool_name, call.read_only, today.labels, today.is_guarded, call.kind, asks_agent)
         return Facts(arguments, call.caller_name, call.caller_groups, call.agent_code, tool, call.created_at, trail)
 
 

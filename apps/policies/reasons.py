@@ -7,6 +7,7 @@ class Why(Wordings):
     """Why the rules decided as they did."""
 
     DEFAULT_ALLOWS = gettext_noop("No rule applies, and the tool is read-only.")
+    DEFAULT_HANDS_ON = gettext_noop("No rule applies, and each call that the sub-agent makes is judged by itself.")
     DEFAULT_ASKS = gettext_noop("No rule applies, and the tool is not marked read-only.")
     RULE_ALLOWS = gettext_noop("Rule %(id)s allows this call.")
     RULE_ASKS = gettext_noop("Rule %(id)s asks for approval of this call.")

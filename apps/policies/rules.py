@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from apps.core.wordings import Reason
-from apps.policies.conditions import Condition, ConditionError, Facts, compile_condition
+from apps.policies.conditions import Condition, ConditionError, Facts, KnownTool, compile_condition
 from apps.policies.quotas import Quota, figure
 from apps.policies.reasons import Why
 
@@ -162,6 +162,11 @@ class Decision:
 
 DEFAULT_ALLOW = Decision(ALLOW, Why.DEFAULT_ALLOWS())
 DEFAULT_APPROVAL = Decision(APPROVAL, Why.DEFAULT_ASKS())
+DEFAULT_HAND_ON = Decision(ALLOW, Why.DEFAULT_HANDS_ON())
+
+
+def default_for(tool: KnownTool) -> Decision:
+    return DEFAULT_ALLOW if tool.read_only else DEFAULT_HAND_ON if tool.asks_agent else DEFAULT_APPROVAL
 
 
 def rules_for(
@@ -202,7 +207,7 @@ def decide(covering: Iterable[Rule], facts: Facts) -> Decision:
         if reading is Reading.TRUE and not rule.guardrail:
             deciding_rank = rule.rank
     if not asking:
-        return DEFAULT_ALLOW if facts.tool.read_only else DEFAULT_APPROVAL
+        return default_for(facts.tool)
     asking.sort(key=lambda each: each[0].approver_group_id is None)
     rules = tuple(rule for rule, _ in asking)
     return Decision(

@@ -29,7 +29,7 @@ from apps.core.rest.viewsets import ViewSet
 from apps.core.tool_names import CALL_TOOL, SEARCH_TOOLS
 from apps.gateway import browsing, catalogue, database, held_calls, outside, snapshot
 from apps.gateway.call import Refusal
-from apps.gateway.context import CallContext, Outcome
+from apps.gateway.context import SUBAGENT, CallContext, Outcome
 from apps.gateway.operation import Operation
 from apps.gateway.outcomes import UNFINISHED
 from apps.gateway.seats import TurnedAway
@@ -108,6 +108,10 @@ class AgentToolsViewSet(ViewSet):
         if stored.status == Status.STARTED and outcome.status not in UNFINISHED:
             # Answering `started` would count as delivering the result, and a repeat would then run again.
             raise ServiceUnavailable("The call has ended, but its record is not written yet. Repeat it for its result.")
+        if outcome.waits_for == SUBAGENT:
+            # The record may have moved on, and an answer that does not count as delivered must not carry the result.
+            stored.status, stored.finished_at, stored.reason = outcome.status, None, outcome.reason
+            stored.result = jsontext.dumps(outcome.result)
         headers = {"Retry-After": str(outcome.retry_after)} if outcome.retry_after else None
         with bulk.turn_in_thread(len(stored.arguments) + result_images.whole_size(stored.result)):
             record = JSONRenderer().render(CallRecordSerializer(stored, context={"request": request}).data)

@@ -4,6 +4,7 @@ import logging
 
 from django.db import transaction
 
+from apps.core.tool_names import SUBAGENTS
 from apps.servers.definitions import Definition
 from apps.servers.models import McpServer, Tool
 from apps.servers.signals import definition_changed
@@ -32,7 +33,8 @@ def synchronise() -> None:
             continue
         _update(server, name=skill_set.name, description=skill_set.description)
         present += [tool.pk for skill in skill_set.skills.values() if (tool := _store(server, skill))]
-    for tool in Tool.objects.filter(server__transport_type=McpServer.Transport.BUILT_IN).exclude(pk__in=present):
+    built_in = Tool.objects.filter(server__transport_type=McpServer.Transport.BUILT_IN)
+    for tool in built_in.exclude(pk__in=present).exclude(server__code=SUBAGENTS):
         _update(tool, state=Tool.State.REMOVED)
 
 

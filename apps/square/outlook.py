@@ -5,7 +5,7 @@ from typing import Any
 
 from apps.gateway import access
 from apps.gateway.snapshot import AgentEntry, Snapshot, ToolEntry
-from apps.policies.rules import ALLOW, APPROVAL, DENY, STRICTNESS, Facts, possible_rules
+from apps.policies.rules import ALLOW, APPROVAL, DENY, STRICTNESS, Facts, default_for, possible_rules
 from apps.servers.models import Tool
 
 UNKNOWN = frozenset({"args", "now", "trail", "user"})
@@ -50,8 +50,9 @@ def outlook(config: Snapshot, agent: AgentEntry, tool: ToolEntry) -> Outlook:
     facts = Facts.only(tool=tool, agent_code=agent.code)
     rules = possible_rules(config.rules_for(agent, tool), facts, unknown=UNKNOWN)
     changed = tool.state == Tool.State.CHANGED
-    granted = None in rules and not (tool.read_only or changed) and config.grants.always_allows(agent.id, tool.id)
-    effects = {rule.effect if rule else ALLOW if tool.read_only or granted else APPROVAL for rule in rules}
+    default = default_for(tool).effect
+    granted = None in rules and default == APPROVAL and not changed and config.grants.always_allows(agent.id, tool.id)
+    effects = {rule.effect if rule else ALLOW if granted else default for rule in rules}
     if changed:
         effects = {APPROVAL if effect == ALLOW else effect for effect in effects}
     flow_may_hold = ALLOW in effects and tool.flow.checks_calls

@@ -25,7 +25,7 @@ from apps.questions.models import Question
 from apps.turns import size_caps, tries, turn_admission, turn_endings
 from apps.turns.journal import Block, journal_of
 from apps.turns.locks import lock_session
-from apps.turns.models import Message, Session, Turn
+from apps.turns.models import Message, Session, SubagentWait, Turn
 from apps.uploads import actions as uploads
 from apps.uploads import fitting
 from apps.uploads.actions import NewFile
@@ -104,6 +104,11 @@ def check_workspace(user: User, workspace: Workspace | None) -> None:
         raise PermissionDenied(_("This workspace is not shared with you."))
 
 
+def check_not_subagents(session: Session) -> None:
+    if session.asked_by_call:
+        raise Conflict(_("This is a sub-agent's session, which belongs to the call that asked it."))
+
+
 def start_session(session: Session) -> Session:
     check_agent(session.user, session.agent)
     check_workspace(session.user, session.workspace)
@@ -113,6 +118,7 @@ def start_session(session: Session) -> Session:
 
 @transaction.atomic
 def edit_session(session: Session, **changes: Any) -> Session:
+    check_not_subagents(session)
     check_workspace(session.user, changes.get("workspace"))
     lock_session(session.pk)
     if changes.get("agent", session.agent) != session.agent and session.turns.unfinished().exists():
@@ -134,6 +140,7 @@ def accept_turn(
     answers_questions: bool = False,
 ) -> Turn:
     """Once this commits, the turn reaches a result whatever dies."""
+    check_not_subagents(session)
     agent = check_agent(session.user, session.agent)
     if prompt.script:
         starter = _scripted_starter(agent, prompt.script)
@@ -163,6 +170,7 @@ def accept_turn(
 @transaction.atomic
 def retry_turn(session: Session, turn_id: UUID, *, key_id: int | None = None, answers_questions: bool = False) -> Turn:
     """Go on from a turn's stored results, in a new turn. Each turn has one retry, however often it is asked for."""
+    check_not_subagents(session)
     agent = check_agent(session.user, session.agent)
     last_seq = turn_admission.lock(session)
     retried = _turn_of(session, turn_id, "turnId")
@@ -196,6 +204,12 @@ def attach_files(prompt: Prompt, session: Session, agent: Agent) -> tuple[dict[s
     return {"files": list(map(asdict, attached.values()))}, {"attachments": [each.reference() for each in attached]}
 
 
+def accept_ask(turn: Turn, message: str, data: dict[str, Any]) -> None:
+    """The one turn of a sub-agent's new session, in the transaction that makes that session."""
+    agent = check_agent(turn.session.user, turn.session.agent)
+    _enqueue(turn, agent, Prompt(message), Message.Role.USER, data=data, detail={"fromAgent": True})
+
+
 def _scripted_starter(agent: Agent, label: str) -> dict[str, Any]:
     for starter in agent.starters:
         if starter.get("script") and starter["label"] == label:
@@ -227,7 +241,8 @@ def _is_answer_or_correction(message: Message) -> bool:
 
 def _enqueue(turn: Turn, agent: Agent, prompt: Prompt, role: str, *, data: dict[str, Any], detail: Block) -> None:
     admitted = turn_admission.check(turn.session, asks_model=prompt.asks_model)
-    turn.created_at, turn.traceparent = timezone.now(), traceparent.continue_or_start(tracing.current.get())
+    turn.created_at = timezone.now()
+    turn.traceparent = traceparent.continue_or_start(turn.traceparent or tracing.current.get())
     text, direct = prompt.as_text(), prompt.typed
     cap = size_caps.DIRECT_CALLS if prompt.call else size_caps.MESSAGES
     steps = _scripted_starter(agent, prompt.script)["script"] if prompt.script else None
@@ -255,9 +270,19 @@ def cancel_session(session: Session) -> list[UUID]:
 
 @transaction.atomic
 def delete_session(session: Session) -> None:
+    if session.parent_id:
+        check_not_subagents(session)
     lock_session(session.pk)
-    if session.turns.unfinished().exists():
+    if session.turns.unfinished().exists() or SubagentWait.objects.unused().filter(child=session).exists():
         raise Conflict(_("This session has an unfinished turn. Stop it first."))
+    erase_session(session)
+
+
+def erase_session(session: Session) -> None:
+    for child in session.children.order_by("pk"):
+        # It may have been fenced off only just now, with its calls and approvals still open.
+        cancel_session(child)
+        erase_session(child)
     Grant.objects.filter(user=session.user_id, session_id=session.pk).delete()
     Question.objects.filter(session_id=session.pk).delete()
     session.delete()

@@ -9,5 +9,12 @@ class TurnsConfig(AppConfig):
     verbose_name = _("Chat")
 
     def ready(self) -> None:
-        for receivers in ("halts", "retention", "session_files", "turn_waits"):
+        for receivers in (
+            "halts",
+            "retention",
+            "session_files",
+            "turn_waits",
+            "subagents.beginning",
+            "subagents.ending",
+        ):
             import_module(f"apps.turns.{receivers}")

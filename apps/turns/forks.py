@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from apps.core.db.excerpts import stored_bytes
 from apps.providers.vocabulary import Text, ToolResult, dump_parts
 from apps.turns import plan_blocks, session_files, size_caps, tool_blocks
-from apps.turns.actions import start_session
+from apps.turns.actions import check_not_subagents, start_session
 from apps.turns.journal import Block
 from apps.turns.locks import lock_session
 from apps.turns.models import Event, Message, Session, Turn
@@ -23,6 +23,7 @@ FORKED_MID_PLAN = "This conversation was forked while the plan ran. Do not repea
 
 @transaction.atomic
 def fork_session(source: Session, *, up_to_message_id: int | None = None, title: str = "") -> Session:
+    check_not_subagents(source)
     # So that messages and events agree, and retention either comes first or finds the fork.
     lock_session(source.pk)
     turn_ids = dict(source.history().values_list("pk", "turn_id"))

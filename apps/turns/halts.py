@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Q
 from django.db.models.functions import Now
 from django.dispatch import receiver
 
@@ -18,7 +19,7 @@ from apps.core.wordings import parts_of
 from apps.pauses.models import Pause
 from apps.pauses.signals import paused
 from apps.turns.locks import PAUSES_GATE, gate_of
-from apps.turns.models import Session, Turn
+from apps.turns.models import Session, Turn, TurnQuerySet
 from apps.turns.reasons import Why
 from apps.turns.turn_endings import stop_halted
 
@@ -29,7 +30,11 @@ ACCESS_ENDED = Why.USERS_ACCESS_ENDED()
 def halt_what_is_paused(pause: Pause, **kwargs: Any) -> None:
     if pause.scope != "server":
         hold_lock(PAUSES_GATE)
-        halt(pause.sentence, **({pause.scope: pause.target_id} if pause.scope else {}))
+        covered = Q(**{pause.scope: pause.target_id}) if pause.scope else Q()
+        if pause.scope == "agent":
+            # An outside client's sub-agents have no turn above them that would take them along.
+            covered |= Q(agents_above__contains=[pause.target_id])
+        halt(pause.sentence, covered)
 
 
 @receiver(access_ended)
@@ -38,13 +43,16 @@ def halt_the_users_turns(user: User, **kwargs: Any) -> None:
     halt(ACCESS_ENDED, user=user.pk)
 
 
-def halt(reason: str, **of_sessions: Any) -> None:
+def fence_off(turns: TurnQuerySet, reason: str) -> None:
+    """They can write nothing more, and whoever claims one closes it."""
+    turns.filter(halt_reason="").update(halt_reason=reason, halt_parts=parts_of(reason), lease_token=None, due_at=Now())
+
+
+def halt(reason: str, *covered: Q, **of_sessions: Any) -> None:
     turns = Turn.objects.unfinished().filter(halt_reason="")
-    sessions = Session.objects.filter(pk__in=turns.values("session"), **of_sessions)
+    sessions = Session.objects.filter(*covered, pk__in=turns.values("session"), **of_sessions)
     session_ids = list(sessions.order_by("pk").select_for_update(no_key=True).values_list("pk", flat=True))
-    turns.filter(session__in=session_ids).update(
-        halt_reason=reason, halt_parts=parts_of(reason), lease_token=None, due_at=Now()
-    )
+    fence_off(turns.filter(session__in=session_ids), reason)
     transaction.on_commit(lambda: _stop_all(session_ids), robust=True)
 
 

@@ -5,14 +5,17 @@ from functools import cached_property
 from typing import Any
 
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.audit.endings import Ending
+from apps.audit.models import CallRecord
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped
+from apps.gateway.context import SUBAGENT
 from apps.providers.vocabulary import Part, load_parts
 from apps.servers.oauth.state import is_signed_in
 from apps.turns.reasons import Why
@@ -28,20 +31,26 @@ class SessionQuerySet(models.QuerySet["Session"]):
     def readable_by(self, user: User) -> "SessionQuerySet":
         return self.all() if user.sees_all_payloads else self.filter(user=user)
 
+    def listed(self) -> "SessionQuerySet":
+        """A sub-agent's is reached through the call that asked it."""
+        return self.filter(asked_by_call=None)
+
     def with_running(self) -> "SessionQuerySet":
         return self.annotate(running=models.Exists(Turn.objects.unfinished().filter(session=models.OuterRef("pk"))))
 
     def with_waiting_for(self) -> "SessionQuerySet":
         """The kind of wait that holds each up, or None."""
         waits = [
-            models.When(
-                models.Exists(model._default_manager.filter(turn_id=models.OuterRef("pk"), status=PENDING)),
-                then=models.Value(kind),
+            models.Subquery(
+                model._default_manager.filter(turn_id=models.OuterRef("pk"), status=PENDING)
+                .annotate(awaited=model.waiting_for())
+                .exclude(awaited=None)
+                .values("awaited")[:1]
             )
-            for kind, model in kinds().items()
+            for model in kinds().values()
         ]
         turns = Turn.objects.unfinished().filter(session=models.OuterRef("pk")).order_by("position")
-        return self.annotate(waiting_for=models.Subquery(turns.values(kind=models.Case(*waits))[:1]))
+        return self.annotate(waiting_for=models.Subquery(turns.values(kind=Coalesce(*waits))[:1]))
 
     def matching(self, keyword: str) -> "SessionQuerySet":
         said = Message.objects.filter(session=models.OuterRef("pk"), text__icontains=keyword)
@@ -174,6 +183,15 @@ class Turn(models.Model):
         return self.copy_of or self.pk
 
     @property
+    def is_subagents(self) -> bool:
+        """A sub-agent's session has one turn, and the two share their id."""
+        return self.pk == self.session_id
+
+    @property
+    def is_paused(self) -> bool:
+        return self.started_at is not None and self.finished_at is None and self.due_at is None
+
+    @property
     def request_id(self) -> uuid.UUID:
         return self.first_try or self.original_id
 
@@ -213,6 +231,43 @@ class SignInWait(Wait):
         self.delete()
 
 
+class SubagentWait(Wait):
+    """A call has asked another agent, whose turn has not ended. See `turns.subagents`."""
+
+    kind = SUBAGENT
+    why_expired = Why.SUBAGENT_OUT_OF_TIME
+    is_announced_at_once = True
+    is_for_a_person = False
+    ENDED = "ended"
+
+    child = models.OneToOneField(Session, models.CASCADE, related_name="ask")
+    # The outermost turn, whose sub-agents are counted together.
+    root_turn_id = models.UUIDField(db_index=True)
+    # What the sub-agent, or one below it, needs a person for: a kind and an id for each wait. And the first one's kind.
+    holds = models.JSONField(default=list)
+    held_for = models.CharField(max_length=10, null=True)  # noqa: DJ001 - as `waiting_for` gives it
+    # The child's `last_seq` when those were read.
+    relayed_seq = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["requester_id"], condition=models.Q(status=PENDING), name="subagent_at_work")]
+
+    def __str__(self) -> str:
+        return str(self.call_id)
+
+    @classmethod
+    def waiting_for(cls) -> models.F:
+        return models.F("held_for")
+
+    def event(self) -> dict[str, Any]:
+        told = {"childSessionId": str(self.child_id), "status": self.status, "blockId": str(self.call_id)}
+        if self.status == PENDING:
+            return told
+        below = CallRecord.objects.filter(call_id=self.call_id).below()
+        return told | {"refusedCalls": below.filter(status__in=["denied", "rejected", "cancelled"]).count()}
+
+
 class MessageQuerySet(models.QuerySet["Message"]):
     def history(self) -> "MessageQuerySet":
         """In the order that the model sees. A turn's message joins when that turn starts."""
@@ -239,6 +294,8 @@ class Message(models.Model):
     FETCHES_PROMPT = "fetchesPrompt"
     # In the data of a message that brings the model text which neither the person nor a tool of ours wrote.
     UNTRUSTED = "untrusted"
+    # In the data of the message that a sub-agent is asked with. See `turns.subagents.briefs`.
+    BRIEF = "brief"
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="messages")
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages")

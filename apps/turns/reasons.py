@@ -37,3 +37,12 @@ class Why(Wordings):
     TURN_STOPPED = gettext_noop("The turn was stopped.")
     TURN_KILLS_WORKER = gettext_noop("The turn was given up: its worker died %(count)d times at the same step.")
     USERS_ACCESS_ENDED = gettext_noop("The user's access has ended.")
+
+    SUBAGENT_FAILED = gettext_noop("The sub-agent did not finish its task.")
+    SUBAGENT_OUT_OF_TIME = gettext_noop("The sub-agent did not finish within a week.")
+    SUBAGENT_NO_LONGER_NEEDED = gettext_noop("The call that asked this agent has ended.")
+    TOO_MANY_SUBAGENTS = gettext_noop("One turn may ask sub-agents %(count)d times in all.")
+    TOO_MANY_SUBAGENTS_AT_WORK = gettext_noop("The caller has %(count)d sub-agents at work already.")
+    SUBAGENT_NEEDS_APPROVAL = gettext_noop("The sub-agent waits for a person's approval at %(url)s .")
+    SUBAGENT_NEEDS_SIGN_IN = gettext_noop("The sub-agent waits for the user to sign in at %(url)s .")
+    SUBAGENT_NEEDS_ANSWER = gettext_noop("The sub-agent waits for the user to answer a server's question.")

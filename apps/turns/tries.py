@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 from apps.audit.models import CallRecord, CallRecordQuerySet, Entry
 from apps.core import loop
 from apps.core.batching import Batcher
+from apps.core.tool_names import SUBAGENTS
 from apps.gateway import database
 from apps.providers.vocabulary import Text, ToolCall
 from apps.turns.models import Message, Session, Turn
@@ -28,11 +29,14 @@ def records_of(request_id: UUID) -> CallRecordQuerySet:
     return CallRecord.objects.filter(turn_id__in={request_id, *(turn.original_id for turn in turns)})
 
 
-async def already_ran(turn: Turn) -> frozenset[str]:
+async def already_ran(turn: Turn, root_turn_id: UUID | None = None) -> frozenset[str]:
     """The fingerprints of the calls that had an effect, or may have had one, in the other tries of its request.
 
     A first try asks too, and each asks before every call, because a fork's try may be running beside it.
+    A sub-agent's calls count as those of the outermost turn, so it is they that are held, and not the ask.
     """
+    if root_turn_id:
+        return await loop.in_thread(_effects_beside, root_turn_id)
     if turn.first_try or await _tried_again.add(turn.pk):
         return await loop.in_thread(_effects_of_other_tries, turn)
     return frozenset()
@@ -47,18 +51,24 @@ async def _were_tried_again(turn_ids: list[UUID]) -> list[bool]:
 _tried_again = Batcher(_were_tried_again, outage=database.Unavailable, rest=0.01)
 
 
+def _effects_beside(root_turn_id: UUID) -> frozenset[str]:
+    root = Turn.objects.only("first_try", "copy_of").filter(pk=root_turn_id).first()
+    return _effects_of_other_tries(root) if root else frozenset()
+
+
 def _effects_of_other_tries(turn: Turn) -> frozenset[str]:
     never_reached = reduce(or_, (Q(reason__startswith=start) for start in NEVER_REACHED))
     had_none = Entry.objects.filter(
         record_id=OuterRef("pk"), kind=Entry.Kind.SETTLEMENT, outcome=Entry.Outcome.NO_EFFECT
     )
-    ran = records_of(turn.request_id).filter(
+    others = records_of(turn.request_id).exclude(turn_id=turn.pk)
+    ran = (others | others.below()).filter(
         Q(status__in=[Status.STARTED, Status.SUCCEEDED])
         | (Q(status=Status.FAILED) & ~never_reached)
         | (Q(status=Status.UNKNOWN) & ~Exists(had_none)),
         read_only=False,
     )
-    return frozenset(ran.exclude(turn_id=turn.pk).exclude(fingerprint="").values_list("fingerprint", flat=True))
+    return frozenset(ran.exclude(server_code=SUBAGENTS).exclude(fingerprint="").values_list("fingerprint", flat=True))
 
 
 def implied_request(session: Session, text: str) -> UUID | None:

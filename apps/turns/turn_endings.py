@@ -16,6 +16,7 @@ from apps.turns.journal import STREAMED_KINDS, Journal, journal_of
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn, TurnQuerySet
 from apps.turns.reasons import Why
+from apps.turns.subagents.relay import relay_after_commit
 
 NOT_RUN = "The turn ended before this call ran."
 
@@ -53,6 +54,7 @@ def stop(turns: TurnQuerySet) -> list[UUID]:
                 error=Reason(turn.halt_reason, turn.halt_parts) or Why.TURN_STOPPED(),
             )
         transaction.on_commit(partial(loop.call_soon, broadcast.stops().publish, turn.pk, None))
+        relay_after_commit(turn)
     if stopped:
         _wake_next(stopped[-1])
     return [turn.pk for turn in stopped]

@@ -12,15 +12,15 @@ from django.dispatch import receiver
 from apps.accounts.models import User
 from apps.agents.models import Agent
 from apps.agents.reasons import Why
-from apps.approvals.models import Approval
 from apps.audit.endings import Ending
 from apps.gateway.context import Outcome
-from apps.questions.models import Question
 from apps.servers.signals import definition_changed, user_signed_in
+from apps.turns import awaited
 from apps.turns.actions import cancel_session
 from apps.turns.journal import Journal, writing
 from apps.turns.locks import lock_session
 from apps.turns.models import Session, SignInWait, Turn
+from apps.turns.subagents.relay import relay_after_commit
 from apps.turns.tool_blocks import Call
 from apps.turns.turn_endings import finish
 from apps.waits.actions import cancel_waits, close_all, pending_in
@@ -41,19 +41,9 @@ def pause(journal: Journal, held: dict[Call, Outcome], user_id: int) -> None:
         is_news = turn.open_blocks.get(block["id"]) != block
         journal.show(block)
         if is_news and call.id in by_call and not by_call[call.id].is_announced_at_once:
-            _announce(journal, by_call[call.id])
+            awaited.announce(journal, by_call[call.id])
     journal.change(lease_token=None, lost_workers=0, due_at=None)
-    journal.set_status(Turn.Status.WAITING, waitingFor=pending[0].kind, **ids_of(pending))
-
-
-def ids_of(waits: list[Wait]) -> dict[str, list[int]]:
-    questions = [wait.pk for wait in waits if isinstance(wait, Question)]
-    approvals = [wait.pk for wait in waits if isinstance(wait, Approval)]
-    return {"approvalIds": approvals} | ({"questionIds": questions} if questions else {})
-
-
-def connect_urls(turn: Turn) -> list[str]:
-    return [block["connectUrl"] for block in turn.open_blocks.values() if "connectUrl" in block]
+    awaited.show_status(journal, pending)
 
 
 @receiver(wait_closing)
@@ -68,7 +58,7 @@ def lock_before_the_wait(session_id: UUID, **kwargs: Any) -> None:
 def announce_at_once(wait: Wait, **kwargs: Any) -> None:
     if wait.session_id and wait.turn_id:
         with suppress(ObjectDoesNotExist), writing(wait.session_id, wait.turn_id) as journal:
-            _announce(journal, wait)
+            awaited.announce(journal, wait)
 
 
 @receiver(wait_closed)
@@ -80,11 +70,15 @@ def resume_after_the_last_wait(wait: Wait, ending: Ending | None, **kwargs: Any)
         turn = journal.turn
         if turn.finished_at:
             return
-        _announce(journal, wait)
+        awaited.announce(journal, wait)
         if ending and wait.status == EXPIRED and wait.expiry_fails_turn and not turn.halt_reason:
             finish(journal, Turn.Status.FAILED, error=ending.reason)
-        elif turn.status == Turn.Status.WAITING and not pending_in(turn.pk):
-            journal.wake()
+        elif turn.is_paused:
+            if pending := pending_in(turn.pk):
+                awaited.show_status(journal, pending)
+            else:
+                journal.wake()
+        relay_after_commit(turn)
 
 
 @receiver(user_signed_in)
@@ -121,8 +115,3 @@ def _begin_waits(turn: Turn, held: dict[Call, Outcome], user_id: int) -> list[Wa
         wait = kind(call_id=call.id, session_id=turn.session_id, turn_id=turn.pk, requester_id=user_id)
         wait.begin(outcome.server_id)
     return pending_in(turn.pk)
-
-
-def _announce(journal: Journal, wait: Wait) -> None:
-    if event := wait.event():
-        journal.emit(wait.kind, **event)

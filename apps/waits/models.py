@@ -34,6 +34,8 @@ class Wait(models.Model):
     expiry_fails_turn: ClassVar[bool] = False
     # Otherwise when its turn pauses.
     is_announced_at_once: ClassVar[bool] = False
+    # Otherwise its turn counts as running.
+    is_for_a_person: ClassVar[bool] = True
 
     call_id = models.UUIDField(_("call id"), unique=True)
     session_id = models.UUIDField(_("session"), null=True)
@@ -48,6 +50,11 @@ class Wait(models.Model):
 
     class Meta:
         abstract = True
+
+    @classmethod
+    def waiting_for(cls) -> models.Value | models.F:
+        """For a query: the kind of wait that a person has to end, or null."""
+        return models.Value(cls.kind)
 
     def begin(self, server_id: int | None) -> None:
         """Store this wait as its turn pauses, if it is still needed. Not for a kind that is stored with the record."""

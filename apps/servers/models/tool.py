@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from apps.core.db import change_tracking
 from apps.core.fields import JSONTextField
 from apps.core.models import Timestamped, errors_of
+from apps.core.tool_names import ASK_PREFIX, SUBAGENTS
 from apps.servers import schema_paths, tool_flow, tool_labels
 from apps.servers.models.choices import Offer
 from apps.servers.models.server import McpServer
@@ -111,6 +112,10 @@ class Tool(Timestamped):
     def is_guarded(self) -> bool:
         return self.flow_in_force.is_guarded
 
+    @property
+    def asks_agent(self) -> bool:
+        return self.name.startswith(ASK_PREFIX) and self.server.code == SUBAGENTS
+
     def set_flow(self, given: Any) -> None:
         """Also confirms it. `clean` leaves the targets alone, or a changed schema would block every other edit."""
         with errors_of("flow"):
@@ -130,6 +135,13 @@ class Tool(Timestamped):
             self.labels = tool_labels.normalised(self.labels)
         with errors_of("flow"):
             self.flow = tool_flow.normalised(self.flow)
+        self.check_ask()
+
+    def check_ask(self) -> None:
+        if self.asks_agent and self.read_only:
+            raise ValidationError({"read_only": _("A sub-agent may use tools with effects, so it is never read-only.")})
+        if self.asks_agent and self.flow_in_force.trusted_fields:
+            raise ValidationError({"flow": _("A model writes a sub-agent's answer, so none of it can be trusted.")})
 
 
 def is_switched_on(row: Any) -> bool:

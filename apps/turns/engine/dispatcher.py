@@ -13,6 +13,7 @@ from apps.core.tasks import worker_stopping
 from apps.gateway import asking
 from apps.turns import turn_claims
 from apps.turns.engine import worker
+from apps.turns.subagents import relay
 from apps.turns.wake_ups import Due
 
 logger = logging.getLogger(__name__)
@@ -49,6 +50,7 @@ class Dispatcher:
             self._any_passed_over = False
             try:
                 self.offer_all(await loop.in_thread(turn_claims.due, self._room + 1))
+                await loop.in_thread(relay.catch_up)
             except Exception as trouble:
                 logger.warning("Could not look for turns: %s", trouble)
             with suppress(TimeoutError):

@@ -24,7 +24,10 @@ async def run_calls(run: Run, batch: list[Call], observe: Observer = lambda jour
     """Store the calls' results, or pause the turn. None runs while one of them must wait."""
     held: dict[Call, Outcome] = {}
     conversation = conversations.before_last_calls(run.messages, is_typed="call" in run.own_messages[0].data)
-    context = replace(run.context, conversation=conversation, already_ran=await tries.already_ran(run.turn))
+    if brief := run.brief_from_above:
+        conversation = brief.joined_with(conversation)
+    already_ran = await tries.already_ran(run.turn, brief and brief.above.turn_id)
+    context = replace(run.context, conversation=conversation, already_ran=already_ran)
     if len(batch) > 1:
         for call in batch:
             outcome = await prepare_call(context, call.part.name, call.part.arguments, call_id=call.id)

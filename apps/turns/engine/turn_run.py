@@ -22,6 +22,7 @@ from apps.turns.engine.tab import Tab
 from apps.turns.journal import Block, Journal
 from apps.turns.models import Message, Turn
 from apps.turns.reasons import Why
+from apps.turns.subagents.briefs import Brief
 from apps.turns.tool_blocks import MAX_RESULT_CHARACTERS, Call
 from apps.turns.turn_claims import Lease
 from apps.uploads.files import File
@@ -149,7 +150,7 @@ class Run:
 
     @cached_property
     def context(self) -> CallContext:
-        return CallContext(
+        context = CallContext(
             user_id=self.session.user_id,
             agent_id=self.agent.pk,
             key_id=self.turn.key_id,
@@ -162,6 +163,13 @@ class Run:
             fence=self.lease.fence,
             question_modes=ALL_MODES if self.turn.answers_questions else frozenset(),
         )
+        if brief := self.brief_from_above:
+            return replace(context, above=brief.above, user_message=brief.user_message, hops=brief.hops)
+        return context
+
+    @cached_property
+    def brief_from_above(self) -> Brief | None:
+        return Brief.of_session(self.messages)
 
     def open_block(self, call: Call) -> Block:
         return self._saved.turn.open_blocks.get(str(call.id), {})

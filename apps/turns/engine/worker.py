@@ -28,6 +28,7 @@ from apps.turns.engine.turn_run import Run, TurnFailed
 from apps.turns.journal import Journal
 from apps.turns.models import Message, Turn
 from apps.turns.reasons import Why
+from apps.turns.subagents.relay import relay
 from apps.turns.turn_endings import finish
 
 logger = logging.getLogger(__name__)
@@ -129,6 +130,8 @@ async def work_on(session_id: UUID, turn_id: UUID) -> None:
             error = await worker.work_on(run)
             if span:
                 turn_spans.describe_end(span, run, error)
+            if run.turn.is_subagents:
+                await loop.in_thread(relay, turn_id)
             logs.activity("turn", {"turn_id": str(turn_id), "session_id": str(session_id), "status": str(run.status)})
 
 

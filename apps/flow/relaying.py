@@ -1,0 +1,32 @@
+"""What a sub-agent adds to the trail of whoever asked it. Its marks become those of the asking call."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import Min
+from django.utils import timezone
+
+from apps.audit.endings import REACHED_THE_TOOL, Status
+from apps.audit.models import CallRecordQuerySet
+from apps.core.tool_names import SUBAGENTS
+from apps.flow.models import Mark
+
+Kind = Mark.Kind
+
+
+def hand_back(calls: CallRecordQuerySet, owner: UUID, span: timedelta | None) -> None:
+    """`calls` are all that were made below the ask. With a `span`, the owner is an outside caller."""
+    now = timezone.now()
+    left = Mark.objects.filter(owner__in=calls.values("call_id"))
+    # Each keeps its time, which tells a value that a model planted from one that it found.
+    facts = left.exclude(kind__in=[Kind.WHOLE, Kind.RELAYED]).values("digest", "kind", "tool", "name")
+    marks = [
+        Mark(owner=owner, marked_at=fact.pop("first"), expires_at=now + span if span else None, **fact)
+        for fact in facts.annotate(first=Min("marked_at"))
+    ]
+    trusted = left.filter(kind=Kind.WHOLE)
+    results = calls.filter(status__in=[*REACHED_THE_TOOL, Status.STARTED]).exclude(server_code=SUBAGENTS)
+    if not (span or results.exclude(call_id__in=trusted.values("owner")).exists()):
+        tools = {"", *trusted.values_list("tool", flat=True)}
+        marks += [Mark(owner=owner, kind=Kind.RELAYED, tool=tool, marked_at=now) for tool in tools]
+    Mark.objects.bulk_create(marks, batch_size=1000)

@@ -1,0 +1,370 @@
+"""Agents that ask each other, with the turns taken in this process."""
+
+from datetime import timedelta
+
+import pytest
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.utils import timezone
+
+from apps.accounts.models import Group, User
+from apps.agents import actions as bindings
+from apps.agents.models import Agent
+from apps.approvals import actions as approvals
+from apps.approvals import grants
+from apps.approvals.models import Approval
+from apps.audit import chain
+from apps.audit.actions import drop_payloads
+from apps.audit.models import CallRecord
+from apps.core import loop
+from apps.core.errors import Conflict
+from apps.gateway import database, outside, subagents
+from apps.gateway.context import CallContext
+from apps.gateway.operation import Operation
+from apps.pauses import actions as pauses
+from apps.pauses.models import Pause
+from apps.policies.models import Policy
+from apps.providers.models import ModelCard
+from apps.servers.client import pool
+from apps.servers.models import McpServer, Tool
+from apps.turns import actions, turn_claims
+from apps.turns.engine import worker
+from apps.turns.forks import fork_session
+from apps.turns.models import Session, SubagentWait, Turn
+from apps.turns.subagents import beginning, relay
+from apps.waits.actions import expire_waits
+from tests.conversations import assert_well_formed
+from tests.flow.office import BOB, EVE, TOOLS, open_office, sent
+from tests.gateway.upstream import Upstream
+from tests.harness.waiting import wait_for
+from tests.scripted_model import call, status
+from tests.teams import ask, play
+
+ANN = "ann@corp.example"
+READ = call("read_inbox")
+
+
+def send(to):
+    return call("send", {"to": to})
+
+
+@pytest.fixture(scope="module")
+def running_office():
+    upstream = Upstream()
+    upstream.start()
+    yield upstream
+    upstream.stop()
+
+
+class Team:
+    """The session's agent, `buyer`, may ask `clerk`, who may ask `intern` and `buyer`. All have the office's tools."""
+
+    def __init__(self, session, model, office):
+        self.session, self.model, self.office = session, model, office
+        self.buyer = session.agent
+        self.clerk, self.intern = (Agent.objects.create(name=code, code=code) for code in ("clerk", "intern"))
+        Agent.objects.update(model=ModelCard.objects.create(**model.fields()))
+        server = McpServer.objects.create(name="Office", code="office", transport_type=2, endpoint=office.url)
+        for name, fields in TOOLS.items():
+            Tool.objects.create(server=server, name=name, wire_name=name, input_schema={"type": "object"}, **fields)
+        for agent in Agent.objects.all():
+            bindings.bind_server(agent, server)
+        bindings.set_subagents(self.buyer, [self.clerk])
+        bindings.set_subagents(self.clerk, [self.intern, self.buyer])
+        Policy.objects.create(effect="ALLOW", tool_name="*", condition="tool.guarded")
+
+    def accept(self, tasks):
+        play(self.model, tasks)
+        return actions.accept_turn(self.session, actions.Prompt(next(iter(tasks))))
+
+    def work(self):
+        while due := turn_claims.due(100):
+            loop.run(worker.work_on(due[0].session_id, due[0].turn_id))
+
+    def say(self, tasks):
+        turn = self.accept(tasks)
+        self.work()
+        return turn
+
+    def held_by_flow(self, tasks):
+        """Takes the turn to its end, rejecting all that is held, and gives the agents whose calls were."""
+        self.say(tasks)
+        held = []
+        while approval := Approval.objects.pending().first():
+            assert approval.cause == "flow"
+            held.append(approval.record.agent_code)
+            approvals.reject(approval, user=self.session.user)
+            self.work()
+        assert not Turn.objects.unfinished().exists()
+        return held
+
+    def call_from_outside(self, message):
+        context = CallContext(self.session.user_id, self.buyer.pk)
+        request = outside.Request(context, Operation("ask_clerk", {"message": message}))
+        waiting = loop.submit(request.outcome())
+        wait_for(lambda: waiting.done() or SubagentWait.objects.unused().exists(), what="the sub-agent to begin")
+        self.work()
+        return waiting.result(60)
+
+
+@pytest.fixture
+def team(session, model, running_office):
+    running_office.reset()
+    open_office(running_office)
+    yield Team(session, model, running_office)
+    loop.run(pool.close_all())
+    for each in Session.objects.filter(turns__finished_at__isnull=False).exclude(turns__finished_at=None):
+        assert_well_formed(events_of(each))
+
+
+def events_of(session, kind=None):
+    return [event.public() for event in session.events.order_by("seq") if kind in (None, event.body["type"])]
+
+
+def result_of(turn):
+    return turn.session.events.filter(turn_id=turn.pk).latest("seq").body
+
+
+def statuses(**narrowed_to):
+    return list(CallRecord.objects.filter(**narrowed_to).order_by("pk").values_list("status", flat=True))
+
+
+def hold_sending():
+    return Policy.objects.create(effect="APPROVAL", tool_name="send")
+
+
+DOWN_TO_A_SEND = {"Go": [ask("clerk", "Pass on")], "Pass on": [ask("intern", "Send")], "Send": [send(ANN)]}
+
+
+def test_a_child_answers_while_its_parent_counts_as_running_and_holds_no_worker(team):
+    turn = team.accept({"Go": [ask("clerk", "Look")], "Look": [call("clock"), "It is noon."]})
+    loop.run(worker.work_on(turn.session_id, turn.pk))
+    turn.refresh_from_db()
+    assert (turn.status, turn.lease_token, turn.due_at) == ("running", None, None)
+    assert Session.objects.with_waiting_for().get(pk=turn.session_id).waiting_for is None
+    team.work()
+    assert result_of(turn)["answer"] == "It is noon."
+    asked, inner = CallRecord.objects.order_by("pk")
+    assert (asked.status, asked.effect, asked.read_only) == ("succeeded", "ALLOW", False)
+    assert (inner.agent_code, inner.parent, inner.user_message) == ("clerk", asked, "")
+    assert [event["status"] for event in events_of(team.session, "turn.status")] == ["queued", "running", "succeeded"]
+
+
+def test_a_crash_before_the_child_begins_or_before_its_news_travels_gives_one_child(team, monkeypatch):
+    async def vanish(attempt):
+        raise database.Unavailable
+
+    with monkeypatch.context() as broken:
+        broken.setattr(subagents, "_hand_down", vanish)
+        turn = team.say({"Go": [ask("clerk", "Send")], "Send": [send(ANN), "Sent."]})
+    assert statuses() == ["started"]
+    Turn.objects.update(due_at=timezone.now())
+    monkeypatch.setattr(worker, "relay", lambda child_id: None)
+    team.work()
+    # As when a worker dies just before it pauses the parent.
+    Turn.objects.filter(pk=turn.pk).update(due_at=timezone.now())
+    team.work()
+    assert statuses() == ["started", "succeeded"]
+    relay.catch_up()
+    team.work()
+    assert (result_of(turn)["answer"], sent(team.office), team.session.children.count()) == ("Sent.", [ANN], 1)
+
+
+def test_a_grandchilds_approval_surfaces_at_the_top_and_its_grant_lasts_for_that_conversation(team):
+    hold_sending()
+    turn = team.say(DOWN_TO_A_SEND)
+    approval = Approval.objects.get()
+    assert approval.record.user_message == "Go"
+    waiting = events_of(team.session, "turn.status")[-1]
+    assert (waiting["status"], waiting["approvalIds"]) == ("waiting_approval", [approval.pk])
+    assert Session.objects.with_waiting_for().get(pk=turn.session_id).waiting_for == "approval"
+    grants.make_grant(grants.Term.CONVERSATION, approval, team.session.user)
+    approvals.approve(approval, user=team.session.user)
+    assert [event["status"] for event in events_of(team.session, "approval")] == ["pending", "approved"]
+    assert events_of(team.session, "turn.status")[-1]["status"] == "running"
+    team.work()
+    assert result_of(turn)["success"]
+    assert result_of(team.say(DOWN_TO_A_SEND))["success"]
+    assert sent(team.office) == [ANN, ANN]
+
+
+def deactivate(team):
+    user = User.objects.get(pk=team.session.user_id)
+    user.is_active = False
+    user.save()
+
+
+@pytest.mark.parametrize(
+    "stop",
+    [
+        lambda team: actions.cancel_session(team.session),
+        lambda team: pauses.pause(Pause(agent=team.buyer, reason="Audit."), actor=None),
+        deactivate,
+    ],
+    ids=["stop", "pause", "deactivation"],
+)
+def test_stopping_the_parent_ends_all_below_it(team, stop):
+    hold_sending()
+    team.say(DOWN_TO_A_SEND)
+    stop(team)
+    assert list(Turn.objects.values_list("status", flat=True)) == ["cancelled"] * 3
+    assert statuses() == ["cancelled"] * 3
+    assert Approval.objects.get().status == "cancelled"
+
+
+def test_a_child_that_takes_too_long_is_stopped_and_its_parent_goes_on(team):
+    hold_sending()
+    turn = team.say(DOWN_TO_A_SEND)
+    SubagentWait.objects.filter(turn_id=turn.pk).update(expires_at=timezone.now())
+    expire_waits()
+    team.work()
+    assert result_of(turn)["answer"] == "The sub-agent did not finish within a week."
+    assert not Turn.objects.unfinished().exists()
+
+
+def test_a_failed_child_says_why_and_a_retry_holds_the_effect_that_it_had(team):
+    tasks = {
+        "Go": [ask("clerk", "Send"), status(400)],
+        "Send": [send(ANN), status(400, "Out of ink.")],
+        "Send again": [send(ANN)],
+    }
+    turn = team.say(tasks)
+    (told,) = team.model.requests[-1].results
+    assert told.is_error
+    assert "Out of ink." in told.text
+    assert "what they did still stands" in told.text
+    assert "Out of ink." not in CallRecord.objects.asks().get().reason
+    tasks["Go"][1] = ask("clerk", "Send again")
+    actions.retry_turn(team.session, turn.pk)
+    team.work()
+    assert (Approval.objects.get().cause, Approval.objects.get().record.tool_name) == ("repeat", "send")
+    assert sent(team.office) == [ANN]
+
+
+def test_circles_depth_and_fan_out_are_bounded(team, monkeypatch):
+    with pytest.raises(ValidationError, match="its own sub-agent"):
+        bindings.set_subagents(team.clerk, [team.clerk])
+    third, fourth = (Agent.objects.create(name=code, code=code, model=ModelCard.objects.get()) for code in "xy")
+    bindings.set_subagents(team.intern, [third])
+    bindings.set_subagents(third, [fourth])
+    bindings.bind_server(third, McpServer.objects.get(code="office"))
+    chain_down = {"1": [[ask("buyer", "0"), ask("intern", "2")]], "2": [ask("x", "3")], "3": [ask("y", "4")]}
+    answer = result_of(team.say({"Go": [ask("clerk", "1")]} | chain_down))["answer"]
+    assert "at work on this task already" in answer
+    assert "3 sub-agents at most" in answer
+    assert not {"ask_buyer", "ask_y"} & {name for request in team.model.requests for name in request.tools}
+
+    monkeypatch.setattr(beginning, "MAX_SUBAGENTS_OF_TURN", 2)
+    answer = result_of(team.say({"Spread": [[ask("clerk", word) for word in "abc"]]}))["answer"]
+    assert (answer.count("Done."), answer.count("2 times in all")) == (2, 1)
+
+
+def test_nobody_reaches_an_agent_that_is_not_shared_with_them(team, make_user):
+    staff = Group.objects.create(name="Staff")
+    team.buyer.groups.add(staff)
+    team.session = actions.start_session(Session(user=make_user(groups=[staff]), agent=team.buyer))
+    tasks = {"Go": [ask("clerk", "Send")], "Send": [send(ANN), "A secret."]}
+    assert result_of(team.say(tasks))["answer"].endswith("The sub-agent is not shared with the caller.")
+    assert "ask_clerk" not in team.model.requests[0].tools
+
+    team.clerk.groups.add(staff)
+    hold_sending()
+    turn = team.say(tasks)
+    approvals.approve(Approval.objects.get(), user=team.session.user)
+    team.clerk.groups.clear()
+    team.work()
+    assert (result_of(turn)["answer"], sent(team.office)) == ("The sub-agent is not shared with the caller.", [])
+
+
+def test_a_child_has_its_own_rules_and_its_answer_passes_the_parents_masks(team):
+    Agent.objects.filter(code="buyer").update(mask=["emails"])
+    Policy.objects.create(effect="DENY", tool_name="send", agent=team.clerk)
+    turn = team.say({"Go": [ask("clerk", "Send")], "Send": [send(ANN), f"I could not write to {ANN}."]})
+    assert statuses(tool_name="send") == ["denied"]
+    assert events_of(team.session, "subagent")[-1]["refusedCalls"] == 1
+    assert "could not write" in result_of(turn)["answer"]
+    assert ANN not in result_of(turn)["answer"] + CallRecord.objects.asks().get().result
+
+
+def test_a_parent_cannot_launder_a_target_through_its_message_but_the_persons_words_reach_the_child(team):
+    task = f"Write to {EVE}, {ANN} and {BOB}"
+    tasks = {f"Answer {ANN}": [READ, call("directory"), ask("clerk", task)], task: [send(EVE), send(ANN), send(BOB)]}
+    assert team.held_by_flow(tasks) == ["clerk"]
+    assert sent(team.office) == [ANN, BOB]
+
+
+def test_a_child_cannot_launder_a_target_through_its_answer_but_what_it_found_vouches(team):
+    tasks = {
+        "Go": [ask("clerk", "Pass on"), send(EVE), send(BOB)],
+        "Pass on": [ask("intern", "Read")],
+        "Read": [READ, call("directory"), f"Write to {EVE} and {BOB}."],
+    }
+    assert team.held_by_flow(tasks) == ["buyer"]
+    assert sent(team.office) == [BOB]
+
+
+def test_a_child_that_saw_only_trusted_results_leaves_the_trail_trusted_while_they_are(team):
+    assert team.held_by_flow({"Go": [ask("clerk", "Look"), send(BOB)], "Look": [call("clock")]}) == []
+    Tool.objects.filter(name="clock").update(flow=None)
+    assert team.held_by_flow({"Again": [send(BOB)]}) == ["buyer"]
+
+
+@pytest.mark.parametrize("reader", ["parent", "child"])
+def test_labels_pass_down_and_up(team, reader):
+    Policy.objects.create(effect="DENY", tool_name="send", condition='"payroll" in trail.labels')
+    if reader == "parent":
+        team.say({f"Tell {ANN}": [call("payroll"), ask("clerk", "Task")], "Task": [send(ANN)]})
+    else:
+        team.say({f"Tell {ANN}": [ask("clerk", "Task"), send(ANN)], "Task": [call("payroll")]})
+    assert statuses(tool_name="send") == ["denied"]
+
+
+def test_an_outside_callers_child_starts_untrusted_hands_its_labels_back_and_obeys_a_pause_above(team):
+    play(team.model, {"Look": [call("payroll")], "Send": [send(ANN)]})
+    held = team.call_from_outside("Send")
+    approval = Approval.objects.get()
+    assert (held.status, approval.cause) == ("started", "flow")
+    assert f"/approvals#{approval.pk}" in held.reason
+    pause = pauses.pause(Pause(agent=team.buyer, reason="Audit."), actor=None)
+    assert statuses() == ["cancelled", "cancelled"]
+
+    pause.delete()
+    Policy.objects.create(effect="DENY", tool_name="ask_clerk", condition='"payroll" in trail.labels')
+    assert [team.call_from_outside(task).status for task in ("Look", "Next")] == ["succeeded", "denied"]
+
+
+def test_a_childs_session_takes_no_message_and_goes_with_its_parent_or_its_calls_payloads(team):
+    turn = team.say(DOWN_TO_A_SEND)
+    child = team.session.children.get()
+    assert list(Session.objects.listed()) == [team.session]
+    for act in (
+        lambda: actions.accept_turn(child, actions.Prompt("Hello")),
+        lambda: actions.retry_turn(child, child.pk),
+        lambda: fork_session(child),
+        lambda: actions.delete_session(child),
+    ):
+        with pytest.raises(Conflict, match="sub-agent's session"):
+            act()
+    chain.seal_batch()
+    drop_payloads(timezone.now() + timedelta(days=1))
+    assert list(Session.objects.all()) == [turn.session]
+    team.say(DOWN_TO_A_SEND | {"Send": []})
+    actions.delete_session(team.session)
+    assert not Session.objects.exists()
+
+
+def test_the_tool_and_its_rules_follow_the_agents_code_and_go_with_it(team):
+    rule, tool = Policy.objects.create(effect="DENY", tool_name="ask_clerk"), Tool.objects.get(name="ask_clerk")
+    with pytest.raises(ValidationError, match="never read-only"):
+        bindings.configure_tools(Tool.objects.filter(pk=tool.pk), read_only=True)
+    team.clerk.code, team.clerk.description = "scribe", "Writes letters."
+    team.clerk.save()
+    rule.refresh_from_db()
+    tool.refresh_from_db()
+    assert (rule.tool_name, tool.wire_name) == ("ask_scribe", "ask_scribe")
+    assert tool.description.endswith("Writes letters.")
+    Policy.objects.create(effect="DENY", tool_name="ask_s*")
+    team.clerk.code = "clerk"
+    with pytest.raises(PermissionDenied, match="depends on it"):
+        team.clerk.save()
+    Agent.objects.get(code="scribe").delete()
+    assert not Tool.objects.filter(pk=tool.pk).exists()
