@@ -9,7 +9,7 @@ from apps.core import loop
 from apps.gateway import database, waiting_room
 
 # The first column of each index that one of the statements should use.
-LEADING = "id|call_id|name|status"
+LEADING = "id|call_id|name|status|digest"
 # It holds only the questions that are open, so it does not grow with the log.
 SMALL_INDEX = "question_pending"
 
