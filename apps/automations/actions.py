@@ -49,6 +49,13 @@ def renew_address(automation: Automation, *, user: User) -> str:
     return address
 
 
+def skip_missed_times() -> None:
+    """After a restore. They may have run since the backup was made."""
+    for automation in Automation.objects.filter(next_run_at__lte=timezone.now()):
+        automation.next_run_at = automation.time_after(timezone.now())
+        automation.save(update_fields=["next_run_at"])
+
+
 def lock(automation: Automation, *, skip_locked: bool = False) -> Automation:
     """Returns it as it is now, or raises DoesNotExist. Whoever starts or settles a run holds this."""
     # The gates come first, because the end of a user's access holds one while it switches their automations off.

@@ -93,7 +93,7 @@ class HookView(APIView):
     @extend_schema(request={"*/*": OpenApiTypes.BINARY}, auth=[], **FIRES)
     def post(self, request: Request, secret: str) -> Response:
         """An automation's `webhookUrl`. The body reaches the model as untrusted data."""
-        automation = Automation.objects.filter(webhook_digest=Key.digest_of(secret)).only("user").first()
+        automation = Automation.objects.filter(webhook_digest=Key.digest_of(secret)).defer("message").first()
         if automation is None:
             raise exceptions.NotFound(_("No automation has this address. It may have been renewed."))
         # Django's own request, because DRF has no stream for a body that is sent in chunks.

@@ -17,11 +17,13 @@ from apps.core.errors import Conflict, Overloaded
 from apps.pauses.models import Pause
 from apps.turns import actions as turn_actions
 from apps.turns.models import Session
+from apps.uploads.actions import NewFile
 
 logger = logging.getLogger(__name__)
 
 MAX_RUNS_A_MINUTE = 300
 MAX_UNFINISHED_RUNS = 300
+NO_BODY = Body()
 REFUSALS = (Conflict, Overloaded, PermissionDenied)
 
 
@@ -33,21 +35,20 @@ def fire_due() -> None:
 
 
 def fire(
-    automation: Automation, trigger: str, *, key: str = "", body: Body | None = None, key_id: int | None = None
+    automation: Automation, trigger: str, *, key: str = "", body: Body = NO_BODY, key_id: int | None = None
 ) -> Run:
     """For a webhook or a person. A refusal uses up no key, so the same request can be sent again."""
-    run = Run(trigger=trigger, key=key, body_digest=body.digest if body else "")
+    run = Run(trigger=trigger, key=key, body_digest=body.digest)
+    # First without the lock, so that a repeat or a flood is answered before its body is read.
+    if earlier := _admit(automation, run):
+        return earlier
+    files = body.as_files(automation.user_id)
     with transaction.atomic():
         run.automation = automation = actions.lock(automation)
-        if key and (earlier := automation.runs.filter(trigger=trigger, key=key).first()):
-            if earlier.body_digest != run.body_digest:
-                raise Conflict(_("This Idempotency-Key was already used with another body."))
+        if earlier := _admit(automation, run):
             return earlier
-        if trigger == Run.Trigger.WEBHOOK and not automation.enabled:
-            raise Conflict(_("This automation is switched off."))
-        _check_limits(automation)
         try:
-            return _start(automation, run, body, key_id)
+            return _start(automation, run, files, key_id)
         except REFUSALS as error:
             refusal = error
             # A person who pressed the button reads the answer. Nobody may read a webhook's.
@@ -93,17 +94,25 @@ def _start_unattended(automation: Automation, run: Run) -> None:
         outcomes.note_refusal(automation, run.trigger, RuntimeError(Why.AUTOMATION_BROKE_OFF()))
 
 
-def _check_limits(automation: Automation) -> None:
+def _admit(automation: Automation, run: Run) -> Run | None:
+    """Returns the earlier run that this one repeats, if there is one. Raises if this one may not start."""
+    if run.key and (earlier := automation.runs.filter(trigger=run.trigger, key=run.key).first()):
+        if earlier.body_digest != run.body_digest:
+            raise Conflict(_("This Idempotency-Key was already used with another body."))
+        return earlier
+    if run.trigger == Run.Trigger.WEBHOOK and not automation.enabled:
+        raise Conflict(_("This automation is switched off."))
     if automation.runs.filter(created_at__gt=timezone.now() - timedelta(minutes=1)).count() >= MAX_RUNS_A_MINUTE:
         sentence = _("An automation may start %(count)d runs a minute.") % {"count": MAX_RUNS_A_MINUTE}
         raise Overloaded(sentence, retry_after=60)
     if automation.runs.filter(outcome="").count() >= MAX_UNFINISHED_RUNS:
         sentence = _("This automation already has %(count)d unfinished runs.") % {"count": MAX_UNFINISHED_RUNS}
         raise Overloaded(sentence, retry_after=30)
+    return None
 
 
 @transaction.atomic
-def _start(automation: Automation, run: Run, body: Body | None = None, key_id: int | None = None) -> Run:
+def _start(automation: Automation, run: Run, files: tuple[NewFile, ...] = (), key_id: int | None = None) -> Run:
     if reason := outcomes.lost_right(automation):
         raise PermissionDenied(reason)
     # Accepting the turn looks too, but its sentence is in one language only.
@@ -112,6 +121,7 @@ def _start(automation: Automation, run: Run, body: Body | None = None, key_id: i
     with translation.override(automation.language):
         session = Session(user=automation.user, agent=automation.agent, title=automation.name)
         run.session = turn_actions.start_session(session)
-        run.turn = turn_actions.accept_turn(session, turn_actions.Prompt(automation.message), key_id=key_id)
+        prompt = turn_actions.Prompt(automation.message, files=files)
+        run.turn = turn_actions.accept_turn(session, prompt, key_id=key_id)
     run.save()
     return run

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from apps.automations.actions import skip_missed_times
 from apps.gateway.actions import abandon_all_calls
 from apps.launcher.archive import RESTORED_MARK
 from apps.turns.actions import cancel_session
@@ -31,6 +32,7 @@ def _end_unfinished_work() -> None:
     for session in Session.objects.filter(pk__in=Turn.objects.unfinished().values("session")):
         cancel_session(session)
     abandon_all_calls()
+    skip_missed_times()
     # A running task needs nothing: its lease lapses, and it is never run again.
     for task in Task.objects.filter(status=Status.QUEUED).order_by("-pk"):
         finish(task, Status.CANCELLED, error="It had not started when the restored backup was made.")

@@ -4,6 +4,7 @@ import secrets
 
 import pytest
 
+from apps.automations.webhook_bodies import FORM
 from tests.chatting import PAYMENT, call_statuses
 from tests.conversations import Conversation
 from tests.harness.waiting import wait_for
@@ -35,3 +36,21 @@ def test_a_scheduled_run_acts_as_its_owner_and_waits_for_approval(site, own, mod
     site.api.post(f"/api/approval/{approval_id}/approve", json={}).raise_for_status()
     assert run.wait("result")["answer"] == "Paid."
     assert (call_statuses(site, clerk), api.get(runs).json()["items"][0]["status"]) == (["succeeded"], "succeeded")
+
+
+def test_a_webhooks_body_reaches_the_model_as_data_in_every_form(site, own, model, member, clerk):
+    address, sender = own[1](webhook=True)["webhookUrl"], site.client_for()
+    model.respond(lambda request: "Seen.")
+    for body, seen in [
+        ({"json": {"order": "PO-7"}}, '"PO-7"'),
+        ({"data": {"note": "café au lait"}}, '{"note": "café au lait"}'),
+        ({"content": '{"a": "b=c+d"}', "headers": {"Content-Type": FORM}}, '{"a": "b=c+d"}'),
+        ({"content": iter([b"sent in ", b"chunks"]), "headers": {"Authorization": "Bearer its-own"}}, "sent in chunks"),
+        ({}, "Pay the order."),
+    ]:
+        started = sender.post(address, **body).raise_for_status().json()
+        run = Conversation(site, clerk, member.key, started["sessionId"])
+        assert (run.result(started["turnId"])["answer"], run.blocks("user")[0]["text"]) == ("Seen.", "Pay the order.")
+        assert seen in model.requests[-1].text
+    refused = sender.post(address, content=b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
+    assert (refused.status_code, "must be JSON, a form or other text" in refused.text) == (400, True)

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from apps.automations import schedule_words
+from apps.automations import actions, schedule_words
 from apps.automations.models import Automation
 from apps.turns.models import Session
 from tests.automations.runs import end_runs
@@ -123,3 +123,12 @@ def test_a_mistake_in_the_timing_is_named(api, agent):
 )
 def test_a_schedule_is_put_into_words(cron, words):
     assert schedule_words.describe(cron) == words
+
+
+def test_a_restored_backup_does_not_run_what_may_have_run_since(automate, clock):
+    automation = automate(cron="@daily")
+    clock.set("2027-01-06T12:00Z")
+    actions.skip_missed_times()
+    clock.sweep_at("2027-01-06T12:01Z")
+    clock.sweep_at("2027-01-07T00:00Z")
+    assert fired(automation) == ["01-07T00:00"]
