@@ -5,6 +5,7 @@ cronsim's own explanation is in English only.
 
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
+from functools import reduce
 from itertools import groupby, islice
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -14,7 +15,6 @@ from django.utils import dates, timezone
 from django.utils.dateformat import format as format_date
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
-from django.utils.translation import pgettext
 
 from apps.automations import schedules
 
@@ -113,4 +113,5 @@ def _spans(numbers: Collection[int], name: Callable[[int], Any]) -> str:
 
 
 def _listed(names: Iterable[str]) -> str:
-    return pgettext("between the items of a list", ", ").join(names)
+    first, *rest = list(names) or [""]
+    return reduce(lambda items, item: _("%(items)s, %(item)s") % {"items": items, "item": item}, rest, first)

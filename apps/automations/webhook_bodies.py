@@ -1,4 +1,4 @@
-"""What a webhook's caller sends. It goes to the model as an attached file, which is untrusted and vouches for nothing."""
+"""What a webhook's caller sends. The model gets it as an attached file, which vouches for nothing."""
 
 import hashlib
 import json

@@ -51,6 +51,6 @@ def test_a_webhooks_body_reaches_the_model_as_data_in_every_form(site, own, mode
         started = sender.post(address, **body).raise_for_status().json()
         run = Conversation(site, clerk, member.key, started["sessionId"])
         assert (run.result(started["turnId"])["answer"], run.blocks("user")[0]["text"]) == ("Seen.", "Pay the order.")
-        assert seen in model.requests[-1].text
+        assert seen in model.requests[-1].messages[0].text
     refused = sender.post(address, content=b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
     assert (refused.status_code, "must be JSON, a form or other text" in refused.text) == (400, True)

@@ -132,3 +132,10 @@ def test_a_restored_backup_does_not_run_what_may_have_run_since(automate, clock)
     clock.sweep_at("2027-01-06T12:01Z")
     clock.sweep_at("2027-01-07T00:00Z")
     assert fired(automation) == ["01-07T00:00"]
+
+
+def test_the_preview_speaks_the_readers_language(api, clock):
+    query = {"cron": "30 9,17 * * 1-5", "timeZone": "Asia/Shanghai"}
+    preview = api.get("/api/automation/preview", query, headers={"Accept-Language": "zh-hans"}).data
+    assert preview["scheduleInWords"] == "星期一至星期五，09:30、17:30"
+    assert preview["nextRuns"][0] == "2027年1月4日 星期一 09:30 CST"
