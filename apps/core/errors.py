@@ -8,6 +8,9 @@ class Conflict(Exception):
 class Overloaded(Exception):
     """A limit was reached. REST answers 429 with the message and Retry-After."""
 
+    # Whether the message tells when to come back. Otherwise REST adds the seconds.
+    says_when = False
+
     def __init__(self, message: str, *, retry_after: int) -> None:
         super().__init__(message)
         self.retry_after = retry_after

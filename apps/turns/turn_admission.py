@@ -53,6 +53,6 @@ def check(session: Session, *, asks_model: bool) -> Admitted:
     if backlog >= MAX_BACKLOG:
         sentence = _("You already have %(count)s turns waiting for a worker. Try again shortly.")
         raise Overloaded(sentence % {"count": f"{backlog:,}"}, retry_after=10)
-    if asks_model and session.agent and coverage.at(version).includes(session):
-        refusals.check(session, session.agent.model)
+    if asks_model and session.agent and (covered := coverage.at(version)).includes(session):
+        refusals.check(session, session.agent.model, covered.totals)
     return Admitted(ahead, message_id)

@@ -1,9 +1,10 @@
 """Which turns have a limit at all. It is kept in memory, so that the others make no query to find out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from uuid import UUID
 
 from apps.accounts.models import User
+from apps.turns.budgets.ledger import RecentTotals
 from apps.turns.budgets.models import Budget
 from apps.turns.models import Session
 
@@ -14,6 +15,7 @@ class Coverage:
     version: UUID
     user_ids: frozenset[int | None]
     agent_ids: frozenset[int | None]
+    totals: RecentTotals = field(default_factory=RecentTotals)
 
     def includes(self, session: Session) -> bool:
         # The daily tokens of the agents above a sub-agent are known only to the database.

@@ -1,6 +1,7 @@
 """What has been spent. It is always added up from the daily usage, so no limit has a counter that could be wrong."""
 
 from collections.abc import Sequence
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -40,11 +41,40 @@ class Total(NamedTuple):
     tokens: int
     cost: Decimal
 
+    def plus(self, other: "Total") -> "Total":
+        return Total(self.tokens + other.tokens, self.cost + other.cost)
+
 
 def totals(accounts: Sequence[Account]) -> list[Total]:
-    if not accounts:
+    days = _days()
+    return _sums([(account, *days[account.period]) for account in accounts])
+
+
+class RecentTotals:
+    """Like `totals`, but it reads the days before yesterday only once. Good while no group's members change."""
+
+    def __init__(self) -> None:
+        self._earlier: dict[Account, tuple[date, Total]] = {}
+
+    def of(self, accounts: Sequence[Account]) -> list[Total]:
+        days = _days()
+        # Yesterday is still open, because a charge from just before midnight may commit after it.
+        yesterday = days[Period.DAY][0] - timedelta(days=1)
+        earlier = {each: self._earlier.get(each, (date.min, Total(0, Decimal()))) for each in accounts}
+        unread = [account for account, (day, _) in earlier.items() if day != yesterday]
+        read = _sums([(each, days[each.period][0], yesterday) for each in unread])
+        for account, total in zip(unread, read, strict=True):
+            self._earlier[account] = earlier[account] = (yesterday, total)
+        recent = _sums([(each, max(days[each.period][0], yesterday), days[each.period][1]) for each in accounts])
+        return [earlier[account][1].plus(total) for account, total in zip(accounts, recent, strict=True)]
+
+
+def _days() -> dict[Period, tuple[date, date]]:
+    return {period: (period.first_day(), period.renews_at().date()) for period in Period}
+
+
+def _sums(spans: list[tuple[Account, date, date]]) -> list[Total]:
+    if not spans:
         return []
-    days = {period: (period.first_day(), period.renews_at().date()) for period in Period}
-    columns = zip(*((kind, pk, *days[period]) for kind, pk, period in accounts), strict=True)
-    rows = sql.rows(_TOTALS, [list(column) for column in columns])
-    return [Total(int(tokens), cost) for tokens, cost in rows]
+    columns = zip(*((account.kind, account.id, since, until) for account, since, until in spans), strict=True)
+    return [Total(int(tokens), cost) for tokens, cost in sql.rows(_TOTALS, [list(column) for column in columns])]

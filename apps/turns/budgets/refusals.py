@@ -23,6 +23,8 @@ _CODES = {why.code for why in (Why.BUDGET_USED_UP, Why.BUDGET_NEEDS_PRICE, Why.D
 class BudgetUsedUp(Overloaded):
     """A budget, or a daily limit of tokens, has nothing left until it renews."""
 
+    says_when = True
+
     def __init__(self, sentence: Reason, renews_at: datetime) -> None:
         super().__init__(sentence, retry_after=int((renews_at - timezone.now()).total_seconds()) + 1)
 
@@ -36,14 +38,14 @@ def is_about_budget(error_parts: list[Part] | None) -> bool:
     return any(part.get("code") in _CODES for part in error_parts or ())
 
 
-def check(session: Session, card: ModelCard | None) -> list[Budget]:
+def check(session: Session, card: ModelCard | None, spending: ledger.RecentTotals) -> list[Budget]:
     """Raises unless the session may ask this model. Returns the budgets that its user has had no notice of."""
     budgets = _budgets_of(session)
     if budgets and (card is None or prices.is_free(card)):
         budgets = []
     capped = _with_daily_tokens(session)
     days = [ledger.Account(str(holder._meta.model_name), holder.pk, Period.DAY) for holder in capped]
-    totals = iter(ledger.totals([budget.account for budget in budgets] + days))
+    totals = iter(spending.of([budget.account for budget in budgets] + days))
     for budget in budgets:
         budget.spent = next(totals).cost
     # The one that lasts longest, so that whoever waits as they are told is not refused again.

@@ -29,7 +29,9 @@ async def admit(run: Run, card: ModelCard, request: Request) -> list[Budget]:
         raise TurnFailed(reason)
     version = seen.version_without_keys
     covered = coverage.known(version) or await loop.in_thread(coverage.at, version)
-    return await loop.in_thread(refusals.check, run.session, card) if covered.includes(run.session) else []
+    if not covered.includes(run.session):
+        return []
+    return await loop.in_thread(refusals.check, run.session, card, covered.totals)
 
 
 async def charged(attempt: Attempt[T], run: Run, card: ModelCard, request: Request, pulse: Pulse) -> T:

@@ -35,7 +35,7 @@ def test_a_used_up_budget_refuses_by_name_until_it_is_raised(session, send, work
     refused, renews = post(), Period.MONTH.renews_at()
     assert (refused.status_code, Turn.objects.count()) == (429, 0)
     sentence = f"The monthly budget of the user ada is used up, with 1.00 of 1.00 spent. It renews on {renews.date()}"
-    assert sentence in refused.json()["detail"]
+    assert refused.json()["detail"] == f"{sentence} at 00:00 UTC, and an operator can raise it before then."
     assert 0 < int(refused.headers["Retry-After"]) <= 31 * 24 * 3600 + 1
     assert actions.accept_turn(session, actions.Prompt(call={"tool": "any", "arguments": {}}))
     admin.patch(f"/api/budget/{budget.json()['id']}", {"amount": 1.01}, format="json")
@@ -54,6 +54,26 @@ def test_each_budget_counts_its_own_spenders_and_days(session, make_user, monkey
     assert [Budget(period="day", **holder).spent for holder in holders] == [3, 7, 13]
     assert [Budget(period="month", **holder).spent for holder in holders] == [19, 23, 29]
     assert {period.renews_at() for period in Period} == {datetime(2029, 1, 1, tzinfo=UTC)}
+
+
+def test_the_check_follows_the_month_from_day_to_day_and_into_the_next(session, send, make_user, monkeypatch):
+    def on(month, day):
+        monkeypatch.setattr("django.utils.timezone.now", lambda: datetime(2028, month, day, tzinfo=UTC))
+
+    team, bob = Group.objects.create(name="Team"), make_user()
+    team.members.add(session.user, bob)
+    Budget.objects.create(group=team, period="month", amount=5)
+    for day in range(25, 30):
+        on(2, day)
+        send()
+        spend(1, bob, session.agent)
+    with pytest.raises(BudgetUsedUp, match=r"5\.00 of 5\.00 spent\. It renews on 2028-03-01"):
+        send()
+    team.members.remove(bob)
+    send()
+    team.members.add(bob)
+    on(3, 1)
+    assert send().status == "queued"
 
 
 def test_every_budget_must_hold_and_joining_a_group_brings_its_own(session, send, make_user):
