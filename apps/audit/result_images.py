@@ -79,11 +79,11 @@ def whole(record_id: int, result: str) -> str:
 
 
 def whole_size(result: str) -> int:
-    """In characters."""
+    """In bytes. One with no images is only counted in characters, which costs nothing."""
     if OPENING not in result:
         return len(result)
     added = sum(-(-int(found[2]) // 3) * 4 - len(found[0]) for found in re.finditer(_REFERENCE, result))
-    return len(result) + added
+    return len(result.encode()) + added
 
 
 def _runs(encoded: bytes) -> Iterator[tuple[int, int]]:
