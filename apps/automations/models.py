@@ -1,5 +1,6 @@
 import secrets
 from datetime import datetime
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -29,7 +30,7 @@ class AutomationQuerySet(models.QuerySet["Automation"]):
         return self.all() if user.has_perm("automations.view_automation") else self.filter(user=user)
 
     def with_last_status(self) -> "AutomationQuerySet":
-        runs = Run.objects.filter(automation=OuterRef("pk")).as_they_stand()
+        runs: Any = Run.objects.filter(automation=OuterRef("pk")).as_they_stand()
         return self.annotate(last_status=Subquery(runs.values("status")[:1]))
 
 

@@ -6,6 +6,7 @@ Each outcome commits with its notification under the automation's lock, so it is
 import re
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -65,7 +66,7 @@ def _halt_the_unshared(runs: QuerySet[Run]) -> None:
 
 def settle(automation: Automation) -> None:
     """Note how its finished runs ended. The caller holds its lock."""
-    ended = automation.runs.filter(outcome="").exclude(IS_UNDER_WAY).order_by("pk")
+    ended: Any = automation.runs.filter(outcome="").exclude(IS_UNDER_WAY).order_by("pk")
     for run in ended:
         result = TurnEvent.objects.filter(session=run.session_id, turn_id=run.turn_id).order_by("-seq").first()
         run.outcome = result.body["status"] if result else Run.Outcome.CANCELLED

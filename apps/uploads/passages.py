@@ -13,6 +13,8 @@ from apps.uploads import kinds
 
 # The longest private key.
 LONGEST_KEPT_TOGETHER = 16_000
+# The splitter's time grows with the square of a line's length, and JSON is often one line.
+SPLIT_AT_ONCE = 16_000
 
 _BINARY = re.compile(r"[\x00-\x07\x0e-\x19]")
 _TABLE_HEAD = re.compile(r"^(?:.+\n\n)?\|.*\|\n\|(?: --- \|)+\n", re.MULTILINE)
@@ -41,7 +43,11 @@ def of_plain_text(content: bytes) -> list[FoundPassage]:
         raise Unreadable("no_text")
     check_size(size := len(text.encode()))
     splitter = TextSplitter(round(PASSAGE_BYTES * len(text) / size), trim=False)
-    return [{"text": piece} for piece in splitter.chunks(text)]
+    pieces = [""]
+    for start in range(0, len(text), SPLIT_AT_ONCE):
+        # The last piece is split again, since it may end in the middle of a word.
+        pieces += splitter.chunks(pieces.pop() + text[start : start + SPLIT_AT_ONCE])
+    return [{"text": piece} for piece in pieces]
 
 
 def indexed(found: Iterable[FoundPassage], media_type: str) -> list[Passage]:
