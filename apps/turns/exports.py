@@ -75,6 +75,8 @@ def _block_as_markdown(block: Block) -> str:
                 f"- [{'x' if step['status'] == 'succeeded' else ' '}] {step['id']}: {step['tool']}"
                 for step in block["steps"]
             )
+        case "user" if files := block.get("attachments"):
+            return "\n\n".join(["Attached:", _fenced("\n".join(file["name"] for file in files)), block["text"]]).strip()
         case "thinking" | "notice":
             return _quoted(block.get("text", ""))
     return block.get("text", "")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from apps.attachments.models import Attachment, Blob
-from apps.turns import actions
+from apps.turns import actions, exports
 from apps.uploads import actions as uploads
 from apps.uploads import limits
 from apps.uploads.models import Reading
@@ -102,6 +102,7 @@ def test_the_text_is_stored_outside_the_session_and_goes_with_it(send, session):
 
     stored = [*session.messages.values_list("content", "data", "text"), *session.events.values_list("body")]
     assert "zebra" not in repr(stored)
+    assert "Attached:\n\n```\na.txt\n```\n\nRead it." in "".join(exports.as_markdown(session))
     actions.delete_session(session)
     assert not Reading.objects.exists()
     assert not Blob.objects.exists()
