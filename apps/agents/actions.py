@@ -68,7 +68,8 @@ def bind_server(agent: Agent, server: McpServer) -> None:
     """Give the agent every tool of a server. An MCP server's later tools follow, once they are accepted."""
     _lock(agent)
     if server.is_built_in:
-        _select(agent, server.pk, server.tools.exclude(state=Tool.State.REMOVED))
+        tools = server.tools.exclude(state=Tool.State.REMOVED)
+        _select(agent, server.pk, [tool for tool in tools if not ask_tools.asks(tool, agent)])
         return
     binding, _created = ServerBinding.objects.update_or_create(agent=agent, server=server, defaults={"mode": ALL})
     binding.selections.all().delete()
@@ -82,6 +83,8 @@ def unbind_server(agent: Agent, server: McpServer) -> None:
 
 @transaction.atomic
 def bind_tool(agent: Agent, tool: Tool) -> None:
+    if ask_tools.asks(tool, agent):
+        raise ValidationError(ask_tools.NOT_ITSELF)
     _lock(agent)
     if not agent.server_bindings.filter(server=tool.server_id, mode=ALL).exists():
         _select(agent, tool.server_id, [tool])

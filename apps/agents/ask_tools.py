@@ -46,6 +46,10 @@ def code_asked_by(tool_name: str) -> str:
     return tool_name.removeprefix(ASK_PREFIX)
 
 
+def asks(tool: Tool, agent: Agent) -> bool:
+    return tool.asks_agent and code_asked_by(tool.name) == agent.code
+
+
 def subagents_of(agent: Agent) -> QuerySet[Agent]:
     names = rows().filter(bindings__binding__agent=agent).values_list("name", flat=True)
     return Agent.objects.filter(code__in=[code_asked_by(name) for name in names])

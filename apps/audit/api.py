@@ -71,6 +71,8 @@ class CallRecordFilter(filters.FilterSet):
     kind = filters.ChoiceFilter(choices=CallRecord.Kind.choices)
     traceId = filters.CharFilter("trace_id")
     sessionId = filters.UUIDFilter("session_id")
+    callId = filters.UUIDFilter("call_id")
+    parentCallId = filters.UUIDFilter("parent_call_id", label="The calls of the sub-agent that this call asked.")
     since = MomentFilter("created_at", "gte")
     until = MomentFilter("created_at", "lt")
     unsettled = filters.BooleanFilter(method="filter_unsettled", label="Outcome unknown, and nobody has settled it.")

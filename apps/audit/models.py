@@ -177,6 +177,10 @@ class CallRecord(models.Model):
         return Attachment.objects.of_records().filter(call_id=self.call_id).order_by("created_at")
 
     @property
+    def asks_agent(self) -> bool:
+        return self.server_code == SUBAGENTS
+
+    @property
     def parent(self) -> "CallRecord | None":
         """Without its payloads."""
         return self.parent_call_id and CallRecord.objects.defer(*PAYLOADS).filter(call_id=self.parent_call_id).first()

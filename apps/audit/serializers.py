@@ -48,6 +48,7 @@ class CallRecordSerializer(ModelSerializer):
             *("read_only", "effect", "policy_id", "policy_text", "approval_id", "approver_id", "approver_name"),
             *("finished_at", "duration_ms", "settled_at", "sequence", "payloads", "arguments", "result"),
             *("kind", "reason_parts", "client", "client_address", "user_message", "objections", "questions", "cut"),
+            "parent_call_id",
         ]
         read_only_fields = fields
 
@@ -98,10 +99,10 @@ class ExportedCallSerializer(CallRecordSerializer):
     class Meta:
         model = CallRecord
         fields = [
-            *(name for name in CallRecordSerializer.Meta.fields if name not in ("objections", "questions", "cut")),
+            *CallRecordSerializer.Meta.fields[: CallRecordSerializer.Meta.fields.index("objections")],
             *("settlement_outcome", "settled_by_id", "settled_by", "settlement_note"),
             # Last, so that the earlier columns of a CSV file keep their places.
-            *("objections", "questions"),
+            *("objections", "questions", "parent_call_id"),
         ]
 
 

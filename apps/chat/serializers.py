@@ -73,7 +73,7 @@ class SessionSerializer(ModelSerializer):
     class Meta:
         model = Session
         fields = ["id", "user", "agent", "agent_name", "title", "tag", "workspace", "running"]
-        fields += ["waiting_for", "created_at", "updated_at"]
+        fields += ["waiting_for", "parent", "asked_by_call", "created_at", "updated_at"]
         read_only_fields = ["user"]
 
     def create(self, validated_data: dict[str, Any]) -> Session:

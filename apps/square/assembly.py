@@ -12,6 +12,7 @@ from django_stubs_ext import StrOrPromise
 from apps.accounts.models import Group
 from apps.agents.models import Agent
 from apps.agents.starters import tools_of
+from apps.core.tool_names import SUBAGENTS
 from apps.core.wordings import shown
 from apps.gateway.snapshot import Snapshot
 from apps.knowledge.models import Document
@@ -47,6 +48,10 @@ class Source:
     server: McpServer
     mode: str
     shelf: Shelf
+
+    @property
+    def has_subagents(self) -> bool:
+        return self.server.code == SUBAGENTS
 
     @property
     def status_badge(self) -> str:
@@ -95,7 +100,11 @@ class Assembly:
 
     @property
     def skills(self) -> list[Outlook]:
-        return [each for each in self.inventory.bound if each.tool.server.is_built_in]
+        return [each for each in self.inventory.bound if each.tool.server.is_built_in and not each.tool.asks_agent]
+
+    @property
+    def subagents(self) -> list[Outlook]:
+        return [each for each in self.inventory.bound if each.tool.asks_agent]
 
     @property
     def policies(self) -> list[Policy]:

@@ -146,6 +146,7 @@ class AssemblySerializer(Serializer):
     resources = ToolOutlookSerializer(many=True, help_text="One for each server whose resources are switched on.")
     prompts = ToolOutlookSerializer(many=True)
     skills = ToolOutlookSerializer(many=True)
+    subagents = ToolOutlookSerializer(many=True)
     knowledge_bases = AssembledKnowledgeBaseSerializer(many=True)
     rules = PolicySerializer(
         source="policies", many=True, help_text="Those that cover a bound tool: guardrails, then by rank."

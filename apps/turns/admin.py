@@ -88,7 +88,9 @@ class SessionAdmin(ReadOnlyAdmin):
         turns = Turn.objects.filter(session=OuterRef("pk"))
         tokens = F("input_tokens") + F("output_tokens") + F("cache_read_tokens") + F("cache_write_tokens")
         total = turns.values("session").annotate(total=Sum(tokens))
-        return Session.objects.annotate(
+        # A sub-agent's session is listed only if an outside client asked it, so that it can be stopped from here.
+        is_list = request.resolver_match and request.resolver_match.url_name == "turns_session_changelist"
+        return (Session.objects.filter(parent=None) if is_list else Session.objects).annotate(
             last_status=Subquery(turns.order_by("-position").values("status")[:1]),
             token_count=Subquery(total.values("total")),
         )

@@ -55,7 +55,10 @@ async function showSession(id) {
   byId("dock").hidden = true;
   try {
     const [session, latest] = await Promise.all([api("GET", `session/${id}`), loadPage(`session/${id}/transcript`)]);
-    if (view === mine) converse(session, latest);
+    if (view !== mine) return;
+    // A sub-agent's turn is shown inside the call that asked it.
+    if (session.parentId) location.replace(`/chat/${session.parentId}#call-${session.askedByCall}`);
+    else converse(session, latest);
   } catch (error) {
     if (view === mine) show(error.status === 404 ? noSession() : notLoaded(explain(error), route));
   }
@@ -64,7 +67,7 @@ async function showSession(id) {
 function converse(session, latest) {
   const agent = agents.find(({ id }) => id === session.agentId);
   // An auditor may read anyone's session, and an agent may have been deleted or taken away.
-  const readOnly = !agent || session.userId !== user.id;
+  const readOnly = !agent || session.userId !== user.id || Boolean(session.askedByCall);
   const mine = begin({
     agent: agent ?? { id: session.agentId ?? 0, name: session.agentName ?? gettext("Deleted agent") },
     session,

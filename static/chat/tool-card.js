@@ -7,6 +7,7 @@ import { questionView } from "./question.js";
 import { resourceList } from "./resources.js";
 import { byId, user } from "./setup.js";
 import { statusBadge, statusIcon } from "./statuses.js";
+import { subagentView } from "./subagent.js";
 import { argumentList, duration, outputBox, preview, toolName } from "./values.js";
 import { announce, arrange, copyButton, fill, report, toast } from "./widgets.js";
 
@@ -33,6 +34,7 @@ export function toolCard({ unfold }) {
   let drawn;
   let input;
   let approval;
+  let subagent;
 
   // Most cards are never opened, and an output may be long.
   function drawBody() {
@@ -80,7 +82,8 @@ export function toolCard({ unfold }) {
       el("span", { class: "chevron" }, icon("expand_more")),
     );
     const waits = [undecided && approval.element, ...Object.entries(block.questions ?? {}).map(question)];
-    arrange(element, details, waits, !expired && note(block), images(block), sources(block), resourceList(block));
+    if (block.childSessionId) subagent ??= subagentView(block.childSessionId, { isAtWork: block.open });
+    arrange(element, details, [subagent, ...waits], !expired && note(block), images(block), sources(block), resourceList(block));
     drawBody();
   }
 

@@ -55,6 +55,10 @@ export class Transcript {
         turn.questions.set(event.blockId, { ...turn.questions.get(event.blockId), [event.questionId]: event.status });
         if (turn.blocks.has(event.blockId)) this.#store(turn, turn.blocks.get(event.blockId));
         break;
+      case "subagent":
+        turn.children.set(event.blockId, event.childSessionId);
+        if (turn.blocks.has(event.blockId)) this.#store(turn, turn.blocks.get(event.blockId));
+        break;
       case "result":
         Object.assign(turn, { status: event.status, result: event });
         break;
@@ -64,7 +68,7 @@ export class Transcript {
 
   #turnOf({ turnId: id, seq }) {
     if (!this.#turns.has(id)) {
-      const parts = { blocks: new Map(), approvals: new Map(), questions: new Map() };
+      const parts = { blocks: new Map(), approvals: new Map(), questions: new Map(), children: new Map() };
       this.#turns.set(id, { id, firstSeq: seq, lastSeq: 0, status: "queued", ...parts });
     }
     return this.#turns.get(id);
@@ -72,7 +76,7 @@ export class Transcript {
 
   #store(turn, block) {
     const waits = { approvalStatus: turn.approvals.get(block.approvalId), questions: turn.questions.get(block.id) };
-    turn.blocks.set(block.id, { ...block, ...waits });
+    turn.blocks.set(block.id, { ...block, ...waits, childSessionId: turn.children.get(block.id) });
   }
 
   #extend({ turnId, blockId, offset, text, html }) {

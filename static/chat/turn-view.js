@@ -8,11 +8,12 @@ import { preview, toolName } from "./values.js";
 import { arrange, avatar, copyButton, fill, iconButton, singleClick } from "./widgets.js";
 
 // Shows a user block, or a request that is still in the outbox.
-export function bubble({ text, call, prompt, retryOf, attachments }) {
+export function bubble({ text, call, prompt, retryOf, attachments, fromAgent }) {
+  const sender = fromAgent ? gettext("Task from another agent") : gettext("You");
   const speaker = el(
     "h2",
-    { class: retryOf ? "retried" : "visually-hidden" },
-    retryOf ? [icon("refresh"), gettext("Retried from the stored results")] : gettext("You"),
+    { class: retryOf || fromAgent ? "retried" : "visually-hidden" },
+    retryOf ? [icon("refresh"), gettext("Retried from the stored results")] : sender,
   );
   const words = text ? el("div", { class: "bubble", dir: "auto" }, text) : null;
   if (!call && !prompt) return [speaker, sentFiles(attachments), words];

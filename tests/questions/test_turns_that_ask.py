@@ -6,9 +6,12 @@ from django.utils import timezone
 
 from apps.accounts.actions import issue_key
 from apps.accounts.models import Key
+from apps.agents.actions import set_subagents
+from apps.agents.models import Agent
 from apps.core import loop
 from apps.gateway import tasks
 from apps.notifications.models import Delivery, Webhook
+from apps.providers.models import ModelCard
 from apps.questions.models import Question
 from apps.turns import actions, exports
 from apps.turns.engine import worker
@@ -51,6 +54,26 @@ def events_of(turn, kind=None):
 
 def answer(client, question_id, body, **headers):
     return client.post(f"/api/question/{question_id}/answer", body, content_type="application/json", headers=headers)
+
+
+def test_a_sub_agents_question_is_passed_up_to_the_turn_that_asked_it(either, ask, client, model):
+    lead = Agent.objects.create(name="Lead", code="lead")
+    lead.groups.set(either.agent.groups.all())
+    Agent.objects.update(model=ModelCard.objects.create(**model.fields()))
+    set_subagents(lead, [either.agent])
+    model.reply(call("box__interview", {"rounds": ONE}))
+    model.reply("Thanks.")
+    prompt = actions.Prompt(call={"tool": f"ask_{either.agent.code}", "arguments": {"message": "Ask her"}})
+    session = actions.start_session(Session(user=either.user, agent=lead))
+    parent = work(actions.accept_turn(session, prompt, answers_questions=True))
+    child = work(Turn.objects.get(session__parent=session))
+
+    waiting = events_of(parent)[-1]
+    assert (waiting["waitingFor"], waiting["questionIds"]) == ("question", [Question.objects.get().pk])
+    client.force_login(either.user)
+    answer(client, *waiting["questionIds"], ADA)
+    assert [work(turn).status for turn in (child, parent)] == ["succeeded"] * 2
+    assert [event["status"] for event in events_of(parent, "question")] == ["pending", "accepted"]
 
 
 def test_a_turn_waits_for_each_answer_and_goes_on(either, ask, client):

@@ -28,6 +28,7 @@ from apps.servers.client import pool
 from apps.servers.models import McpServer, Tool
 from apps.turns import actions, turn_claims
 from apps.turns.engine import worker
+from apps.turns.engine.dispatcher import Dispatcher
 from apps.turns.forks import fork_session
 from apps.turns.models import Session, SubagentWait, Turn
 from apps.turns.subagents import beginning, relay
@@ -37,6 +38,7 @@ from tests.flow.office import BOB, EVE, TOOLS, open_office, sent
 from tests.gateway.upstream import Upstream
 from tests.harness.waiting import wait_for
 from tests.scripted_model import call, status
+from tests.servers.test_sign_in import sign_in
 from tests.teams import ask, play
 
 ANN = "ann@corp.example"
@@ -147,6 +149,37 @@ def test_a_child_answers_while_its_parent_counts_as_running_and_holds_no_worker(
     assert (asked.status, asked.effect, asked.read_only) == ("succeeded", "ALLOW", False)
     assert (inner.agent_code, inner.parent, inner.user_message) == ("clerk", asked, "")
     assert [event["status"] for event in events_of(team.session, "turn.status")] == ["queued", "running", "succeeded"]
+
+
+def test_more_parents_than_a_worker_has_room_for_all_finish(team):
+    play(team.model, {"Go": [ask("clerk", "Look")]})
+    # A user's first 20 turns start whatever the room.
+    for _ in range(22):
+        session = actions.start_session(Session(user=team.session.user, agent=team.buyer))
+        actions.accept_turn(session, actions.Prompt("Go"))
+    dispatcher = Dispatcher(room=1)
+
+    async def work_off(due):
+        dispatcher.offer_all(due)
+        await dispatcher.drain()
+
+    while due := turn_claims.due(100):
+        loop.run(work_off(due))
+    assert Turn.objects.filter(status="succeeded").count() == 44
+
+
+def test_a_childs_sign_in_reaches_the_parents_stream_with_its_link(team, issuer, tool_server, register, run_test):
+    server, user = register(issuer.protect(tool_server), auth_type=4, code="bank"), team.session.user
+    sign_in(operator := User.objects.create(username="other", is_operator=True), server)
+    bindings.bind_server(team.clerk, run_test(server, operator))
+    Policy.objects.create(effect="ALLOW", tool_name="pay")
+    turn = team.say({"Go": [ask("clerk", "Pay")], "Pay": [call("bank__pay", {"amount": 5}), "Paid."]})
+    waiting = events_of(team.session, "turn.status")[-1]
+    assert waiting["waitingFor"] == "sign_in"
+    assert waiting["connectUrls"][0].endswith(f"/connect/{server.pk}")
+    sign_in(user, server)
+    team.work()
+    assert result_of(turn)["answer"] == "Paid."
 
 
 def test_a_crash_before_the_child_begins_or_before_its_news_travels_gives_one_child(team, monkeypatch):
