@@ -32,6 +32,11 @@ class CallRecordQuerySet(models.QuerySet["CallRecord"]):
     def unsettled(self) -> "CallRecordQuerySet":
         return self.filter(UNSETTLED)
 
+    def refused(self) -> "CallRecordQuerySet":
+        """A call is cancelled when its approval expires, or its turn is stopped."""
+        status = CallRecord.Status
+        return self.filter(status__in=[status.DENIED, status.REJECTED, status.CANCELLED])
+
     def asks(self) -> "CallRecordQuerySet":
         return self.filter(server_code=SUBAGENTS)
 

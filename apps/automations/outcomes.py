@@ -28,7 +28,6 @@ from apps.turns.models import Session, Turn
 MAX_FAILURES = 5
 TOLD_AGAIN_AFTER = timedelta(hours=12)
 KEYS_KEPT = timedelta(days=30)
-REFUSED = (CallRecord.Status.DENIED, CallRecord.Status.REJECTED, CallRecord.Status.CANCELLED)
 
 IS_UNDER_WAY = Exists(Turn.objects.unfinished().filter(pk=OuterRef("turn")))
 
@@ -72,7 +71,8 @@ def settle(automation: Automation) -> None:
         run.outcome = result.body["status"] if result else Run.Outcome.CANCELLED
         error = Reason(result.body["error"] or "", result.body.get("errorParts", ())) if result else None
         run.reason, run.reason_parts = stored_form(Why.RUN_DELETED_EARLY() if error is None else error)
-        run.refused_calls = CallRecord.objects.filter(turn_id=run.turn_id, status__in=REFUSED).count()
+        calls = CallRecord.objects.filter(turn_id=run.turn_id)
+        run.refused_calls = calls.refused().count() + calls.below().refused().count()
         run.save()
         if run.outcome == Run.Outcome.FAILED:
             _tell(automation, "failed", run.reason_parts, f"/chat/{run.session_id}")

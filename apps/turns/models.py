@@ -265,7 +265,7 @@ class SubagentWait(Wait):
         if self.status == PENDING:
             return told
         below = CallRecord.objects.filter(call_id=self.call_id).below()
-        return told | {"refusedCalls": below.filter(status__in=["denied", "rejected", "cancelled"]).count()}
+        return told | {"refusedCalls": below.refused().count()}
 
 
 class MessageQuerySet(models.QuerySet["Message"]):

@@ -8,6 +8,7 @@ from apps.pauses.models import Pause
 from apps.providers.reasons import Why as ProviderWhy
 from apps.turns.models import Session, Turn
 from apps.turns.reasons import Why
+from tests.audit.records import record
 from tests.automations.runs import end_runs, told
 
 FAILED, NOT_STARTED, OFF = (f"Automation “Nightly” {what}" for what in ("failed", "could not start", "is switched off"))
@@ -101,3 +102,13 @@ def test_it_waits_while_single_sign_on_has_stopped_its_owners_keys(automate, own
     assert APIClient().post(address).status_code == 403
     owner.resume_keys()
     assert APIClient().post(address).status_code == 202
+
+
+def test_a_run_that_succeeded_says_how_many_of_its_calls_were_refused(automate, api, owner):
+    automation = automate()
+    turn_id = api.post(f"{automation.path}/run").data["turnId"]
+    for status in ("succeeded", "failed", "denied", "rejected"):
+        record(owner, turn_id=turn_id, status=status)
+    end_runs()
+    (run,) = api.get(f"{automation.path}/runs").data["items"]
+    assert (run["status"], run["refusedCalls"], told()) == ("succeeded", 2, [])

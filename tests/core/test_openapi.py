@@ -54,6 +54,7 @@ def seed(api):
         "mcp-server": {"name": "Off", "transportType": 2, "endpoint": "http://127.0.0.1:1/mcp", "enabled": False},
         "knowledge-base": {"name": "Base"},
         "session": {"agentId": agent},
+        "automation": {"name": "Nightly", "agentId": agent, "message": "Go.", "cron": "@daily", "webhook": True},
     }.items():
         assert api.post(f"/api/{resource}", body).status_code == 201, resource
     assert api.post(f"/api/workspace/{first('workspace')}/run-sample").status_code < 300
@@ -99,7 +100,7 @@ def test_no_request_gets_a_500_or_a_reply_that_the_schema_does_not_describe(tran
     problems = []
     for operation in sorted(operations, key=lambda operation: operation.method.lower() == "delete"):
         resource, has_id, _ = operation.path.partition("/{id}")
-        rows = api.get(resource).json()["items"] if has_id else []
+        rows = api.get(resource).json().get("items", []) if has_id else []
         problems += problems_of(operation, token, [row["id"] for row in rows if row["id"] != admin.pk])
     assert len(operations) > 100
     assert not problems, "\n".join(problems)
