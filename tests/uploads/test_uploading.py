@@ -102,6 +102,7 @@ def test_the_text_is_stored_outside_the_session_and_goes_with_it(send, session):
 
     stored = [*session.messages.values_list("content", "data", "text"), *session.events.values_list("body")]
     assert "zebra" not in repr(stored)
+    session.refresh_from_db()
     assert "Attached:\n\n```\na.txt\n```\n\nRead it." in "".join(exports.as_markdown(session))
     actions.delete_session(session)
     assert not Reading.objects.exists()
