@@ -1,5 +1,6 @@
 """What one request to a model has cost, however it ended."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -16,6 +17,10 @@ class Charge:
     tokens: int
     # None if the model's prices are not known.
     cost: Decimal | None
+
+
+def cost_of(charges: Iterable[Charge]) -> Decimal:
+    return sum((charge.cost for charge in charges if charge.cost), Decimal())
 
 
 def charge_for(card: ModelCard, request: Request, pulse: Pulse, *, is_whole: bool, was_cut: bool = False) -> Charge:

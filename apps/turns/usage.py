@@ -1,12 +1,11 @@
 """Tokens and cost, counted for each turn and in the daily usage."""
 
 from collections.abc import Sequence
-from decimal import Decimal
 
 from django.db import connection
 
 from apps.core import jsontext
-from apps.providers.charges import Charge
+from apps.providers.charges import Charge, cost_of
 from apps.providers.vocabulary import Usage
 from apps.turns.journal import Journal
 from apps.turns.journal_sql import ADD_TO_DAY, Spending
@@ -34,5 +33,5 @@ def add_to_day(session: Session, charges: Sequence[Charge]) -> None:
 
 
 def _spending(session: Session, charges: Sequence[Charge]) -> Spending:
-    tokens, cost = sum(each.tokens for each in charges), sum((each.cost or 0 for each in charges), Decimal())
-    return Spending(session.user_id, session.agent_id, tokens, cost, session.agents_above)
+    tokens = sum(each.tokens for each in charges)
+    return Spending(session.user_id, session.agent_id, tokens, cost_of(charges), session.agents_above)

@@ -32,7 +32,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
             error = ConflictResponse(shown(reason_of(error)))
         case Overloaded(retry_after=wait):
             error = exceptions.Throttled(None if error.says_when else wait, shown(reason_of(error)))
-            error.wait = wait
+            error.wait = wait  # type: ignore[attr-defined]
         case ProtectedError(protected_objects=users) | RestrictedError(restricted_objects=users):
             names = sorted(f"{user._meta.verbose_name} “{user}”" for user in users)
             error = ConflictResponse(f"This is still in use by {', '.join(names[:20])}.")

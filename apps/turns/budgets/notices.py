@@ -1,5 +1,7 @@
 """Saying that a budget is nearly used. A row, written with the saying, makes it once in a period whatever crashes."""
 
+from functools import partial
+
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import translation
@@ -51,10 +53,10 @@ def _notify_once(budget: Budget) -> None:
         return
     managers = list(operators())
     with translation.override(None):
-        news = {"title": f"{budget} is {budget.percent}% used", "text": budget.standing}
-        notify(managers, event=Event.BUDGET_NEARLY_USED, link=f"/admin/budgets/budget/{budget.pk}/change/", **news)
+        tell = partial(notify, title=f"{budget} is {budget.percent}% used", text=budget.standing)
+        tell(managers, event=Event.BUDGET_NEARLY_USED, link=f"/admin/budgets/budget/{budget.pk}/change/")
         others = _spenders(budget).exclude(pk__in=[manager.pk for manager in managers])
-        notify(others, event="budget.own", link="/me#budgets", **news)
+        tell(others, event="budget.own", link="/me#budgets")
 
 
 def _spenders(budget: Budget) -> QuerySet[User]:

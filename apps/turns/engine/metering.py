@@ -1,13 +1,12 @@
 """Every request that a turn makes to a model is checked against its limits first, and charged however it ends."""
 
-from decimal import Decimal
 from functools import partial
 
 from django.utils import timezone
 
 from apps.core import loop
 from apps.gateway import access, snapshot
-from apps.providers.charges import charge_for
+from apps.providers.charges import charge_for, cost_of
 from apps.providers.errors import ProviderError
 from apps.providers.models import ModelCard
 from apps.providers.pulse import Pulse
@@ -51,7 +50,7 @@ async def charged(attempt: Attempt[T], run: Run, card: ModelCard, request: Reque
 
 async def give_notices(run: Run, budgets: list[Budget]) -> None:
     """`budgets` are as `admit` found them. What other turns have spent since then shows at the next request."""
-    cost = sum((charge.cost or 0 for charge in run.tab.charges), Decimal())
+    cost = cost_of(run.tab.charges)
     # A sub-agent leaves the others to the chat that the person is reading.
     own = [budget for budget in budgets if not run.session.parent_id or budget.agent_id == run.session.agent_id]
     if due := [budget.pk for budget in own if budget.is_nearly_used(after=cost)]:

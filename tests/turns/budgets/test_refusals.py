@@ -9,14 +9,17 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from apps.accounts.models import Group
+from apps.agents.actions import set_subagents
 from apps.agents.models import Agent
 from apps.core import loop
+from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.turns import actions
 from apps.turns.budgets import refusals
 from apps.turns.budgets.models import Budget
 from apps.turns.budgets.periods import Period
 from apps.turns.budgets.refusals import BudgetUsedUp
+from apps.turns.budgets.unpriced import Unpriced
 from apps.turns.engine import worker
 from apps.turns.models import Turn
 from tests.scripted_model import call, hold
@@ -140,6 +143,23 @@ def test_a_sub_agent_spends_within_the_limits_above_it_and_counts_once(session, 
     with pytest.raises(BudgetUsedUp, match="budget of the agent top"):
         send(agents_above=above)
     assert work(send()).status == "succeeded"
+
+
+def test_an_agents_budget_stops_the_sub_agent_that_it_asked_and_knows_its_models(session, send, work, model, card):
+    clerk = Agent.objects.create(name="Clerk", code="clerk", model=card)
+    set_subagents(session.agent, [clerk])
+    Policy.objects.create(effect="ALLOW", tool_name="*")
+    budget = Budget.objects.create(agent=session.agent, period="day", amount=3)
+    model.reply(call("ask_clerk", {"message": "Count"}))
+    model.respond(lambda request: call("unknown"))
+    parent = work(send())
+    child = work(Turn.objects.get(session__agent=clerk))
+    for turn in (child, work(parent)):
+        assert "budget of the agent Buyer is used up" in result_of(turn)["error"]
+    assert (len(model.requests), total_cost(), Unpriced().under([budget])) == (3, 3, [])
+    clerk.model = ModelCard.objects.create(**model.fields(model="home-made"))
+    clerk.save()
+    assert Unpriced().under([budget]) == [clerk.model]
 
 
 def test_a_turn_that_no_budget_covers_reads_neither_budgets_nor_usage(send, work, make_user, monkeypatch):
