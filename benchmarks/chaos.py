@@ -1,4 +1,4 @@
-"""200 seeded faults in real processes, each with seven turns at different stages. Any broken promise stops the run."""
+"""200 seeded faults in real processes, amid turns, sub-agents, automations and a quota. A broken promise stops it."""
 
 import random
 import time
@@ -13,6 +13,7 @@ from tests.scripted_model import ScriptedModel
 def main(faults=200, seed=1):
     chosen, outcomes, began = random.Random(seed), Counter(), time.monotonic()
     with Site(env=CRASH_SETTINGS) as site, ScriptedModel() as model, ToolServer() as tool_server:
+        site.spawn("second-beat", "beat")
         run = chaos.Chaos(site, model, tool_server, seed)
         for number in range(1, faults + 1):
             fault = chosen.choice(list(chaos.FAULTS))
