@@ -21,4 +21,4 @@ def main(faults=200, seed=1):
             print(f"{number}: {fault}; payments so far {dict(outcomes)}; {time.monotonic() - began:.0f} s", flush=True)
         assert not model.rejections, model.rejections
         assert site.run("audit", "verify").returncode == 0
-    print(f"{faults} faults, {run.turn_count} turns: no effect twice, none without a record, one result each.")
+        print(f"{faults} faults, {run.turn_count} turns: no effect twice, none without a record, one result each.")

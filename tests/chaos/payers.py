@@ -47,7 +47,7 @@ class Payers:
 
     def reply(self, request):
         """A careless model: after any error it simply makes the same call again."""
-        traits, reference = ORDER.search(request.text).groups()
+        traits, reference = ORDER.findall("\n".join(said.text for said in request.messages if said.role == "user"))[-1]
         stage, *others = traits.split("-")
         said = request.messages[-1]
         answered = bool(said.results) and not said.texts
