@@ -45,7 +45,7 @@ class Socket:
 class Conversation:
     def __init__(self, site, agent, key=None, session=None):
         self.site, self.agent, self.key = site, agent, key or site.admin_key
-        self.api = site.client_for(self.key)
+        self.api = site.api if self.key == site.admin_key else site.client_for(self.key)
         self.id = (
             session or self.api.post("/api/session", json={"agentId": agent["id"]}).raise_for_status().json()["id"]
         )

@@ -25,7 +25,7 @@ def reference_of(message):
 
 class Payers:
     def __init__(self, site, model, tool_server):
-        self.site, self.tool_server = site, tool_server
+        self.site, self.tool_server, self._connection = site, tool_server, None
         server = register_server(site, tool_server)
         self.pay = f"{server['code']}__pay"
         self.react, self.plan = (
@@ -38,6 +38,16 @@ class Payers:
         # By stage: where the model stops in the middle of its text.
         self.holds = {}
         model.respond(self.reply)
+
+    def sql(self, query, params):
+        """As the site's, but on one connection while it lasts. A new one for each look costs more than the turns."""
+        if self._connection is None or self._connection.closed:
+            self._connection = self.site.connect()
+        return self._connection.execute(query, params).fetchall()
+
+    def close(self):
+        if self._connection:
+            self._connection.close()
 
     def rule(self, stage, effect, **fields):
         condition = f"args.amount == {AMOUNTS[stage]}"

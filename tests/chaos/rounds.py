@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import httpx2
 import psycopg
@@ -21,7 +21,7 @@ PENDING_APPROVALS = f"SELECT id, cause FROM gateway_approval WHERE status = 'pen
 class Chaos:
     def __init__(self, site, model, tool_server, seed):
         self.site, self.tool_server, self.random = site, tool_server, random.Random(seed)
-        payers = Payers(site, model, tool_server)
+        self.payers = payers = Payers(site, model, tool_server)
         self.agent_ids = [agent["id"] for agent in (payers.react, payers.plan, payers.manager)]
         self.scenes = [scene(payers) for scene in SCENES]
 
@@ -49,14 +49,15 @@ class Chaos:
         FAULTS[fault_name](self.site, release)
         release()
         wait_for(self.decide_and_see_if_finished, DEADLINE_SECONDS, f"the turns after {fault_name}")
-        return {stage: status for scene in self.scenes for stage, status in scene.check().items()}
+        with closing(self.payers):
+            return {stage: status for scene in self.scenes for stage, status in scene.check().items()}
 
     def decide_and_see_if_finished(self):
         """Approve what the rule holds, and reject what is held because it may already have run."""
         with suppress(psycopg.OperationalError, httpx2.TransportError):
-            for approval, cause in self.site.sql(PENDING_APPROVALS, [self.agent_ids]):
+            for approval, cause in self.payers.sql(PENDING_APPROVALS, [self.agent_ids]):
                 self.site.api.post(f"/api/approval/{approval}/{'approve' if cause == 'rule' else 'reject'}", json={})
             has_begun = all(scene.has_all_begun() for scene in self.scenes)
-            is_over = has_begun and not self.site.sql(UNFINISHED, [self.agent_ids])
+            is_over = has_begun and not self.payers.sql(UNFINISHED, [self.agent_ids])
             return is_over and self.site.api.get("/healthz").is_success
         return False

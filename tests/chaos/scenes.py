@@ -111,7 +111,7 @@ class Subagents(Scene):
         self.payers.check_session(parent)
         asks = [record["status"] for record in parent.calls]
         assert [status for status in asks if status != "cancelled"] == ["succeeded"], asks
-        children = self.site.sql(self.CHILDREN, [parent.id])
+        children = self.payers.sql(self.CHILDREN, [parent.id])
         assert len(children) == 1, children
         return self.payers.check_paid(self.session(children[0][0]), message)
 
@@ -134,7 +134,7 @@ class Schedule(Scene):
 
     def make_due(self, message):
         self.site.api.patch(f"/api/automation/{self.id}", json={"message": message}).raise_for_status()
-        return self.site.sql(self.MAKE_DUE, [self.id])[0][0]
+        return self.payers.sql(self.MAKE_DUE, [self.id])[0][0]
 
     def begin(self, released):
         self.messages = [order("scheduled", "calling"), order("scheduled")]
@@ -147,10 +147,10 @@ class Schedule(Scene):
         self.make_due(self.messages[1])
 
     def has_all_begun(self):
-        return not self.site.sql(self.IS_DUE, [self.id])
+        return not self.payers.sql(self.IS_DUE, [self.id])
 
     def check(self):
-        (session_id, skipped, _, finished_at), *later = self.site.sql(self.RUNS, [self.id, self.since])
+        (session_id, skipped, _, finished_at), *later = self.payers.sql(self.RUNS, [self.id, self.since])
         assert len(later) + skipped == 1, (later, skipped)
         assert not (skipped and self.payers.paid()[reference_of(self.messages[1])])
         for later_session_id, _, created_at, _ in later:
@@ -190,7 +190,7 @@ class Webhook(Scene):
         return self.was_repeated and not any(sender.is_alive() for sender in self.senders)
 
     def check(self):
-        runs = [pk for (pk,) in self.site.sql(self.RUNS, [self.automation["id"], reference_of(self.event)])]
+        runs = [pk for (pk,) in self.payers.sql(self.RUNS, [self.automation["id"], reference_of(self.event)])]
         assert (len(runs), set(runs)) == (1, self.answers)
         return {"hooked": self.payers.check_paid(self.session(runs[0]), self.event)}
 
