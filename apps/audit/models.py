@@ -43,7 +43,7 @@ class CallRecordQuerySet(models.QuerySet["CallRecord"]):
     def below(self) -> "CallRecordQuerySet":
         """The calls of the sub-agents that these calls asked, and of theirs in turn."""
         asks: list[uuid.UUID] = []
-        level = self
+        level: CallRecordQuerySet = self
         while found := list(level.asks().values_list("call_id", flat=True)):
             asks += found
             level = CallRecord.objects.filter(parent_call_id__in=found)
@@ -188,7 +188,9 @@ class CallRecord(models.Model):
     @property
     def parent(self) -> "CallRecord | None":
         """Without its payloads."""
-        return self.parent_call_id and CallRecord.objects.defer(*PAYLOADS).filter(call_id=self.parent_call_id).first()
+        if self.parent_call_id is None:
+            return None
+        return CallRecord.objects.defer(*PAYLOADS).filter(call_id=self.parent_call_id).first()
 
     @property
     def conversation_id(self) -> uuid.UUID | None:

@@ -19,10 +19,11 @@ def hand_back(calls: CallRecordQuerySet, owner: UUID, span: timedelta | None) ->
     now = timezone.now()
     left = Mark.objects.filter(owner__in=calls.values("call_id"))
     # Each keeps its time, which tells a value that a model planted from one that it found.
-    facts = left.exclude(kind__in=[Kind.WHOLE, Kind.RELAYED]).values("digest", "kind", "tool", "name")
+    facts = left.exclude(kind__in=[Kind.WHOLE, Kind.RELAYED]).values_list("digest", "kind", "tool", "name")
+    expires_at = now + span if span else None
     marks = [
-        Mark(owner=owner, marked_at=fact.pop("first"), expires_at=now + span if span else None, **fact)
-        for fact in facts.annotate(first=Min("marked_at"))
+        Mark(owner=owner, digest=digest, kind=kind, tool=tool, name=name, marked_at=first, expires_at=expires_at)
+        for digest, kind, tool, name, first in facts.annotate(first=Min("marked_at"))
     ]
     trusted = left.filter(kind=Kind.WHOLE)
     results = calls.filter(status__in=[*REACHED_THE_TOOL, Status.STARTED]).exclude(server_code=SUBAGENTS)

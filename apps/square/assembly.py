@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
 
 from apps.accounts.models import Group
+from apps.agents.ask_tools import subagents_of
 from apps.agents.models import Agent
 from apps.agents.starters import tools_of
 from apps.core.tool_names import SUBAGENTS
@@ -84,7 +85,7 @@ class Assembly:
             ).order_by("name")
         )
         self.problems = [*self._pauses(), *self._model_problems(), *self._tool_problems(), *self._other_problems()]
-        self.hints = list(self._hints())
+        self.hints = [*self._hints(), *self._subagent_hints()]
 
     @property
     def tools(self) -> list[Outlook]:
@@ -185,6 +186,17 @@ class Assembly:
                 if tool not in self.inventory.offered:
                     message = _("The starter “%(label)s” calls %(tool)s, which the agent does not offer.")
                     yield Finding("starter_tool", message % (starter | {"tool": tool}), self._tab("starters"))
+
+    def _subagent_hints(self) -> Iterator[Finding]:
+        if not self.subagents:
+            return
+        for asked in subagents_of(self.agent).order_by("name"):
+            link = reverse("admin:agents_agent_change", args=[asked.pk])
+            if asked.model_id is None:
+                yield Finding("subagent_no_model", _("The sub-agent %s has no model to answer with.") % asked, link)
+            if group := self.agent.groups.exclude(agents=asked).order_by("name").first():
+                message = _("The sub-agent %(agent)s is not shared with the group %(group)s.")
+                yield Finding("subagent_not_shared", message % {"agent": asked, "group": group}, link)
 
     def _hints(self) -> Iterator[Finding]:
         agent = self.agent

@@ -34,7 +34,7 @@ def ids_of(waits: list[Wait]) -> dict[str, list[int]]:
 
 
 def connect_urls(waits: list[Wait]) -> list[str]:
-    turn_ids = {wait.turn_id for wait in waits if isinstance(wait, SignInWait)}
+    turn_ids = {wait.turn_id for wait in waits if isinstance(wait, SignInWait) and wait.turn_id}
     shown = Turn.objects.filter(pk__in=turn_ids).values_list("open_blocks", flat=True)
     return [block["connectUrl"] for blocks in shown for block in blocks.values() if "connectUrl" in block]
 

@@ -11,7 +11,7 @@ import { explain } from "./widgets.js";
 const RETRY_MS = 3000;
 
 // One that has ended is fetched only when it comes into view, since a long conversation may hold many.
-export function subagentView(sessionId, { isAtWork }) {
+export function subagentView(sessionId, { isAtWork, ended }) {
   const element = el("div", { class: "subagent", role: "group", "aria-label": gettext("Sub-agent") });
   const shownIn = openSessionId();
   const transcript = new Transcript();
@@ -61,7 +61,9 @@ export function subagentView(sessionId, { isAtWork }) {
 
   function draw() {
     frame = undefined;
-    view.update(transcript.turns[0]);
+    const [turn] = transcript.turns;
+    view.update(turn);
+    if (turn.result) ended(turn.result.status);
   }
 
   if (isAtWork) load();

@@ -35,6 +35,7 @@ export function toolCard({ unfold }) {
   let input;
   let approval;
   let subagent;
+  let subagentStatus;
 
   // Most cards are never opened, and an output may be long.
   function drawBody() {
@@ -63,7 +64,8 @@ export function toolCard({ unfold }) {
     const expired = block.status === "cancelled" && block.approvalStatus === "expired";
     const asks = block.open && Object.values(block.questions ?? {}).includes("pending");
     const goesOn = (held && !undecided) || (block.open && block.status === "question");
-    const status = asks ? "question" : expired ? "expired" : goesOn ? "queued" : block.status;
+    const ownStatus = (block.open && subagentStatus) || block.status;
+    const status = asks ? "question" : expired ? "expired" : goesOn ? "queued" : ownStatus;
     element.dataset.status = status;
     if (undecided && approval?.id !== block.approvalId)
       approval = { id: block.approvalId, element: approvalCard(block.approvalId) };
@@ -82,9 +84,15 @@ export function toolCard({ unfold }) {
       el("span", { class: "chevron" }, icon("expand_more")),
     );
     const waits = [undecided && approval.element, ...Object.entries(block.questions ?? {}).map(question)];
-    if (block.childSessionId) subagent ??= subagentView(block.childSessionId, { isAtWork: block.open });
+    if (block.childSessionId) subagent ??= subagentView(block.childSessionId, { isAtWork: block.open, ended });
     arrange(element, details, [subagent, ...waits], !expired && note(block), images(block), sources(block), resourceList(block));
     drawBody();
+  }
+
+  // The call's own block ends only when the other calls of its reply have.
+  function ended(status) {
+    subagentStatus = status;
+    update(block);
   }
 
   function question([id, status]) {

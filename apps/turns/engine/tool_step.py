@@ -26,7 +26,7 @@ async def run_calls(run: Run, batch: list[Call], observe: Observer = lambda jour
     conversation = conversations.before_last_calls(run.messages, is_typed="call" in run.own_messages[0].data)
     if brief := run.brief_from_above:
         conversation = brief.joined_with(conversation)
-    already_ran = await tries.already_ran(run.turn, brief and brief.above.turn_id)
+    already_ran = await tries.already_ran(run.turn, brief.above.turn_id if brief else None)
     context = replace(run.context, conversation=conversation, already_ran=already_ran)
     if len(batch) > 1:
         for call in batch:
