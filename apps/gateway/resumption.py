@@ -75,7 +75,8 @@ async def resume(call: Call, earlier: Stored) -> Outcome | Draft | None:
 
 async def _answer_again(call: Call, earlier: Stored) -> Outcome:
     never_ran = (earlier.status == Status.CANCELLED or earlier.reason == Why.SIGN_IN_FIRST()) and not earlier.has_asked
-    if never_ran and not earlier.approval_id:
+    # A request that waits for a sub-agent comes here too, and must not begin another when someone stops the first.
+    if never_ran and not (earlier.approval_id or earlier.asks_agent):
         # It had no effect and has no result, so its repeats agree on a new id and run under that.
         raise call.passage.follow(uuid5(call.id, "again"))
     if reason := access.caller_refusal(call.snapshot, call.context, call.time):

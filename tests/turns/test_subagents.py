@@ -99,11 +99,12 @@ class Team:
         assert not Turn.objects.unfinished().exists()
         return held
 
-    def call_from_outside(self, message):
+    def call_from_outside(self, message, meanwhile=lambda: None):
         context = CallContext(self.session.user_id, self.buyer.pk)
         request = outside.Request(context, Operation("ask_clerk", {"message": message}))
         waiting = loop.submit(request.outcome())
         wait_for(lambda: waiting.done() or SubagentWait.objects.unused().exists(), what="the sub-agent to begin")
+        meanwhile()
         self.work()
         return waiting.result(60)
 
@@ -365,6 +366,11 @@ def test_an_outside_callers_child_starts_untrusted_hands_its_labels_back_and_obe
     assert [team.call_from_outside(task).status for task in ("Look", "Next")] == ["succeeded", "denied"]
 
 
+def test_stopping_an_outside_callers_child_answers_its_request_and_begins_no_other(team):
+    stopped = team.call_from_outside("Look", meanwhile=lambda: actions.cancel_session(SubagentWait.objects.get().child))
+    assert (stopped.status, statuses()) == ("cancelled", ["cancelled"])
+
+
 def test_a_childs_session_takes_no_message_and_goes_with_its_parent_or_its_calls_payloads(team):
     turn = team.say(DOWN_TO_A_SEND)
     child = team.session.children.get()
@@ -389,6 +395,8 @@ def test_the_tool_and_its_rules_follow_the_agents_code_and_go_with_it(team):
     rule, tool = Policy.objects.create(effect="DENY", tool_name="ask_clerk"), Tool.objects.get(name="ask_clerk")
     with pytest.raises(ValidationError, match="never read-only"):
         bindings.configure_tools(Tool.objects.filter(pk=tool.pk), read_only=True)
+    with pytest.raises(ValidationError, match="none of it can be trusted"):
+        Tool.objects.get(pk=tool.pk).set_flow({"trustedFields": ["*"]})
     team.clerk.code, team.clerk.description = "scribe", "Writes letters."
     team.clerk.save()
     rule.refresh_from_db()

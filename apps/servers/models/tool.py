@@ -124,6 +124,7 @@ class Tool(Timestamped):
                 raise ValidationError(mistakes)
         # Nothing can be confirmed while a further change waits.
         self.flow, self.flow_is_stale = flow, bool(flow) and self.flow_is_stale and self.state == self.State.CHANGED
+        self.check_ask()
 
     @property
     def flow_mistakes(self) -> list[str]:
