@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from apps.core.tasks import worker_stopping
 from apps.gateway import effort
-from apps.gateway.context import CallContext, Outcome
+from apps.gateway.context import SUBAGENT, CallContext, Outcome
 from apps.gateway.pipeline import call_tool, prepare_call
 from apps.turns import conversations, tool_blocks, tries, turn_waits
 from apps.turns.engine.turn_run import Run
@@ -26,15 +27,23 @@ async def run_calls(run: Run, batch: list[Call], observe: Observer = lambda jour
     conversation = conversations.before_last_calls(run.messages, is_typed="call" in run.own_messages[0].data)
     if brief := run.brief_from_above:
         conversation = brief.joined_with(conversation)
-    already_ran = await tries.already_ran(run.turn, brief.above.turn_id if brief else None)
-    context = replace(run.context, conversation=conversation, already_ran=already_ran)
+
+    async def context_now() -> CallContext:
+        already_ran = await tries.already_ran(run.turn, brief.above.turn_id if brief else None)
+        return replace(run.context, conversation=conversation, already_ran=already_ran)
+
+    context = await context_now()
     if len(batch) > 1:
         for call in batch:
             outcome = await prepare_call(context, call.part.name, call.part.arguments, call_id=call.id)
             if outcome and outcome.waits_for:
                 held[call] = outcome
-    if not held:
-        held = await _call_all(run, context, batch[:MAX_CALLS_AT_ONCE], observe)
+    for start in range(0, len(batch), MAX_CALLS_AT_ONCE):
+        # A sub-agent at work takes up no place here, so the next wave need not wait for it.
+        if any(outcome.waits_for != SUBAGENT for outcome in held.values()) or (start and worker_stopping.is_set()):
+            break
+        wave = batch[start : start + MAX_CALLS_AT_ONCE]
+        held |= await _call_all(run, await context_now() if start else context, wave, observe)
     if not held:
         return
 
