@@ -18,7 +18,7 @@ from apps.core.db.transactions import hold_lock
 from apps.core.wordings import parts_of
 from apps.pauses.models import Pause
 from apps.pauses.signals import paused
-from apps.turns.locks import PAUSES_GATE, gate_of
+from apps.turns.locks import PAUSES_GATE, gate_of, lock_sessions
 from apps.turns.models import Session, Turn, TurnQuerySet
 from apps.turns.reasons import Why
 from apps.turns.turn_endings import stop_halted
@@ -51,7 +51,8 @@ def fence_off(turns: TurnQuerySet, reason: str) -> None:
 def halt(reason: str, *covered: Q, **of_sessions: Any) -> None:
     turns = Turn.objects.unfinished().filter(halt_reason="")
     sessions = Session.objects.filter(*covered, pk__in=turns.values("session"), **of_sessions)
-    session_ids = list(sessions.order_by("pk").select_for_update(no_key=True).values_list("pk", flat=True))
+    session_ids = list(sessions.order_by("pk").values_list("pk", flat=True))
+    lock_sessions(session_ids)
     fence_off(turns.filter(session__in=session_ids), reason)
     transaction.on_commit(lambda: _stop_all(session_ids), robust=True)
 

@@ -3,6 +3,7 @@
 Before even that come two gates, the pauses' and the user's. Adding a turn shares both, and a halt closes one.
 """
 
+from collections.abc import Collection
 from uuid import UUID
 
 from apps.core.db import sql
@@ -14,6 +15,15 @@ SHARE = "SELECT count(pg_advisory_xact_lock_shared(hashtext('interlock ' || gate
 LOCK = f"""
     SELECT last_seq, {FREE_LOCKS_IF_FROZEN} FROM turns_session
     WHERE id = %s AND ({SHARE}) IS NOT NULL
+    FOR NO KEY UPDATE
+"""
+LOCK_SEVERAL = f"""
+    WITH RECURSIVE wanted (id) AS (
+        SELECT unnest(%s::uuid[])
+        UNION SELECT parent_id FROM turns_session JOIN wanted USING (id) WHERE parent_id IS NOT NULL
+    )
+    SELECT {FREE_LOCKS_IF_FROZEN} FROM turns_session WHERE id = ANY (ARRAY(SELECT id FROM wanted))
+    ORDER BY jsonb_array_length(agents_above), id
     FOR NO KEY UPDATE
 """
 PAUSES_GATE = "pauses"
@@ -36,3 +46,15 @@ def lock_session(session_id: UUID, *gates: str) -> int:
     for last_seq, _ in sql.rows(LOCK, [session_id, list(gates)]):
         return last_seq
     raise Session.DoesNotExist
+
+
+def lock_sessions(session_ids: Collection[UUID]) -> None:
+    """Hold those that exist. Several are taken from the top down, beginning with the sessions that asked them.
+
+    A Stop holds one session and takes the turns below it in any order, so nobody else may be part-way through those.
+    """
+    if len(session_ids) > 1:
+        sql.rows(LOCK_SEVERAL, [list(session_ids)])
+    else:
+        for session_id in session_ids:
+            sql.rows(LOCK, [session_id, []])

@@ -1,5 +1,6 @@
 """Pausing a turn for its waits, and waking it. Both sides hold the session's lock, so no decision is missed."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 from uuid import UUID
@@ -18,7 +19,7 @@ from apps.servers.signals import definition_changed, user_signed_in
 from apps.turns import awaited
 from apps.turns.actions import cancel_session
 from apps.turns.journal import Journal, writing
-from apps.turns.locks import lock_session
+from apps.turns.locks import lock_sessions
 from apps.turns.models import Session, SignInWait, Turn
 from apps.turns.subagents.relay import relay_after_commit
 from apps.turns.tool_blocks import Call
@@ -47,11 +48,10 @@ def pause(journal: Journal, held: dict[Call, Outcome], user_id: int) -> None:
 
 
 @receiver(wait_closing)
-def lock_before_the_wait(session_id: UUID, **kwargs: Any) -> None:
-    with suppress(ObjectDoesNotExist):
-        lock_session(session_id)
+def lock_before_the_wait(session_ids: Collection[UUID], **kwargs: Any) -> None:
+    lock_sessions(session_ids)
     # A call that uses an approval holds its turn first, and would deadlock with the opposite order.
-    list(Turn.objects.unfinished().filter(session_id=session_id).select_for_update(no_key=True).values_list("pk"))
+    list(Turn.objects.unfinished().filter(session__in=session_ids).select_for_update(no_key=True).values_list("pk"))
 
 
 @receiver(wait_begun)
@@ -86,8 +86,7 @@ def resume_after_the_last_wait(wait: Wait, ending: Ending | None, **kwargs: Any)
 def end_waits_for_the_sign_in(user_id: int, server_id: int, **kwargs: Any) -> None:
     # A running turn may be pausing right now, in a transaction that has not seen this sign-in.
     begun = Turn.objects.unfinished().filter(session__user_id=user_id, started_at__isnull=False)
-    for session_id in begun.order_by("session_id").values_list("session_id", flat=True):
-        lock_before_the_wait(session_id)
+    lock_before_the_wait(set(begun.values_list("session_id", flat=True)))
     close_all(SignInWait.SIGNED_IN, only=SignInWait, requester_id=user_id, server_id=server_id)
 
 
@@ -105,7 +104,9 @@ def end_waits_of_an_agent_that_has_gone(instance: Agent, **kwargs: Any) -> None:
 @receiver(pre_delete, sender=User)
 def stop_before_the_sessions_go(instance: User, **kwargs: Any) -> None:
     busy = Turn.objects.unfinished().values("session_id")
-    for session in Session.objects.filter(user=instance, pk__in=busy).order_by("pk"):
+    sessions = Session.objects.filter(user=instance, pk__in=busy).in_bulk()
+    lock_sessions(sessions)
+    for session in sessions.values():
         cancel_session(session)
 
 

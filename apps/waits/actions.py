@@ -69,5 +69,5 @@ def expire_waits(**narrowed_to: Any) -> None:
 
 
 def lock_sessions(session_ids: Iterable[UUID | None]) -> None:
-    for session_id in sorted(set(filter(None, session_ids))):
-        wait_closing.send(Wait, session_id=session_id)
+    if wanted := set(filter(None, session_ids)):
+        wait_closing.send(Wait, session_ids=wanted)

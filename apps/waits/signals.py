@@ -2,7 +2,7 @@
 
 from django.dispatch import Signal
 
-# Sent with `session_id` before any of its waits is touched, so that a session's lock is always taken first.
+# Sent with `session_ids` before any of their waits is touched, so that a session's lock is always taken first.
 wait_closing = Signal()
 
 # Sent with `wait` and `ending` once all is written. `ending` is None unless the wait's call will never run.

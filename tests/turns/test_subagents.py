@@ -1,9 +1,13 @@
 """Agents that ask each other, with the turns taken in this process."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
+from uuid import UUID
 
 import pytest
 from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import connection, transaction
 from django.utils import timezone
 
 from apps.accounts.models import Group, User
@@ -16,6 +20,7 @@ from apps.audit import chain
 from apps.audit.actions import drop_payloads
 from apps.audit.models import CallRecord
 from apps.core import loop
+from apps.core.db import sql
 from apps.core.errors import Conflict
 from apps.gateway import database, outside, subagents
 from apps.gateway.context import CallContext
@@ -26,13 +31,15 @@ from apps.policies.models import Policy
 from apps.providers.models import ModelCard
 from apps.servers.client import pool
 from apps.servers.models import McpServer, Tool
+from apps.servers.signals import user_signed_in
 from apps.turns import actions, turn_claims
-from apps.turns.engine import worker
+from apps.turns.engine import tool_step, worker
 from apps.turns.engine.dispatcher import Dispatcher
 from apps.turns.forks import fork_session
+from apps.turns.locks import lock_session
 from apps.turns.models import Session, SubagentWait, Turn
 from apps.turns.subagents import beginning, relay
-from apps.waits.actions import expire_waits
+from apps.waits.actions import cancel_waits, expire_waits
 from tests.conversations import assert_well_formed
 from tests.flow.office import BOB, EVE, TOOLS, open_office, sent
 from tests.gateway.upstream import Upstream
@@ -243,6 +250,45 @@ def test_stopping_the_parent_ends_all_below_it(team, stop):
     assert list(Turn.objects.values_list("status", flat=True)) == ["cancelled"] * 3
     assert statuses() == ["cancelled"] * 3
     assert Approval.objects.get().status == "cancelled"
+
+
+@pytest.mark.parametrize(
+    "rival",
+    [
+        lambda team: user_signed_in.send(McpServer, user_id=team.session.user_id, server_id=0),
+        lambda team: cancel_waits("Outdated.", only=Approval),
+        lambda team: pauses.pause(Pause(agent=team.clerk, reason="Audit."), actor=None),
+    ],
+    ids=["sign-in", "closing of approvals", "pause"],
+)
+def test_whoever_needs_several_children_waits_for_a_stop_above_them_and_holds_none_meanwhile(team, rival):
+    hold_sending()
+    team.session = actions.start_session(Session(id=UUID(int=2**128 - 1), user=team.session.user, agent=team.buyer))
+    team.say({"Go": [[ask("clerk", "Send"), ask("clerk", "Send")]], "Send": [send(ANN)]})
+
+    def race():
+        with closing(connection):
+            rival(team)
+
+    with ThreadPoolExecutor() as threads:
+        with transaction.atomic():
+            lock_session(team.session.pk)
+            racing = threads.submit(race)
+            wait_for(lambda: racing.done() or sql.rows("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            assert not racing.done()
+            assert len(Turn.objects.select_for_update(no_key=True, nowait=True)) == 3
+            actions.cancel_session(team.session)
+        racing.result()
+    assert list(Turn.objects.values_list("status", flat=True)) == ["cancelled"] * 3
+
+
+def test_more_asks_than_run_at_once_are_all_begun_before_their_parent_pauses(team, monkeypatch):
+    monkeypatch.setattr(tool_step, "MAX_CALLS_AT_ONCE", 2)
+    turn = team.accept({"Go": [[ask("clerk", word) for word in "abcde"]]} | {word: [word] for word in "abcde"})
+    loop.run(worker.work_on(turn.session_id, turn.pk))
+    assert team.session.children.count() == 5
+    team.work()
+    assert result_of(turn)["answer"] == "a | b | c | d | e"
 
 
 def test_a_child_that_takes_too_long_is_stopped_and_its_parent_goes_on(team):
