@@ -7,7 +7,7 @@ from django.db.models import Min
 from django.utils import timezone
 
 from apps.audit.endings import REACHED_THE_TOOL, Status
-from apps.audit.models import CallRecordQuerySet
+from apps.audit.models import CallRecord, CallRecordQuerySet
 from apps.core.tool_names import SUBAGENTS
 from apps.flow.models import Mark
 
@@ -31,3 +31,11 @@ def hand_back(calls: CallRecordQuerySet, owner: UUID, span: timedelta | None) ->
         tools = {"", *trusted.values_list("tool", flat=True)}
         marks += [Mark(owner=owner, kind=Kind.RELAYED, tool=tool, marked_at=now) for tool in tools]
     Mark.objects.bulk_create(marks, batch_size=1000)
+
+
+def writers_under(turn_id: UUID) -> list[UUID]:
+    """The calls that may have stored something, of this turn and of all its sub-agents."""
+    own = CallRecord.objects.filter(turn_id=turn_id)
+    return [
+        pk for calls in (own, own.below()) for pk in calls.filter(read_only=False).values_list("call_id", flat=True)
+    ]

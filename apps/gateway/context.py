@@ -44,6 +44,11 @@ class Above:
     session_id: UUID
     turn_id: UUID
 
+    @property
+    def is_from_outside(self) -> bool:
+        """Only a sub-agent's session shares its id with its turn."""
+        return self.session_id == self.turn_id
+
 
 @dataclass(frozen=True, slots=True)
 class CallContext:
@@ -125,3 +130,5 @@ class Outcome:
     # The kind of wait that must end before the call can go on.
     waits_for: str | None = None
     questions: Sequence[OpenQuestion] = ()
+    # A sub-agent may have worked on the call.
+    asked_agent: bool = False

@@ -12,7 +12,7 @@ from apps.accounts.models import Key
 from apps.audit.endings import Ending, Status
 from apps.core import jsontext, loop
 from apps.core.tool_names import ATTACHMENT_READERS
-from apps.flow import checker, marks, values, vouching
+from apps.flow import checker, marks, relaying, values, vouching
 from apps.flow.marks import Ask, Found, Kind, Left, Reading
 from apps.flow.objections import Objection
 from apps.flow.trail import Conversation, Trail
@@ -52,6 +52,20 @@ async def check(call: Call) -> None:
     call.marks = _left_by(call, left)
 
 
+async def tell_outside_caller(call: Call) -> None:
+    """Before its sub-agent stores something. The caller may go on meanwhile, and find that in a trusted field."""
+    context = call.context
+    if not (context.above and context.above.is_from_outside and call.marks):
+        return
+    if written := [mark for mark in call.marks.marks if mark[0] == Kind.WRITTEN]:
+        left = Left(outside_owner(context.user_id, context.key_id), call.marks.tool, marks.OUTSIDE_SPAN, written)
+        await _leave(left)
+
+
+async def _leave(left: Left) -> None:
+    await database.fetch(marks.LEAVE, {"left": jsontext.encode([left]).decode()})
+
+
 async def lets_answers_pass(call: Call) -> bool:
     """An outside client's model may have answered its server's questions, so those answers count as arguments do."""
     tool = call.admitted.tool
@@ -66,7 +80,7 @@ async def lets_answers_pass(call: Call) -> bool:
         if tool.flow.is_stale or tool.flow.vouched_by is Voucher.NOBODY or not doubted <= vouched:
             return False
     if left := _left_by(call, [(Kind.WRITTEN, digest, "") for digest in written]):
-        await database.fetch(marks.LEAVE, {"left": jsontext.encode([left]).decode()})
+        await _leave(left)
     return True
 
 
@@ -144,6 +158,10 @@ async def _read(call: Call, digests: list[str]) -> tuple[Trail, set[str]]:
         return conversation.assumed, set()
     owners = _owners(call.context)
     found = await _lookups.add(Ask(owners, digests)) if owners else []
+    if (above := call.context.above) and any(mark.kind == Kind.FIELD for mark in found):
+        # It has not seen the calls beside its own, but may have found what they stored.
+        beside = await database.patiently(loop.in_thread(relaying.writers_under, above.turn_id))
+        found += [mark for mark in await _lookups.add(Ask(beside, digests)) if mark.kind == Kind.WRITTEN]
     reading = Reading(found, lambda name: tools[name].flow if name in tools else Flow())
     return reading.trail(len(owners) if conversation else None), reading.vouched(call.admitted.tool.flow.vouched_by)
 

@@ -10,7 +10,7 @@ from apps.core.wordings import Reason
 from apps.gateway.context import QUESTION, Outcome
 from apps.gateway.held_calls import RESUME_ARGUMENT
 from apps.gateway.records import Draft, Record
-from apps.gateway.stored import Finding
+from apps.gateway.stored import Finding, Stored
 
 UNFINISHED = (Status.PENDING_APPROVAL, Status.STARTED, QUESTION)
 
@@ -24,7 +24,9 @@ def of_draft(draft: Draft, ending: Ending | None = None) -> Outcome:
 
 
 def of_stored(found: Finding) -> Outcome:
-    return _outcome(found, _result_of(found, found.result))
+    outcome = _outcome(found, _result_of(found, found.result))
+    outcome.asked_agent = isinstance(found, Stored) and found.asks_agent
+    return outcome
 
 
 def held_result(approval_id: int | None, *, wrapped_tool: str | None = None) -> Result:

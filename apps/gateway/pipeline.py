@@ -62,6 +62,7 @@ async def _take_steps(config: Snapshot, passage: Passage) -> Outcome | None:
     start = await (resumption.resume(call, passage.earlier) if passage.earlier else _enter(call))
     if not isinstance(start, Draft):
         return start
+    await flow.tell_outside_caller(call)
     async with Attempt(call, start) as attempt:
         await attempt.record()
         if not passage.runs:

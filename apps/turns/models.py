@@ -192,6 +192,11 @@ class Turn(models.Model):
         return self.started_at is not None and self.finished_at is None and self.due_at is None
 
     @property
+    def open_calls(self) -> list[str]:
+        """The ids of those that have no stored result."""
+        return [block["id"] for block in self.open_blocks.values() if block["kind"] == "tool"]
+
+    @property
     def request_id(self) -> uuid.UUID:
         return self.first_try or self.original_id
 

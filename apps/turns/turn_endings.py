@@ -11,7 +11,7 @@ from apps.core import jsontext, loop
 from apps.core.wordings import Reason, shown, stored_form
 from apps.gateway.actions import abandon_turn_calls
 from apps.providers.vocabulary import Text, ToolCall
-from apps.turns import broadcast, live_text, plan_blocks, tool_blocks
+from apps.turns import broadcast, live_text, plan_blocks, tool_blocks, usage
 from apps.turns.journal import STREAMED_KINDS, Journal, journal_of
 from apps.turns.locks import lock_session
 from apps.turns.models import Message, Session, Turn, TurnQuerySet
@@ -77,6 +77,7 @@ def _settle_calls(journal: Journal) -> None:
     """Give every stored call its true result, so that the history stays one that a provider accepts."""
     turn = journal.turn
     outcomes = abandon_turn_calls(turn.pk, known=turn.messages.values_list("uid", flat=True))
+    usage.count_subagents(journal, turn.open_calls)
     not_run = tool_blocks.refusal("cancelled", NOT_RUN)
     for block in [block for block in turn.open_blocks.values() if "planId" in block]:
         part = ToolCall(block["id"], block["name"], jsontext.dumps(block["input"]))

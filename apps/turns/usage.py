@@ -9,7 +9,9 @@ from apps.providers.charges import Charge, cost_of
 from apps.providers.vocabulary import Usage
 from apps.turns.journal import Journal
 from apps.turns.journal_sql import ADD_TO_DAY, Spending
-from apps.turns.models import Session
+from apps.turns.models import Session, Turn
+
+COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost")
 
 
 def count(journal: Journal, session: Session, charges: Sequence[Charge]) -> None:
@@ -22,6 +24,16 @@ def count(journal: Journal, session: Session, charges: Sequence[Charge]) -> None
         cache_write_tokens=turn.cache_write_tokens + usage.cache_write_tokens,
         cost=turn.cost if all(charge.cost is None for charge in charges) else (turn.cost or 0) + spent.cost,
     )
+
+
+def count_subagents(journal: Journal, call_ids: Sequence[str]) -> None:
+    """Once for each call, with its result. The daily usage has these already."""
+    if call_ids:
+        for child in Turn.objects.filter(session__ask__call_id__in=call_ids).only("open_blocks", *COUNTS):
+            spent = {name: count for name in COUNTS if (count := getattr(child, name)) is not None}
+            journal.change(**{name: (getattr(journal.turn, name) or 0) + count for name, count in spent.items()})
+            # One that is being stopped has yet to count those below it.
+            count_subagents(journal, child.open_calls)
 
 
 def add_to_day(session: Session, charges: Sequence[Charge]) -> None:

@@ -9,7 +9,7 @@ from apps.core.tasks import worker_stopping
 from apps.gateway import effort
 from apps.gateway.context import SUBAGENT, CallContext, Outcome
 from apps.gateway.pipeline import call_tool, prepare_call
-from apps.turns import conversations, tool_blocks, tries, turn_waits
+from apps.turns import conversations, tool_blocks, tries, turn_waits, usage
 from apps.turns.engine.turn_run import Run
 from apps.turns.journal import Journal
 from apps.turns.result_text import ModelCopy, readable
@@ -64,6 +64,8 @@ async def _call_all(run: Run, context: CallContext, batch: list[Call], observe: 
             journal.show(call.block("running", approvalId=run.open_block(call).get("approvalId")))
 
     def store(call: Call, outcome: Outcome, copy: ModelCopy, journal: Journal) -> None:
+        if outcome.asked_agent:
+            usage.count_subagents(journal, [str(call.id)])
         tool_blocks.store_result(journal, call, outcome, copy)
         observe(journal, outcome.status)
 
@@ -73,7 +75,7 @@ async def _call_all(run: Run, context: CallContext, batch: list[Call], observe: 
             held[call] = outcome
         else:
             copy = await effort.in_proportion(outcome.result, readable, outcome.result, run.result_limit)
-            await (run.write if copy.images else run.append)(partial(store, call, outcome, copy))
+            await (run.write if copy.images or outcome.asked_agent else run.append)(partial(store, call, outcome, copy))
 
     if any(run.open_block(call).get("status") != "running" for call in batch):
         await run.append(show_running)
