@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -51,6 +52,7 @@ class ReplyReader(ABC):
 
     def __init__(self, request: Request) -> None:
         self.request = request
+        self.began_at = time.monotonic()
         self.blocks: list[Block] = []
         self.stop: Stop | None = None
         self.refused = False

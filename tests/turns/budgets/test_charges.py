@@ -12,7 +12,7 @@ from apps.turns import actions
 from apps.turns.budgets.models import Budget
 from apps.turns.engine import worker
 from apps.turns.models import DailyUsage, Turn
-from tests.scripted_model import PROVIDERS, cut, hold, raw, status, text
+from tests.scripted_model import PROVIDERS, call, cut, hold, raw, status, text, thinking
 from tests.turns.budgets.conftest import PRICES, result_of, total_cost
 
 # Estimated at 1,008 tokens, which cost 5.04.
@@ -41,6 +41,29 @@ def test_a_broken_stream_counts_at_the_prices_of_its_cache_and_a_refused_request
     turn = work(send())
     # Each has 0.5 of input and 0.5 from the cache. The broken one wrote 40 tokens, and the whole one 20.
     assert (turn.status, len(model.requests), turn.cost, total_cost()) == ("succeeded", 3, 3.5, 3.5)
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_thinking_that_broke_off_counts_by_its_time_up_to_the_replys_limit(send, work, model, monkeypatch, provider):
+    monkeypatch.setattr("apps.providers.charges.THINKING_TOKENS_A_SECOND", 10**12)
+    ModelCard.objects.update(**model.fields(provider, max_tokens=4000, input_price=0, output_price=25_000))
+    model.reply(thinking("In short."), cut())
+    model.reply(thinking("In short."), "Done.")
+    # 4,000 tokens for the broken reply, and the 20 that the whole one reports.
+    assert (work(send()).status, total_cost()) == ("succeeded", Decimal("100.5"))
+
+
+def test_a_price_that_is_removed_under_a_running_turn_still_counts(session, send, model):
+    Budget.objects.create(user=session.user, period="day", amount=3)
+    model.reply(asking := hold(), call("unknown"))
+    model.respond(lambda request: call("unknown"))
+    turn = send()
+    working = loop.submit(worker.work_on(turn.session_id, turn.pk))
+    asking.wait()
+    ModelCard.objects.update(model="home-made", input_price=None, output_price=None)
+    asking.release()
+    working.result(60)
+    assert (len(model.requests), total_cost(), "is used up" in result_of(turn)["error"]) == (3, 3, True)
 
 
 def test_a_retry_is_checked_like_any_request(session, send, work, model):
