@@ -17,7 +17,7 @@ def apply_budgets(run: Run) -> None:
         with run.entry("budgets", index) as place:
             user = entry.user and User.objects.filter(username=entry.user).first()
             if entry.user and not user:
-                raise Invalid(Problem((*place, "user"), f"There is no user “{entry.user}”. A file makes no users."))
+                raise Invalid(Problem((*place, "user"), f"There is no user “{entry.user}”. Create the user first."))
             values = {
                 "amount": entry.amount,
                 "period": entry.period,

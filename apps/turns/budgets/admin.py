@@ -6,10 +6,11 @@ from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import ChoicesDropdownFilter, DropdownFilter
+from unfold.widgets import UnfoldAdminTextInputWidget
 
 from apps.core.admin import ModelAdmin, ModelForm
 from apps.turns.budgets import actions
-from apps.turns.budgets.models import HOLDERS, Budget, nearly_used, with_spent
+from apps.turns.budgets.models import AMOUNT_ERRORS, HOLDERS, Budget, nearly_used, with_spent
 
 
 class NearlyUsedFilter(DropdownFilter):
@@ -24,6 +25,11 @@ class NearlyUsedFilter(DropdownFilter):
 
 
 class BudgetForm(ModelForm):
+    class Meta:
+        # A browser's number field drops a comma without a word, which turns 12,50 into 1250.
+        widgets = {"amount": UnfoldAdminTextInputWidget}
+        error_messages = {"amount": AMOUNT_ERRORS}
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.pk:

@@ -8,7 +8,7 @@ from apps.core.rest.filters import IdFilter
 from apps.core.rest.serializers import ModelSerializer
 from apps.core.rest.viewsets import ModelViewSet
 from apps.turns.budgets import actions
-from apps.turns.budgets.models import HOLDERS, Budget, with_spent
+from apps.turns.budgets.models import AMOUNT_ERRORS, HOLDERS, Budget, with_spent
 from apps.turns.budgets.unpriced import Unpriced
 
 
@@ -25,6 +25,7 @@ class BudgetSerializer(ModelSerializer):
             *("id", "amount", "period", *HOLDERS, "spent", "renews_at", "unpriced_model_ids"),
             *("created_at", "updated_at"),
         ]
+        extra_kwargs = {"amount": {"error_messages": AMOUNT_ERRORS}}
 
     def get_unpriced_model_ids(self, budget: Budget) -> list[int]:
         return [card.pk for card in self.context["unpriced"].under([budget])]

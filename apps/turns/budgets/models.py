@@ -22,6 +22,7 @@ from apps.turns.budgets.reasons import Why
 
 HOLDERS = ("user", "group", "agent")
 NOTICE_SHARE = Decimal("0.8")
+AMOUNT_ERRORS = {"invalid": _("Give a number such as 12500 or 12.50, without commas or a currency sign.")}
 
 
 class BudgetQuerySet(models.QuerySet["Budget"]):

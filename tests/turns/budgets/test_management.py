@@ -7,7 +7,7 @@ import pytest
 from apps.accounts.models import Group
 from apps.agents.models import Agent
 from apps.audit.models import Change
-from apps.manifests import exporter, format, reconciler
+from apps.manifests import exporter, format, reconciler, yamltext
 from apps.manifests.errors import Invalid
 from apps.providers.models import ModelCard
 from apps.turns import money
@@ -47,7 +47,8 @@ def test_small_amounts_keep_their_digits(amount, text):
     ("change", "complaint"),
     [
         ({"amount": 0}, "0.000001"),
-        ({"amount": "NaN"}, "valid number"),
+        ({"amount": "NaN"}, "Give a number such as"),
+        ({"amount": "$50"}, "currency sign"),
         ({"amount": 1e15}, "digits"),
         ({"period": "week"}, "not a valid choice"),
         ({"groupId": None}, "exactly one"),
@@ -115,6 +116,20 @@ def test_a_form_that_names_nobody_comes_back_and_a_budget_goes_with_its_holder(c
     assert client.post(path, {"amount": 2, "period": "day"}).context["errors"]
     team.delete()
     assert not Budget.objects.exists()
+
+
+def test_the_form_lets_a_comma_be_typed_and_refuses_it(client, make_user, team):
+    client.force_login(make_user(is_superuser=True))
+    page = client.post("/admin/budgets/budget/add/", {"amount": "12,50", "period": "day", "group": team.pk}).text
+    assert '<input type="text" name="amount" value="12,50"' in page
+    assert ("without commas" in page, Budget.objects.count()) == (True, 0)
+
+
+@pytest.mark.parametrize("amount", ["0.000001", "999999999.999999"])
+def test_an_exported_amount_is_read_back_exactly(team, amount):
+    Budget.objects.create(group=team, period="day", amount=amount)
+    written = yamltext.Document(exporter.export().encode()).data
+    assert format.parse(written).budgets[0].amount == Decimal(amount)
 
 
 def test_the_file_sets_exports_and_prunes_budgets(make_user, team, agent):
