@@ -94,14 +94,15 @@ class Automation(Timestamped):
             self._check_owner()
 
     def _check_owner(self) -> None:
+        # First, because the other checks would tell what another person owns.
+        stored = Automation.objects.filter(pk=self.pk).values("user", "agent").first()
+        if stored and stored["user"] != self.user_id:
+            raise ValidationError({"user": _("The owner cannot be changed. Make a new automation.")})
         others = Automation.objects.filter(user=self.user).exclude(pk=self.pk)
         if others.filter(name=self.name).exists():
             raise ValidationError({"name": _("Its owner already has an automation with this name.")})
         if self._state.adding and others.count() >= MAX_OF_ONE_OWNER:
             raise ValidationError(_("One person may own %(count)d automations.") % {"count": MAX_OF_ONE_OWNER})
-        stored = Automation.objects.filter(pk=self.pk).values("user", "agent").first()
-        if stored and stored["user"] != self.user_id:
-            raise ValidationError({"user": _("The owner cannot be changed. Make a new automation.")})
         if self.enabled and not self.user.is_active:
             raise ValidationError({"enabled": _("Its owner is deactivated.")})
         if self.enabled and self.agent is None:
@@ -177,6 +178,8 @@ class Run(models.Model):
     refused_calls = models.PositiveIntegerField(default=0)
     # Later firings that made no run: the scheduled times that passed while it ran, or those refused as it was.
     skipped = models.PositiveIntegerField(default=0)
+    # The ids of the servers that it has waited for its owner to sign in to.
+    awaited_servers = models.JSONField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)
 
     objects = RunQuerySet.as_manager()

@@ -4,13 +4,15 @@ Each outcome commits with its notification under the automation's lock, so it is
 """
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.utils import timezone, translation
 
 from apps.audit.models import CallRecord
@@ -21,9 +23,13 @@ from apps.core.errors import Conflict, Overloaded, as_sentence
 from apps.core.wordings import Part, Reason, in_words, reason_of, stored_form
 from apps.notifications.actions import notify
 from apps.notifications.models import Event
+from apps.servers.models import McpServer
+from apps.servers.oauth.state import connect_url
 from apps.turns import halts
+from apps.turns.budgets.refusals import is_about_budget
 from apps.turns.models import Event as TurnEvent
-from apps.turns.models import Session, Turn
+from apps.turns.models import Session, SignInWait, SubagentWait, Turn
+from apps.waits.models import PENDING
 
 MAX_FAILURES = 5
 TOLD_AGAIN_AFTER = timedelta(hours=12)
@@ -46,6 +52,7 @@ def lost_right(automation: Automation) -> Reason | None:
 def sweep() -> None:
     open_runs = Run.objects.filter(outcome="")
     _halt_the_unshared(open_runs.filter(IS_UNDER_WAY))
+    _ask_for_sign_ins(open_runs)
     ended = open_runs.exclude(IS_UNDER_WAY)
     for automation in Automation.objects.filter(pk__in=ended.values("automation")).only("user"):
         with suppress(Automation.DoesNotExist), transaction.atomic():
@@ -63,6 +70,30 @@ def _halt_the_unshared(runs: QuerySet[Run]) -> None:
                 halts.halt(Why.AUTOMATION_AGENT_UNSHARED(), run__in=runs, user=session.user, agent=session.agent)
 
 
+def _ask_for_sign_ins(runs: QuerySet[Run]) -> None:
+    """The link is in a chat that nobody has open. One message does for all of an automation's runs that need it."""
+    outermost = SubagentWait.objects.filter(child=OuterRef("session_id")).values("root_turn_id")
+    waits = SignInWait.objects.filter(status=PENDING).annotate(root=Coalesce(Subquery(outermost), "turn_id"))
+    awaited = defaultdict(set)
+    for turn_id, server_id in waits.values_list("root", "server_id"):
+        awaited[turn_id].add(server_id)
+    for run in runs.filter(turn__in=awaited, automation__isnull=False):
+        for server_id in awaited[run.turn_id] - set(run.awaited_servers):
+            with suppress(ObjectDoesNotExist), transaction.atomic():
+                _ask_for_sign_in(run, McpServer.objects.only("name").get(pk=server_id))
+
+
+def _ask_for_sign_in(run: Any, server: McpServer) -> None:
+    automation = actions.lock(run.automation, skip_locked=True)
+    if not automation.runs.filter(IS_UNDER_WAY, outcome="", awaited_servers__contains=server.pk).exists():
+        title = f"Automation “{automation}” waits for you to sign in"
+        text = f"It needs your account at {server.name}, and goes on by itself once you have connected it."
+        notify([automation.user], event="automation.sign_in", title=title, text=text, link=connect_url(server.pk))
+    run.refresh_from_db(fields=["awaited_servers"])
+    run.awaited_servers.append(server.pk)
+    run.save(update_fields=["awaited_servers"])
+
+
 def settle(automation: Automation) -> None:
     """Note how its finished runs ended. The caller holds its lock."""
     ended: Any = automation.runs.filter(outcome="").exclude(IS_UNDER_WAY).order_by("pk")
@@ -76,7 +107,9 @@ def settle(automation: Automation) -> None:
         run.save()
         if run.outcome == Run.Outcome.FAILED:
             _tell(automation, "failed", run.reason_parts, f"/chat/{run.session_id}")
-            _count_failure(automation, run)
+            # A budget renews by itself, and fails all the runs that are under way at once.
+            if not is_about_budget(run.reason_parts):
+                _count_failure(automation, run)
         elif run.outcome == Run.Outcome.SUCCEEDED:
             automation.failures = 0
             automation.save(update_fields=["failures"])

@@ -39,6 +39,8 @@ class TurnPrinter:
                 self._note(f"{block['name']} needs your account. Connect it at {block['connectUrl']}", "yellow")
             case {"type": "turn.status", "connectUrls": urls}:
                 self._note(f"A sub-agent needs your account. Connect it at {' and '.join(urls)}", "yellow")
+            case {"type": "subagent", "refusedCalls": count} if count:
+                self._note(f"{count} of a sub-agent's calls {'was' if count == 1 else 'were'} refused.", "yellow")
             case {"type": "block.start", "block": {"kind": "plan", "steps": [_, *_] as steps}}:
                 self._note(f"Plan: {' → '.join(step['tool'] for step in steps)}")
             case {"type": "block.start", "block": {"kind": "notice", "text": text}}:

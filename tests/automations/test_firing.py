@@ -136,6 +136,14 @@ def test_nobody_makes_their_words_run_as_another_and_an_owner_is_for_good(automa
     assert (turn.session.user, turn.key_id) == (automation.user, None)
 
 
+def test_naming_another_owner_does_not_tell_what_they_own(automate, api_as, make_user, owner, agent):
+    automate(name="Layoffs")
+    other = api_as(make_user(groups=owner.groups.all()))
+    own = other.post("/api/automation", {"name": "n", "agentId": agent.pk, "message": "Go."}).data
+    hit, miss = (other.patch(f"/api/automation/{own['id']}", {"userId": owner.pk, "name": n}) for n in ("Layoffs", "x"))
+    assert (hit.status_code, hit.data) == (400, miss.data)
+
+
 def test_a_key_that_ends_gets_no_address_that_would_outlast_it(owner, agent):
     token = issue_key(Key(name="short", user=owner, expires_at=timezone.now() + timedelta(hours=1)))
     fields = {"name": "n", "agentId": agent.pk, "message": "Go.", "webhook": True}

@@ -6,6 +6,7 @@ from apps.notifications.models import Delivery
 from apps.pauses import actions as pauses
 from apps.pauses.models import Pause
 from apps.providers.reasons import Why as ProviderWhy
+from apps.turns.budgets.reasons import Why as BudgetWhy
 from apps.turns.models import Session, Turn
 from apps.turns.reasons import Why
 from tests.audit.records import record
@@ -58,6 +59,15 @@ def test_a_pause_or_a_limit_is_told_once_and_switches_nothing_off(automate, api,
     agent.save()
     clock.sweep_at("2027-01-04T00:08Z")
     assert Session.objects.count() == 1
+
+
+def test_runs_that_a_budget_ends_together_switch_nothing_off(automate, api, agent):
+    automation = automate()
+    for _ in range(outcomes.MAX_FAILURES):
+        api.post(f"{automation.path}/run")
+    end_runs("failed", BudgetWhy.DAILY_TOKENS_USED(name=agent.name, limit="10"))
+    after = api.get(automation.path).data
+    assert (after["enabled"], after["failures"], set(told())) == (True, 0, {FAILED})
 
 
 def test_unsharing_the_agent_ends_its_run_and_starts_no_other(

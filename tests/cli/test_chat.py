@@ -16,9 +16,11 @@ from apps.cli.main import app
 from apps.launcher.address import Address
 from apps.launcher.up import INTERLOCK
 from tests.chatting import HOLD_REASON, PAYMENT, call_statuses
-from tests.conversations import Conversation, register_server
+from tests.conversations import Conversation, build_agent, register_server
+from tests.harness.waiting import wait_for
 from tests.questions.interviews import LISTED, accept, form
 from tests.scripted_model import call, hold, status, text, thinking
+from tests.teams import ask, play
 
 
 @pytest.fixture
@@ -265,6 +267,18 @@ def test_a_refused_call_shows_in_the_exit_status_and_a_pipe_goes_on(chat, model,
     model.reply("Fine.")
     result = chat(input="one\ntwo\n")
     assert (result.exit_code, result.stdout) == (3, "I may not.\nFine.\n")
+
+
+def test_a_sub_agents_held_or_refused_call_counts_as_the_turns_own(chat, model, site, clerk, member):
+    payer = build_agent(site, model, groupIds=[member.group_id])
+    site.api.put(f"/api/agent/{clerk['id']}/subagents", json={"agentIds": [payer["id"]]}).raise_for_status()
+    play(model, {"Settle": [ask(payer["code"], "Pay")], "Pay": [call("pay_supplier", PAYMENT)]})
+    site.create("policy", agentId=payer["id"], toolName="pay_supplier", effect="APPROVAL")
+    assert chat("--no-wait", "Settle").exit_code == 4
+    wait_for(lambda: call_statuses(site, payer) == ["cancelled"])
+    site.create("policy", agentId=payer["id"], toolName="pay_supplier", effect="DENY")
+    refused = chat("Settle")
+    assert (refused.exit_code, "1 of a sub-agent's calls was refused." in refused.stderr) == (3, True)
 
 
 def test_with_an_output_schema_stdout_has_only_the_valid_output(chat, model, tmp_path):

@@ -20,7 +20,7 @@ COMMAND = re.compile(r"(?:^(?:\w+=\S+ )*|\$\(|\| |&& |/bin/|-T worker )interlock
 def words_of(line):
     lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
-    return list(takewhile(lambda word: word not in {"|", ">", "&&", ")", ";"}, lexer))
+    return list(takewhile(lambda word: word not in {"|", "||", ">", "&&", ")", ";"}, lexer))
 
 
 def find(words):
