@@ -25,6 +25,11 @@ PAYLOADS = ("arguments", "result", "user_message", "objections", "questions")
 BETWEEN_ROUNDS = "between rounds"
 
 
+def id_of_sign_in_refusal(call_id: uuid.UUID) -> uuid.UUID:
+    """A turn's call keeps its own id for when its user has signed in."""
+    return uuid.uuid5(call_id, "sign-in")
+
+
 class CallRecordQuerySet(models.QuerySet["CallRecord"]):
     def visible_to(self, user: User) -> "CallRecordQuerySet":
         return self.all() if user.has_perm("audit.view_callrecord") else self.filter(caller_id=user.pk)
@@ -32,10 +37,11 @@ class CallRecordQuerySet(models.QuerySet["CallRecord"]):
     def unsettled(self) -> "CallRecordQuerySet":
         return self.filter(UNSETTLED)
 
-    def refused(self) -> "CallRecordQuerySet":
-        """A call is cancelled when its approval expires, or its turn is stopped."""
-        status = CallRecord.Status
-        return self.filter(status__in=[status.DENIED, status.REJECTED, status.CANCELLED])
+    def count_refused(self) -> int:
+        """A call is cancelled when its approval expires. One that went on after a sign-in counts as it then ended."""
+        status, statuses = CallRecord.Status, dict(self.values_list("call_id", "status"))
+        final = statuses.keys() - map(id_of_sign_in_refusal, statuses)
+        return sum(statuses[call_id] in (status.DENIED, status.REJECTED, status.CANCELLED) for call_id in final)
 
     def asks(self) -> "CallRecordQuerySet":
         return self.filter(server_code=SUBAGENTS)

@@ -103,7 +103,7 @@ def settle(automation: Automation) -> None:
         error = Reason(result.body["error"] or "", result.body.get("errorParts", ())) if result else None
         run.reason, run.reason_parts = stored_form(Why.RUN_DELETED_EARLY() if error is None else error)
         calls = CallRecord.objects.filter(turn_id=run.turn_id)
-        run.refused_calls = calls.refused().count() + calls.below().refused().count()
+        run.refused_calls = calls.count_refused() + calls.below().count_refused()
         run.save()
         if run.outcome == Run.Outcome.FAILED:
             _tell(automation, "failed", run.reason_parts, f"/chat/{run.session_id}")

@@ -1,8 +1,9 @@
 """Calls that do not run: what their caller is told, and how much of them the record keeps."""
 
-from uuid import uuid4, uuid5
+from uuid import uuid4
 
 from apps.audit.endings import Ending, Status
+from apps.audit.models import id_of_sign_in_refusal
 from apps.core.results import error_result
 from apps.gateway import limits, outcomes, receipts, writer
 from apps.gateway.call import Call, Refusal
@@ -38,7 +39,7 @@ async def refuse(call: Call, refusal: Refusal) -> Outcome:
     in_turn, ending = call.context.in_turn, ending_of(refusal)
     if url := refusal.sign_in_url:
         # A turn asks again each time it wakes, and gets no second record.
-        call.id = uuid5(call.id, "sign-in") if in_turn else uuid4()
+        call.id = id_of_sign_in_refusal(call.id) if in_turn else uuid4()
         server_id = (await _record(call, ending)).record.server_id
         return Outcome(
             "sign_in", ending.result, reason=ending.reason, server_id=server_id, sign_in_url=url, waits_for="sign_in"

@@ -270,7 +270,7 @@ class SubagentWait(Wait):
         if self.status == PENDING:
             return told
         below = CallRecord.objects.filter(call_id=self.call_id).below()
-        return told | {"refusedCalls": below.refused().count()}
+        return told | {"refusedCalls": below.count_refused()}
 
 
 class MessageQuerySet(models.QuerySet["Message"]):

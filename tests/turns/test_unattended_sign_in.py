@@ -3,6 +3,7 @@
 import pytest
 
 from apps.agents import actions as bindings
+from apps.audit.models import CallRecord
 from apps.automations import firing, outcomes
 from apps.automations.models import Automation, Run
 from apps.notifications.models import Delivery
@@ -31,7 +32,9 @@ def test_the_owner_gets_the_link_once_for_all_the_runs_that_wait(team, server, s
         outcomes.sweep()
     told = Delivery.objects.filter(event__startswith="automation").values_list("email", "title", "link")
     assert list(told) == [(owner.email, "Automation “Nightly” waits for you to sign in", connect_url(server.pk))]
+    assert CallRecord.objects.count_refused() == 2
     sign_in(owner, server)
     team.work()
     outcomes.sweep()
-    assert ([run.outcome for run in automation.runs.all()], told.count()) == (["succeeded"] * 2, 1)
+    assert list(automation.runs.values_list("outcome", "refused_calls")) == [("succeeded", 0)] * 2
+    assert told.count() == 1
