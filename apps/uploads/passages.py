@@ -7,14 +7,12 @@ import msgspec
 
 from apps.core.decoding import NotText, text_of
 from apps.knowledge import terms
-from apps.knowledge.document_limits import PASSAGE_BYTES
-from apps.knowledge.reading.findings import FoundPassage, Unreadable, check_size
+from apps.knowledge.reading import prose
+from apps.knowledge.reading.findings import FoundPassage, Unreadable
 from apps.uploads import kinds
 
 # The longest private key.
 LONGEST_KEPT_TOGETHER = 16_000
-# The splitter's time grows with the square of a line's length, and JSON is often one line.
-SPLIT_AT_ONCE = 16_000
 
 _BINARY = re.compile(r"[\x00-\x07\x0e-\x19]")
 _TABLE_HEAD = re.compile(r"^(?:.+\n\n)?\|.*\|\n\|(?: --- \|)+\n", re.MULTILINE)
@@ -30,9 +28,6 @@ class Passage(msgspec.Struct, array_like=True):
 
 
 def of_plain_text(content: bytes) -> list[FoundPassage]:
-    # Imported late, since most processes never read a file.
-    from semantic_text_splitter import TextSplitter
-
     try:
         text = text_of(content).replace("\0", "").replace("\r\n", "\n")
     except NotText:
@@ -41,13 +36,7 @@ def of_plain_text(content: bytes) -> list[FoundPassage]:
         raise Unreadable("unsupported")
     if not text.strip():
         raise Unreadable("no_text")
-    check_size(size := len(text.encode()))
-    splitter = TextSplitter(round(PASSAGE_BYTES * len(text) / size), trim=False)
-    pieces = [""]
-    for start in range(0, len(text), SPLIT_AT_ONCE):
-        # The last piece is split again, since it may end in the middle of a word.
-        pieces += splitter.chunks(pieces.pop() + text[start : start + SPLIT_AT_ONCE])
-    return [{"text": piece} for piece in pieces]
+    return [{"text": piece} for piece in prose.split(text, exactly=True)]
 
 
 def indexed(found: Iterable[FoundPassage], media_type: str) -> list[Passage]:

@@ -36,6 +36,19 @@ def pdf(*pages, trailer=""):
     return f"{body}xref\n0 {size}\n{table}{ending}".encode()
 
 
+def form(label, value):
+    """A PDF with one filled field, whose value is drawn by the field and not by the page."""
+    drawing = f"BT /F1 11 Tf 2 5 Td ({value}) Tj ET"
+    look = "/Subtype /Form /BBox [0 0 400 20] /Resources << /Font << /F1 3 0 R >> >>"
+    field = f"/Type /Annot /Subtype /Widget /FT /Tx /T (a) /V ({value}) /F 4 /Rect [150 780 550 800] /AP << /N 7 0 R >>"
+    added = f"6 0 obj\n<< {field} >>\nendobj\n"
+    added += f"7 0 obj\n<< {look} /Length {len(drawing)} >>\nstream\n{drawing}\nendstream\nendobj\n"
+    # A reader rebuilds the table of offsets.
+    body = pdf(label).decode().partition("xref")[0]
+    body = body.replace("/Catalog", "/Catalog /AcroForm << /Fields [6 0 R] >>")
+    return f"{body.replace('/Parent', '/Annots [6 0 R] /Parent')}{added}trailer\n<< /Root 1 0 R >>\n%%EOF".encode()
+
+
 def scan():
     content = io.BytesIO()
     PIL.Image.new("L", (200, 280), 240).save(content, "PDF")

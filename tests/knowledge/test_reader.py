@@ -1,7 +1,11 @@
+import re
+
 import pytest
+import semantic_text_splitter
 
 from apps.knowledge import document_limits
 from apps.knowledge.reader import Unreadable, read
+from apps.knowledge.reading import prose
 from tests.knowledge import files
 
 MARKDOWN = (
@@ -166,3 +170,26 @@ def test_long_text_is_split_into_short_passages_that_lose_nothing(sentence):
 def test_an_unreadable_file_names_its_cause(content, suffix, cause):
     with pytest.raises(Unreadable, match=cause):
         read(content, suffix)
+
+
+def test_a_pdf_form_is_read_with_what_was_typed_into_it():
+    assert read(files.form("Name:", "Ann Lee"), ".pdf")["passages"][0]["text"].split() == ["Name:", "Ann", "Lee"]
+
+
+@pytest.mark.parametrize("gap", [" ", " " * 100_000], ids=["words", "white space"])
+def test_one_long_line_is_split_a_little_at_a_time_and_loses_nothing(monkeypatch, gap):
+    splitter, lengths = semantic_text_splitter.TextSplitter, []
+
+    class Measured:
+        def __init__(self, *args, **options):
+            self.real = splitter(*args, **options)
+
+        def __getattr__(self, name):
+            return lambda text: lengths.append(len(text)) or getattr(self.real, name)(text)
+
+    monkeypatch.setattr(semantic_text_splitter, "TextSplitter", Measured)
+    text = gap.join([" ".join(f"wörd{number}" for number in range(20_000)), "end"])
+
+    assert set(re.findall(r"\S+", " ".join(prose.split(text)))) == set(text.split())
+    assert "".join(prose.split(text, exactly=True)) == text
+    assert max(lengths) <= prose.SPLIT_AT_ONCE + 2 * document_limits.PASSAGE_BYTES

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
-from semantic_text_splitter import MarkdownSplitter
 
 from apps.knowledge.document_limits import PASSAGE_BYTES
 from apps.knowledge.reading import prose
@@ -62,7 +61,7 @@ def _sections(tokens: list[Token], lines: list[str]) -> Iterator[_Section]:
 
 def _passages(section: _Section, lines: list[str], tables: dict[int, tuple[range, Table]]) -> list[str]:
     def between(start: int, stop: int) -> list[str]:
-        return prose.split("\n".join(lines[start:stop]).strip(), MarkdownSplitter)
+        return prose.split("\n".join(lines[start:stop]).strip(), is_markdown=True)
 
     if len("\n".join(lines[section.lines.start : section.lines.stop]).encode()) <= PASSAGE_BYTES:
         return between(section.lines.start, section.lines.stop) or section.headings[-1:]

@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from functools import partial
 
 import pypdfium2
@@ -22,6 +23,7 @@ def read(content: bytes) -> Findings:
     except pypdfium2.PdfiumError as error:
         raise Unreadable("password" if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD else "damaged") from None
     deadline = time.process_time() + document_limits.PDF_TABLE_SECONDS
+    _flatten_form(document)
     texts, scanned, size = {}, [], 0
     for number, page in enumerate(document, 1):
         if text := page.get_textpage().get_text_bounded().strip():
@@ -52,6 +54,17 @@ def read(content: bytes) -> Findings:
         ]
         found["passages"] += [{"text": passage, "page": number} for passage in prose.gathered(pieces)]
     return found
+
+
+def _flatten_form(document: pypdfium2.PdfDocument) -> None:
+    """What is typed into a form's fields is no part of a page's text until it is drawn there."""
+    if document.get_formtype() == pypdfium2.raw.FORMTYPE_NONE:
+        return
+    document.init_forms()
+    for page in document:
+        with suppress(pypdfium2.PdfiumError):
+            page.flatten()
+        page.close()
 
 
 def _is_scan(page: pypdfium2.PdfPage, text: str) -> bool:
