@@ -84,12 +84,12 @@ export class Composer {
   }
 
   // Puts a request back for editing, after whatever has been typed since.
-  restore(request) {
+  restore(request, refusal = "") {
     if (request.type === "script") return;
     if (request.type === "call" || request.type === "prompt") return this.#tools.reopen(request);
     this.#tools.closeForm();
     this.#editOf = request.editOf ?? this.#editOf;
-    this.#files.restore(request.attachments);
+    this.#files.restore(request.attachments, refusal);
     this.#write([field.value, request.text].filter(Boolean).join("\n\n"));
     field.focus();
   }

@@ -53,10 +53,11 @@ export class FileTray {
     this.#update(this.#draft);
   }
 
-  // Puts back files that are already uploaded.
-  restore(files = []) {
+  // Puts back files that are already uploaded. A refusal names an expired one only by its id, which no person knows.
+  restore(files = [], refusal = "") {
     const lacking = files.filter(({ id }) => !this.#draft.entries.some(({ file }) => file.id === id));
-    for (const file of lacking) this.#enter(file);
+    const expired = ({ name }) => ({ name, error: gettext("This upload has expired. Attach the file again.") });
+    for (const file of lacking) this.#enter(refusal.includes(file.id) ? expired(file) : file);
     this.#update(this.#draft);
   }
 

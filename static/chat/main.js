@@ -88,7 +88,7 @@ function converse(session, latest) {
     state: (state) => (state === "gone" ? showGone() : showConnection(state)),
     refused(request, sentence) {
       toast(sentence);
-      if (request && request.type !== "retry") composer.restore(request);
+      if (request && request.type !== "retry") composer.restore(request, sentence);
     },
   });
   show(mine.conversation.element);

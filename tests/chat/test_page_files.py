@@ -61,3 +61,18 @@ def test_picked_pasted_and_dropped_files_go_with_the_message_once_they_are_uploa
     chat.button("Send").click()
     chat.wait_for("succeeded", 1)
     expect(chat.last.get_by_role("link")).to_have_count(3)
+
+
+def test_an_upload_that_expired_in_an_open_tab_is_pointed_out(open_chat, site):
+    chat = open_chat()
+    tray = chat.page.get_by_role("list", name="Files to send")
+    pick(chat, "kept.txt", b"The zebra.")
+    with chat.page.expect_response(lambda reply: reply.status == 201 and reply.json().get("name") == "old.txt") as old:
+        pick(chat, "old.txt", b"The lion.")
+    site.sql("DELETE FROM attachments_attachment WHERE id = %s RETURNING id", [old.value.json()["id"]])
+
+    chat.say("Read these.")
+
+    expect(tray.locator("[data-state=failed]")).to_contain_text("old.txtThis upload has expired.")
+    expect(tray.locator("[data-state=ready]")).to_contain_text("kept.txt")
+    expect(chat.box).to_have_value("Read these.")
