@@ -144,9 +144,8 @@ class SessionViewSet(CreateMixin, mixins.UpdateModelMixin, mixins.DestroyModelMi
         start = valid(serializers.MessagesQuery, request.query_params)["start"]
         items, more = page_sizes.first_page(history[start:], "content")
         following = f"{request.path}?start={start + len(items)}" if more else None
-        return Response(
-            serializers.MessagesSerializer({"items": items, "total": history.count(), "next": following}).data
-        )
+        page = {"items": items, "total": history.count(), "next": following}
+        return Response(serializers.MessagesSerializer(page, context={"files": transcripts.files_of(items)}).data)
 
     @extend_schema(parameters=[serializers.TranscriptQuery], responses=serializers.TranscriptSerializer)
     @action(detail=True)

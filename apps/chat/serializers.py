@@ -193,10 +193,15 @@ class ForkSerializer(Serializer):
 class MessageSerializer(ModelSerializer):
     turn: Any = serializers.PrimaryKeyRelatedField(read_only=True, pk_field=serializers.UUIDField())
     parts = serializers.SerializerMethodField()
+    attachments = serializers.SerializerMethodField(help_text="Its files: `id`, `name`, `mediaType` and `size`.")
 
     class Meta:
         model = Message
-        fields = ["id", "turn", "role", "text", "parts", "created_at"]
+        fields = ["id", "turn", "role", "text", "parts", "attachments", "created_at"]
+
+    @extend_schema_field(serializers.ListField(child=serializers.DictField()))
+    def get_attachments(self, message: Message) -> list[dict[str, Any]]:
+        return [each.reference() for each in self.context["files"].get(message.pk, ())]
 
     @extend_schema_field(serializers.ListField(child=serializers.DictField()))
     def get_parts(self, message: Message) -> list[dict[str, Any]]:

@@ -106,6 +106,15 @@ def _sizes(session: Session, turns: list[Turn]) -> dict[UUID, int]:
     return dict(totals.values_list("turn_id", "size"))
 
 
+def files_of(messages: list[Message]) -> dict[int, list[Attachment]]:
+    """By the id of their message. Only a person's messages have their `data` read, since others' may be large."""
+    own = Attachment.objects.filter(session_id__in={message.session_id for message in messages}, call_id=None)
+    if not (uses := {(each.digest, each.name): each for each in own.order_by("-created_at")}):
+        return {}
+    said = Message.objects.filter(pk__in=[message.pk for message in messages], role=Message.Role.USER).only("data")
+    return {each.pk: [uses[key] for file in each.files if (key := (file.digest, file.name)) in uses] for each in said}
+
+
 def public_parts(message: Message) -> list[dict[str, Any]]:
     """Without what only the provider can read."""
     return [_public(part, message) for part in message.content]

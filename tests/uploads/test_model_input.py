@@ -10,7 +10,8 @@ from django.core.exceptions import ValidationError
 
 from apps.agents.models import Agent
 from apps.turns import actions
-from tests.knowledge.files import docx, paragraph, pdf, scan
+from apps.turns.forks import fork_session
+from tests.knowledge.files import docx, form, paragraph, pdf, scan
 from tests.scripted_model import status, thinking
 from tests.uploads.samples import log, phone_photo, photo
 
@@ -115,3 +116,25 @@ def test_a_retry_and_an_edit_show_the_file_once(send, session, work, model):
 
     assert [repr(request.body).count("zebra") for request in model.requests] == [1, 1, 1]
     assert [file["name"] for file in actions._request_of(retry)["attachments"]] == ["a.txt"]
+
+
+def test_a_secret_that_was_typed_into_a_pdf_form_is_masked(send, model):
+    Agent.objects.update(mask=["secrets"])
+
+    send("Read.", {"form.pdf": form("Key:", SECRET)})
+
+    (said,) = model.requests[0].messages
+    assert (said.pdfs, SECRET in said.text, "Key:" in said.text) == (0, False, True)
+
+
+def test_a_sessions_messages_list_their_files_and_a_fork_lists_its_own(send, session, client):
+    send("Read.", {"b.txt": b"The zebra.", "a.txt": b"The lion."})
+    fork = fork_session(session)
+    actions.delete_session(session)
+    client.force_login(fork.user)
+
+    asked, answer = client.get(f"/api/session/{fork.pk}/messages").json()["items"]
+
+    fetched = [(file["name"], client.get(f"/api/attachment/{file['id']}/download")) for file in asked["attachments"]]
+    assert [(name, reply.content) for name, reply in fetched] == [("b.txt", b"The zebra."), ("a.txt", b"The lion.")]
+    assert answer["attachments"] == []
