@@ -5,29 +5,39 @@ go at once, and then none for a long while.
 """
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import count, pairwise
 
 from apps.providers import images, vocabulary
-from apps.providers.vocabulary import Image, Part, ToolResult
+from apps.providers.vocabulary import Document, Image, Part, ToolResult
 from apps.turns.models import Message
+from apps.uploads.limits import REQUEST_BYTES, REQUEST_PAGES
 
-# Anthropic's limits, the tightest, are 100 images and 32 MB of JSON. These leave room for a person's own files.
+# However much room a request has, more would slow each of a session's turns.
 MAX_IMAGES = 50
 MAX_BYTES = 15_000_000
-_LEFT_OUT = images.placeholder("a request holds only the latest images from tools")
+_LEFT_OUT = images.placeholder("a request holds the attached files, and then only the latest images that fit")
 
 
-def how_many_to_leave_out(messages: list[Message]) -> int:
+def how_many_to_leave_out(messages: list[Message], files: Iterable[list[Part]]) -> int:
+    """Tools' images get the room that the parts of the attached files leave."""
+    seen = [part for parts in files for part in parts if isinstance(part, Image | Document)]
+    most = min(MAX_IMAGES, REQUEST_PAGES - sum(part.pages if isinstance(part, Document) else 1 for part in seen))
+    most_bytes = min(MAX_BYTES, REQUEST_BYTES - sum(len(part.data) * 3 // 4 for part in seen))
     sent: deque[int] = deque()
+
+    def exceeds(share: float) -> bool:
+        return len(sent) > share * most or sum(sent) > share * most_bytes
+
     left_out = 0
     for results in _results_of_each_reply(messages):
         items = [item for result in results for item in result.content]
         # A larger one is shrunk.
         new = [min(item.size, images.MAX_BYTES) for item in items if isinstance(item, Image)]
         sent += new
-        if new and _exceeds(sent, 1):
-            while _exceeds(sent, 0.5 if len(sent) > len(new) else 1):
+        if new and exceeds(1):
+            while sent and exceeds(0.5 if len(sent) > len(new) else 1):
                 sent.popleft()
                 left_out += 1
     return left_out
@@ -54,7 +64,3 @@ def _results_of_each_reply(messages: list[Message]) -> list[list[ToolResult]]:
         elif batches[-1]:
             batches.append([])
     return batches
-
-
-def _exceeds(sizes: deque[int], share: float) -> bool:
-    return len(sizes) > share * MAX_IMAGES or sum(sizes) > share * MAX_BYTES

@@ -17,6 +17,6 @@ MAX_PIXELS = 250_000_000
 # A model's copy of an image. Anthropic takes no longer side once a request has over 20.
 PICTURE_SIDE = 2000
 PICTURE_BYTES = 700_000
-# Of the images and PDFs in one request. Anthropic's limits are the tightest: 32 MB of base64, 100 pages, 100 images.
+# Of all images and PDFs in one request, tools' too. Anthropic takes the least: 32 MB of base64, 100 pages, 100 images.
 REQUEST_BYTES = 20_000_000
 REQUEST_PAGES = 100

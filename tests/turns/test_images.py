@@ -14,9 +14,11 @@ from apps.providers import images
 from apps.turns import actions, exports, old_images, tool_blocks
 from apps.turns.forks import fork_session
 from apps.turns.models import Event, Message, Session, Turn
+from apps.uploads import actions as uploads
 from tests.mcp_servers.toolbox import PNG
 from tests.scripted_model import call, thinking
 from tests.turns.test_retention import apply_retention, tables_with
+from tests.uploads.samples import photo
 
 migration = import_module("apps.turns.migrations.0011_images_as_attachments")
 
@@ -149,6 +151,19 @@ def test_the_images_of_one_reply_are_sent_together_up_to_the_limit(session, mode
         model.reply("Red.")
         say(session, "Look")
         assert sent(model) == expected
+
+
+@pytest.mark.parametrize("bound", ["REQUEST_PAGES", "REQUEST_BYTES"])
+def test_attached_files_and_tools_images_share_one_bound(session, model, say, monkeypatch, bound):
+    file = uploads.read(photo(), "shelf.jpg", user_id=session.user_id)
+    room = {"REQUEST_PAGES": 3, "REQUEST_BYTES": file.reading.size + int(2.5 * len(b64decode(PNG)))}
+    monkeypatch.setattr(old_images, bound, room[bound])
+    model.reply(*[call("bank__image")] * 3)
+    model.reply("Red.")
+
+    say(session, "Look", files=(file,))
+
+    assert (model.requests[-1].messages[0].images, sent(model)) == (1, (2, 1))
 
 
 def test_an_upgrade_moves_the_images_out_of_messages_and_events(session, model, say, look):

@@ -50,7 +50,7 @@ async def _request(run: Run, card: ModelCard) -> tuple[Briefing, Request, str]:
     briefing, files = await attached_files.shown_in(messages, run, card)
     # The first message changes when history is summarised.
     context = (card.pk, card.provider, card.model, card.base_url, briefing.digest, messages[0].uid, *files.state)
-    left_out = old_images.how_many_to_leave_out(messages)
+    left_out = old_images.how_many_to_leave_out(messages, files.parts.values())
     context_hash = hashlib.sha256(repr((*context, left_out) if left_out else context).encode()).hexdigest()
     history = model_context.for_model(messages, context_hash, files.parts)
     if left_out:
