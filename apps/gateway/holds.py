@@ -10,6 +10,7 @@ from apps.approvals.petitions import Petition, TooManyPending, open_approval
 from apps.audit.endings import Status
 from apps.audit.models import CallRecord
 from apps.core import loop
+from apps.core.counters import HourlyCap
 from apps.core.db import sql
 from apps.core.wordings import Reason
 from apps.flow import explanations, origins
@@ -28,7 +29,7 @@ from apps.servers.models import Tool
 Cause = Approval.Cause
 
 # Approvers must see all of a call's arguments, so a call that is past this cap cannot wait for them.
-HELD_BYTES = limits.HourlyCap("held", 16 * 1024 * 1024)
+HELD_BYTES = HourlyCap("held", 16 * 1024 * 1024)
 
 TOO_MANY = Refusal(
     Status.DENIED, reasons.Why.TOO_MANY_APPROVALS(), "Try again when some of them have been decided.", limits.MINUTE

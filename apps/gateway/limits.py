@@ -1,4 +1,4 @@
-"""Calls per minute, for each key and each agent, and bytes per hour for each user. A period begins at first use."""
+"""Calls per minute, for each key and each agent. A period begins at first use."""
 
 import math
 import time
@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from apps.audit.models import CallRecord
-from apps.gateway import counters
+from apps.core import counters
+from apps.core.counters import Counter
 from apps.gateway.call import Call, Refusal
-from apps.gateway.counters import Counter
 from apps.gateway.reasons import Why
 
-MINUTE, HOUR = 60, 3600
+MINUTE = 60
 
 # A busy caller takes several calls from the counters at once: up to these shares of its limit and of its use so far.
 # So a limit is never passed, and one below 1,000 is exact.
@@ -27,20 +27,6 @@ class Allowance:
     ends: float = math.inf
     left: int = 0
     used: int = 0
-
-
-@dataclass(frozen=True, slots=True)
-class HourlyCap:
-    name: str
-    per_hour: int
-
-    async def spend(self, user_id: int, size: int) -> int | None:
-        """None if `size` was there to spend. Otherwise nothing is spent, and this gives the seconds to wait."""
-        if not size:
-            return None
-        counter = Counter(f"calls:{self.name}-cap:{user_id}", self.per_hour)
-        taken = await counters.take((counter,), HOUR, least=size, most=size)
-        return math.ceil(taken.seconds) if taken.full else None
 
 
 _allowances: counters.Windows[tuple[Counter, ...], Allowance] = counters.Windows()

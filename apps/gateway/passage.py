@@ -10,7 +10,7 @@ from apps.servers.elicitation import NOBODY, Asking
 from apps.servers.models.tool import PROMPT_PREFIX, Tool
 
 if TYPE_CHECKING:
-    from apps.gateway.counters import Counter
+    from apps.core.counters import Counter
     from apps.gateway.receipts import Claim
     from apps.gateway.stored import Stored
 

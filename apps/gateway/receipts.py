@@ -17,8 +17,8 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from apps.audit.models import CallRecord, Receipt
-from apps.core import loop
-from apps.gateway import counters, database, stored
+from apps.core import counters, loop
+from apps.gateway import database, stored
 from apps.gateway.call import Call
 from apps.gateway.reasons import Why
 

@@ -4,8 +4,9 @@ from uuid import uuid4
 
 from apps.audit.endings import Ending, Status
 from apps.audit.models import id_of_sign_in_refusal
+from apps.core.counters import HourlyCap
 from apps.core.results import error_result
-from apps.gateway import limits, outcomes, receipts, writer
+from apps.gateway import outcomes, receipts, writer
 from apps.gateway.call import Call, Refusal
 from apps.gateway.context import Outcome
 from apps.gateway.passage import Overtaken, Stale
@@ -16,7 +17,7 @@ EXCERPT_LENGTH = 1000
 MAX_DETAIL_LENGTH = 2000
 
 # Of the arguments that are longer than an excerpt, so many bytes are stored for one user in an hour.
-REFUSED_BYTES = limits.HourlyCap("refused", 8 * 1024 * 1024)
+REFUSED_BYTES = HourlyCap("refused", 8 * 1024 * 1024)
 
 
 def ending_of(refusal: Refusal) -> Ending:

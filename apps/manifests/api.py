@@ -8,11 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core import loop
+from apps.core.counters import HourlyCap
 from apps.core.db.transactions import limit_lock_waits
 from apps.core.errors import Conflict, Overloaded
 from apps.core.rest.serializers import ObjectField, Serializer, valid
 from apps.core.rest.viewsets import ViewSet
-from apps.gateway.limits import HourlyCap
 from apps.manifests import exporter, format, importer, reconciler
 from apps.manifests.client_entries import read_entries
 from apps.manifests.errors import Invalid, UnreadableFile

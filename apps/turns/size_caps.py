@@ -3,8 +3,8 @@
 from django.utils.translation import gettext as _
 
 from apps.core import loop
+from apps.core.counters import HourlyCap
 from apps.core.errors import Overloaded
-from apps.gateway.limits import HourlyCap
 
 # Anything shorter takes less room than the rows around it.
 FREE_BYTES = 1000

@@ -16,9 +16,9 @@ from django.utils.translation import gettext as _
 from apps.attachments import actions as attachments
 from apps.attachments.models import Attachment
 from apps.core import invisibles, loop
+from apps.core.counters import HourlyCap
 from apps.core.errors import Overloaded
 from apps.core.wordings import shown
-from apps.gateway.limits import HourlyCap
 from apps.knowledge import extraction
 from apps.knowledge.reading import findings
 from apps.skills.threads import SharedThreads

@@ -5,8 +5,9 @@ import redis.asyncio
 
 from apps.agents.models import Agent
 from apps.audit.models import CallRecord
+from apps.core import counters
 from apps.core.net import redis as shared
-from apps.gateway import counters, limits
+from apps.gateway import limits
 from tests.gateway.client import tool_call
 from tests.gateway.world import text_of
 

@@ -9,7 +9,8 @@ import pytest
 from apps.agents.models import Agent
 from apps.audit import chain, verification
 from apps.audit.models import CallRecord
-from apps.gateway import holds, limits, refusals
+from apps.core.counters import HourlyCap
+from apps.gateway import holds, refusals
 from apps.servers.models import McpServer
 from tests.gateway.world import text_of
 
@@ -18,8 +19,8 @@ NOTE = "x" * 20_000
 
 @pytest.fixture(autouse=True)
 def room_for_two(monkeypatch):
-    monkeypatch.setattr(refusals, "REFUSED_BYTES", limits.HourlyCap("refused", 50_000))
-    monkeypatch.setattr(holds, "HELD_BYTES", limits.HourlyCap("held", 50_000))
+    monkeypatch.setattr(refusals, "REFUSED_BYTES", HourlyCap("refused", 50_000))
+    monkeypatch.setattr(holds, "HELD_BYTES", HourlyCap("held", 50_000))
 
 
 def stored_length(outcome):

@@ -8,7 +8,7 @@ import yaml
 from auditlog.models import LogEntry
 from django.db import connection
 
-from apps.gateway.limits import HourlyCap
+from apps.core.counters import HourlyCap
 from apps.manifests.exporter import export
 from apps.policies.models import Policy
 from apps.servers.models import McpServer

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from allauth.idp.oidc.models import Token
 
-from apps.gateway import counters, database
+from apps.core import counters
+from apps.gateway import database
 
 FIND = f"""
     SELECT data->>'grant_id' AS grant_id, extract(epoch FROM expires_at - now())::float AS seconds

@@ -1,7 +1,6 @@
 from django.http import JsonResponse
 
-from apps.core import loop
-from apps.gateway import counters
+from apps.core import counters, loop
 
 
 class OAuthError(Exception):

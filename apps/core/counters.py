@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -9,6 +10,8 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from redis import RedisError
 
 from apps.core.net import redis
+
+HOUR = 3600
 
 logger = logging.getLogger(__name__)
 
@@ -116,3 +119,17 @@ def _take_here(counters: tuple[Counter, ...], period: int, amount: int) -> Taken
         own.count += amount
         _own_counts.put(counter.name, own)
     return Taken(amount, period, None)
+
+
+@dataclass(frozen=True, slots=True)
+class HourlyCap:
+    name: str
+    per_hour: int
+
+    async def spend(self, user_id: int, size: int) -> int | None:
+        """None if `size` was there to spend. Otherwise nothing is spent, and this gives the seconds to wait."""
+        if not size:
+            return None
+        counter = Counter(f"calls:{self.name}-cap:{user_id}", self.per_hour)
+        taken = await take((counter,), HOUR, least=size, most=size)
+        return math.ceil(taken.seconds) if taken.full else None
