@@ -68,6 +68,8 @@ class Explanation(Struct, frozen=True, rename="camel", omit_defaults=True):
     # How many other results have it.
     others: int = 0
     mention: Mention | None = None
+    # The name of an attached file that has it. Empty for a reader who may not see the messages.
+    file: str | None = None
     # What the person wrote that it looks like. Empty for a reader who may not see their messages.
     resembles: str | None = None
     is_prompt_unseen: bool = False
@@ -142,7 +144,8 @@ def read(record: CallRecord, user: User) -> list[Explanation]:
 def _discreet(explanation: Explanation) -> Explanation:
     # A field's name is part of a result too, and may be data, as in a table of salaries by person.
     source = explanation.source and structs.replace(explanation.source, field="")
-    return structs.replace(explanation, source=source, resembles=explanation.resembles and "")
+    file, resembles = explanation.file and "", explanation.resembles and ""
+    return structs.replace(explanation, source=source, file=file, resembles=resembles)
 
 
 def sentences(explanation: Explanation, style: Style = PLAIN) -> Reason:
@@ -157,9 +160,13 @@ def _whereabouts(explanation: Explanation, style: Style) -> Iterator[Reason]:
     value = style.value(explanation.value, explanation.resembles or "")
     if explanation.mention:
         yield _SAID[explanation.mention](value=value)
+    if explanation.file:
+        yield Why.FOUND_IN_FILE(value=value, file=style.name(explanation.file))
+    elif explanation.file is not None:
+        yield Why.FOUND_IN_A_FILE(value=value)
     if explanation.source and explanation.origin in _FOUND:
         yield _FOUND[explanation.origin](value=value, place=_place(explanation.source, style))
-    elif not explanation.mention:
+    elif not explanation.mention and explanation.file is None:
         nowhere = Why.FOUND_IN_NO_RESULT if explanation.is_prompt_unseen else Why.FOUND_NOWHERE
         yield (nowhere if explanation.origin == Origin.NOWHERE else Why.SEARCH_INCOMPLETE)(value=value)
 

@@ -1,14 +1,14 @@
 """Finds out where the values came from that flow objects to. This runs only for a call that is being held."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from apps.audit.models import CallRecord
 from apps.flow import values
 from apps.flow.explanations import CUT, Explanation, Mention, Origin, Source
 from apps.flow.look_alikes import Vocabulary
 from apps.flow.objections import Objection
-from apps.flow.sightings import Search, Sighting, Sought
+from apps.flow.sightings import FileText, Search, Sighting, Sought
 from apps.flow.trail import Conversation
 from apps.servers.tool_flow import EVERYTHING, Voucher
 
@@ -28,12 +28,14 @@ def explain(
     voucher: Voucher,
     conversation: Conversation | None,
     instruction: str,
+    files: Iterable[FileText] = (),
 ) -> list[Explanation]:
     explained, unlisted = objections[:MAX_EXPLAINED], objections[MAX_EXPLAINED:]
     sought = {each: Sought(_cut(each.value)) for each in explained if each.value}
     search = Search(list(sought.values()))
     if sought:
         search.through(held, conversation)
+        search.through_files(files)
     words = "\n".join(conversation.words) if conversation else ""
     is_complete = search.is_complete and len(words) <= MAX_WORDS_LENGTH
     words = words[-MAX_WORDS_LENGTH:]
@@ -45,7 +47,7 @@ def explain(
         # An outside client is not sent the instruction.
         mention = _mention(found, words, instruction) if conversation else None
         origin, sighting = _origin(found, voucher)
-        is_nowhere_else = is_complete and conversation and not mention
+        is_nowhere_else = is_complete and conversation and not (mention or found.file)
         if origin == Origin.UNTRUSTED and is_nowhere_else and len(set(map(_place, found.sightings))) == 1:
             origin = Origin.ONLY
         return Explanation(
@@ -56,6 +58,7 @@ def explain(
             source=sighting and _source(sighting),
             others=len({each.record for each in found.sightings}) - bool(sighting),
             mention=mention,
+            file=found.file and _cut(found.file),
             resembles=None if mention in (Mention.SHORT, Mention.PART) else vocabulary.resembling(found.value),
             is_prompt_unseen=conversation is None,
         )

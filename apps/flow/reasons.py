@@ -22,6 +22,8 @@ class Why(Wordings):
     )
     FOUND_AS_PART = gettext_noop("%(value)s is just part of a longer value in %(place)s.")
     FOUND_AS_ECHO = gettext_noop("%(value)s appears in %(place)s, but the agent itself had sent it first.")
+    FOUND_IN_FILE = gettext_noop("%(value)s appears in the attached file %(file)s, which vouches for nothing.")
+    FOUND_IN_A_FILE = gettext_noop("%(value)s appears in an attached file, which vouches for nothing.")
     FOUND_IN_OTHERS = gettext_noop("Other results that have it: %(count)s.")
     FOUND_NOWHERE = gettext_noop("%(value)s appears neither in the person's messages nor in any result.")
     FOUND_IN_NO_RESULT = gettext_noop("%(value)s appears in none of this client's recent results.")

@@ -1,4 +1,4 @@
-"""Looks through the results on a trail for the values of a held call, within a limit of rows, bytes and time."""
+"""Looks through a trail's results and files for the values of a held call, within a limit of rows, bytes and time."""
 
 import re
 import time
@@ -48,6 +48,13 @@ class Sighting(NamedTuple):
     is_trusted: bool
 
 
+class FileText(NamedTuple):
+    name: str
+    text: str
+    # A model can have read no more in it than this.
+    is_whole: bool
+
+
 @dataclass(eq=False)
 class Sought:
     """One value, matched more loosely than vouching does: this only explains."""
@@ -56,6 +63,8 @@ class Sought:
     # Both have the newest call first.
     sightings: list[Sighting] = field(default_factory=list)
     sent_in: list[CallRecord] = field(default_factory=list)
+    # The name of the newest attached file that has it.
+    file: str | None = None
 
     def __post_init__(self) -> None:
         text = values.canonical(self.value.removesuffix(CUT)).lower().removeprefix("https://")
@@ -91,6 +100,15 @@ class Search:
         with suppress(OutOfTime):
             for record in records:
                 self._read(record, flows.get(record.tool_id or 0, Flow()) if record.success else Flow())
+
+    def through_files(self, files: Iterable[FileText]) -> None:
+        with suppress(OutOfTime):
+            for file in self._in_time(files):
+                self.is_complete &= file.is_whole
+                lowered = f"{file.name}\n{file.text}".lower()
+                for each in self._in_time(self.sought):
+                    if each.file is None and each.is_in(lowered):
+                        each.file = file.name
 
     def _seen_in(self, conversation: Conversation) -> QuerySet[CallRecord]:
         self.is_complete = len(conversation.seen) <= MAX_CALLS

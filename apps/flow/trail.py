@@ -13,6 +13,12 @@ class Trail(NamedTuple):
     untrusted: bool = True
 
 
+class Attached(NamedTuple):
+    name: str
+    digest: str
+    media_type: str
+
+
 @dataclass(frozen=True, slots=True)
 class Conversation:
     """What a model had before it when it made a call. An outside client's is unseen."""
@@ -25,3 +31,5 @@ class Conversation:
     is_typed: bool = False
     # For a call that is only asked about, in place of what `seen` would give.
     assumed: Trail | None = None
+    # Newest first. They only explain an objection: it is through `seen` that they spoil the trail.
+    files: tuple[Attached, ...] = ()

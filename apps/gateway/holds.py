@@ -25,6 +25,7 @@ from apps.gateway.records import Draft
 from apps.gateway.stored import Stored
 from apps.policies.rules import ALLOW, APPROVAL
 from apps.servers.models import Tool
+from apps.uploads import texts
 
 Cause = Approval.Cause
 
@@ -128,7 +129,8 @@ def _keep_objections(call: Call, record_id: int) -> None:
     conversation, records = call.context.conversation, CallRecord.objects.filter(pk=record_id)
     instruction = Agent.objects.filter(pk=agent.id).values_list("instruction", flat=True).first()
     record = records.only("caller_id", "key_id").get()
-    found = origins.explain(call.objections, record, tool.flow.vouched_by, conversation, instruction or "")
+    files = texts.of(conversation.files if conversation else ())
+    found = origins.explain(call.objections, record, tool.flow.vouched_by, conversation, instruction or "", files)
     records.update(objections=explanations.stored(found))
 
 

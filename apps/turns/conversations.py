@@ -1,7 +1,7 @@
 """What the gateway's flow step is told of a session. It is read from the messages, so a fork or a crash loses none."""
 
 from apps.audit.endings import REACHED_THE_TOOL
-from apps.flow.trail import Conversation
+from apps.flow.trail import Attached, Conversation
 from apps.turns.models import Message
 
 Role = Message.Role
@@ -12,6 +12,7 @@ OUR_OWN = frozenset({"isPlan", "isSearch"})
 def before_last_calls(messages: list[Message], *, is_typed: bool) -> Conversation:
     """The calls of one reply cannot have seen each other's results, however they run. The steps of a plan have."""
     words, seen = [], []
+    files: dict[Attached, None] = {}
     # The person chose the prompt and typed its arguments. What it says is a result like any other.
     is_typed = is_typed or messages[-1].fetches_prompt
     is_earlier = False
@@ -21,8 +22,9 @@ def before_last_calls(messages: list[Message], *, is_typed: bool) -> Conversatio
         if message.files or Message.UNTRUSTED in message.data:
             # It counts as a result, and has left no mark of trust.
             seen.append(message.uid)
+            files |= {Attached(file.name, file.digest, file.media_type): None for file in message.files}
         if message.role == Role.USER:
             words.append(message.text)
         elif is_result and message.data["status"] in REACHED_THE_TOOL and OUR_OWN.isdisjoint(message.data):
             seen.append(message.uid)
-    return Conversation(tuple(reversed(words)), tuple(reversed(seen)), is_typed)
+    return Conversation(tuple(reversed(words)), tuple(reversed(seen)), is_typed, files=tuple(files))
