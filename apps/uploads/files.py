@@ -38,6 +38,6 @@ class File:
     def has_text(self) -> bool:
         return not self.is_image and self.read_size > 0
 
-    @property
-    def label(self) -> str:
-        return f"{handle_of(self.digest)} {jsontext.dumps(self.name)}"
+
+def label_of(file: File | Attachment) -> str:
+    return f"{handle_of(file.digest)} {jsontext.dumps(file.name)}"

@@ -10,7 +10,7 @@ from apps.core import loop
 from apps.masking.masker import Masker
 from apps.providers.vocabulary import Document, Image, Part, Text
 from apps.uploads import passages
-from apps.uploads.files import File
+from apps.uploads.files import File, label_of
 from apps.uploads.fitting import Form
 from apps.uploads.models import Reading
 
@@ -29,7 +29,7 @@ REPEATED = "It is attached more than once, and is given only once."
 
 
 async def parts_of(file: File, form: Form, masker: Masker | None, *, can_search: bool) -> list[Part]:
-    label, warning = await _masked([file.label, file.warning], masker)
+    label, warning = await _masked([label_of(file), file.warning], masker)
     if form in (Form.SEARCHED, Form.LEFT_OUT, Form.REPEATED):
         too_long = [TOO_LONG.format(size=file.read_size), HOW_TO_SEARCH if can_search else CANNOT_SEARCH, warning]
         said = {Form.SEARCHED: too_long, Form.LEFT_OUT: [LEFT_OUT], Form.REPEATED: [REPEATED]}[form]

@@ -8,12 +8,11 @@ from typing import Annotated
 from pydantic import Field
 
 from apps.attachments.models import Attachment
-from apps.core import jsontext
 from apps.knowledge import bm25
 from apps.knowledge.skills import Query
 from apps.skills import SkillContext, SkillError, SkillSet, skill
 from apps.uploads import passages
-from apps.uploads.files import handle_of
+from apps.uploads.files import handle_of, label_of
 from apps.uploads.models import Reading
 from apps.uploads.passages import Passage
 
@@ -57,7 +56,7 @@ def read_attachment(
         raise SkillError(f"This file has {len(whole)} passages.")
     end = start + len(part) - 1
     following = f"Go on with start={end + 1}." if end < len(whole) else "This is its end."
-    head = f"[{_label(attachment)}, passages {start} to {end} of {len(whole)}. {following}]"
+    head = f"[{label_of(attachment)}, passages {start} to {end} of {len(whole)}. {following}]"
     return f"{head}\n{passages.joined(part, attachment.media_type)}"
 
 
@@ -67,7 +66,7 @@ def _files(context: SkillContext, handle: str) -> list[Attachment]:
     files = list({each.digest: each for each in with_text}.values()) if context.session_id else []
     if named := [each for each in files if handle in ("", each.name, handle_of(each.digest))]:
         return named
-    known = ", ".join(map(_label, files)) or "none"
+    known = ", ".join(map(label_of, files)) or "none"
     raise SkillError(f"This conversation has no such file with text. It has: {known}.")
 
 
@@ -90,8 +89,4 @@ def _best(attachment: Attachment, wanted: list[str]) -> Iterator[tuple[tuple[int
     likely = heapq.nlargest(bm25.COMMON, votes, key=votes.__getitem__)
     for index in heapq.nlargest(HITS, likely, key=rank):
         text = passages.joined(whole[index : index + 1], attachment.media_type).strip()
-        yield rank(index), f"[{_label(attachment)}, passage {index + 1} of {len(whole)}]\n{text}"
-
-
-def _label(attachment: Attachment) -> str:
-    return f"{handle_of(attachment.digest)} {jsontext.dumps(attachment.name)}"
+        yield rank(index), f"[{label_of(attachment)}, passage {index + 1} of {len(whole)}]\n{text}"
