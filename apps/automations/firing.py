@@ -50,11 +50,20 @@ def fire(
         try:
             return _start(automation, run, files, key_id)
         except REFUSALS as error:
-            refusal = error
             # A person who pressed the button reads the answer. Nobody may read a webhook's.
-            if trigger == Run.Trigger.WEBHOOK:
-                outcomes.note_refusal(automation, trigger, refusal)
+            if trigger != Run.Trigger.WEBHOOK:
+                raise
+            outcomes.note_refusal(automation, trigger, error)
+            refusal = _without_cause(error)
     raise refusal
+
+
+def _without_cause(refusal: Exception) -> Exception:
+    """For a webhook's sender, who may be an outsider. The cause names people, amounts and reasons."""
+    sentence = _("This automation cannot start a run now. Its owner can see why in its list of runs.")
+    if isinstance(refusal, Overloaded):
+        return Overloaded(sentence, retry_after=refusal.retry_after)
+    return Conflict(sentence) if isinstance(refusal, Conflict) else PermissionDenied(sentence)
 
 
 def _fire_if_due(automation: Automation) -> None:

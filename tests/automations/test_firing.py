@@ -1,6 +1,7 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.db import OperationalError, connection
@@ -12,6 +13,7 @@ from apps.accounts.models import Key
 from apps.audit.models import Change
 from apps.automations import firing, tasks, webhook_bodies
 from apps.automations.models import Automation, Run
+from apps.core.errors import Overloaded
 from apps.pauses.models import Pause
 from apps.turns.models import Session, Turn
 from tests.automations.runs import end_runs, told
@@ -84,6 +86,23 @@ def test_a_refusal_uses_up_no_key_and_tells_the_owner_once(automate):
     assert [post(address, key="k").status_code for _try in range(2)] == [409, 409]
     pause.delete()
     assert (post(address, key="k").status_code, len(told())) == (202, 1)
+
+
+@pytest.mark.parametrize(("status", "cause"), [(409, "Audit."), (429, "Finance"), (403, "shared")])
+def test_a_webhooks_sender_is_not_told_the_cause_of_a_refusal(automate, api, agent, monkeypatch, status, cause):
+    automation = automate(webhook=True)
+    if status == 409:
+        Pause.objects.create(reason=cause)
+    elif status == 429:
+        monkeypatch.setattr(firing.turn_actions, "accept_turn", Mock(side_effect=Overloaded(cause, retry_after=90)))
+    else:
+        agent.groups.clear()
+    refused = post(automation.address)
+    assert (refused.status_code, refused.get("Retry-After")) == (status, "90" if status == 429 else None)
+    assert refused.data["detail"].startswith("This automation cannot start a run now.")
+    assert cause not in refused.text
+    assert cause in api.get(f"{automation.path}/runs").data["items"][0]["error"]
+    assert cause in api.post(f"{automation.path}/run").text
 
 
 def test_the_address_is_shown_once_kept_as_a_digest_and_ends_when_renewed_or_switched_off(automate, api):
