@@ -17,6 +17,7 @@ from apps.core.errors import Conflict, Overloaded
 from apps.pauses.models import Pause
 from apps.turns import actions as turn_actions
 from apps.turns.models import Session
+from apps.turns.prompt import Prompt
 from apps.uploads.actions import NewFile
 
 logger = logging.getLogger(__name__)
@@ -130,7 +131,7 @@ def _start(automation: Automation, run: Run, files: tuple[NewFile, ...] = (), ke
     with translation.override(automation.language):
         session = Session(user=automation.user, agent=automation.agent, title=automation.name)
         run.session = turn_actions.start_session(session)
-        prompt = turn_actions.Prompt(automation.message, files=files)
+        prompt = Prompt(automation.message, files=files)
         run.turn = turn_actions.accept_turn(session, prompt, key_id=key_id)
     run.save()
     return run

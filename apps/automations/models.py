@@ -18,8 +18,8 @@ from apps.core.db import change_tracking
 from apps.core.models import Timestamped
 from apps.core.observability.logs import WEBHOOK_SECRET_PREFIX
 from apps.core.wordings import shown
-from apps.turns.actions import MAX_MESSAGE_CHARACTERS
 from apps.turns.models import Session, Turn
+from apps.turns.prompt import MAX_MESSAGE_CHARACTERS
 
 MAX_OF_ONE_OWNER = 200
 

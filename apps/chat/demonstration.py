@@ -23,6 +23,7 @@ from apps.servers.models import McpServer
 from apps.skills.sample_mail import sample_mail
 from apps.turns import actions
 from apps.turns.models import Session, Turn
+from apps.turns.prompt import Prompt
 
 PERMISSIONS = ("agents.add_agent", "policies.add_policy")
 SEEDED = f"agent:{DEMO['code']}"
@@ -46,7 +47,7 @@ def play(user: User, *, key_id: int | None = None) -> Turn:
         message = _("The demonstration needs the codes %(agent)s and %(server)s, and something else has one of them.")
         raise Conflict(message % {"agent": DEMO["code"], "server": sample_mail.code})
     session = actions.start_session(Session(user=user, agent=agent))
-    return actions.accept_turn(session, actions.Prompt(script=labels[0]), key_id=key_id)
+    return actions.accept_turn(session, Prompt(script=labels[0]), key_id=key_id)
 
 
 class DemonstrationView(APIView):

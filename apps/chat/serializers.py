@@ -12,8 +12,8 @@ from apps.core.db import sql
 from apps.core.db.columns import Columns
 from apps.core.rest.serializers import ModelSerializer, ObjectField, Serializer
 from apps.turns import actions, output_schemas, transcripts
-from apps.turns.actions import MAX_MESSAGE_CHARACTERS, Prompt
 from apps.turns.models import TITLE_LENGTH, Message, Session, Turn
+from apps.turns.prompt import MAX_MESSAGE_CHARACTERS, Prompt
 from apps.uploads.limits import MAX_FILES_IN_MESSAGE
 from apps.workspaces.models import Workspace
 

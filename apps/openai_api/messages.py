@@ -6,8 +6,8 @@ from typing import Any
 from apps.openai_api import file_parts
 from apps.openai_api.errors import invalid
 from apps.openai_api.file_parts import FilePart
-from apps.turns.actions import MAX_MESSAGE_CHARACTERS, Prompt
 from apps.turns.models import Message
+from apps.turns.prompt import MAX_MESSAGE_CHARACTERS, Prompt
 from apps.uploads.limits import MAX_FILES_IN_MESSAGE, MAX_FILES_IN_SESSION
 
 Role = Message.Role

@@ -10,9 +10,10 @@ from apps.core import jsontext
 from apps.core.db import sql
 from apps.providers.vocabulary import Text, dump_parts
 from apps.turns import journal_sql, size_caps
-from apps.turns.actions import Prompt, attach_files
+from apps.turns.actions import attach_files
 from apps.turns.journal import Block
 from apps.turns.models import Event, Message, Session, Turn
+from apps.turns.prompt import Prompt
 
 Role = Message.Role
 

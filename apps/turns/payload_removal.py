@@ -7,9 +7,9 @@ from apps.attachments import actions as attachments
 from apps.attachments.models import Attachment
 from apps.providers.vocabulary import Image, Part, Text, ToolCall, ToolResult, dump_parts
 from apps.turns import plan_blocks
-from apps.turns.actions import name_of
 from apps.turns.journal import Block
 from apps.turns.models import Event, Message, Turn
+from apps.turns.prompt import name_of
 from apps.turns.tool_blocks import part_id
 
 NOT_KEPT = "The arguments and result of this call are no longer kept."

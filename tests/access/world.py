@@ -21,6 +21,7 @@ from apps.servers.models import McpServer, OAuthEntry, Tool
 from apps.turns import actions as turn_actions
 from apps.turns.budgets.models import Budget
 from apps.turns.models import DailyUsage, Session
+from apps.turns.prompt import Prompt
 from apps.workspaces.models import Task, TaskType, Workspace
 from tests.audit.records import record
 
@@ -114,7 +115,7 @@ def workspace(owner, group, folder):
 
 def conversation(owner, agent):
     session = Session.objects.create(user=owner, agent=agent, title=PRIVATE)
-    turn_actions.accept_turn(session, turn_actions.Prompt(PRIVATE))
+    turn_actions.accept_turn(session, Prompt(PRIVATE))
     turn_actions.cancel_session(session)
     call = record(owner, agent_id=agent.pk, status="unknown", arguments=f'{{"a":"{PRIVATE}"}}', result=f'"{PRIVATE}"')
     held = record(owner, agent_id=agent.pk, status="pending_approval", arguments=f'{{"a":"{AWAITING}"}}', result="")

@@ -5,6 +5,7 @@ from apps.chat import code_highlights, markdown
 from apps.chat.markdown import render
 from apps.turns import actions
 from apps.turns.models import Session
+from apps.turns.prompt import Prompt
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_code_of_any_script_or_of_an_unknown_language_is_kept_whole():
 def test_the_admins_transcript_formats_a_reply_and_nothing_else(client, make_user):
     user = make_user(is_superuser=True)
     session = Session.objects.create(user=user, agent=Agent.objects.create(name="Writer", code="writer"))
-    actions.accept_turn(session, actions.Prompt("**asked**"))
+    actions.accept_turn(session, Prompt("**asked**"))
     block = {"id": "reply", "kind": "text", "text": "**said** <i>"}
     session.events.create(turn_id=session.turns.get().pk, seq=99, body={"type": "block.end", "block": block})
     client.force_login(user)

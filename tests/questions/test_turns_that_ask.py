@@ -17,6 +17,7 @@ from apps.turns import actions, exports
 from apps.turns.engine import worker
 from apps.turns.forks import fork_session
 from apps.turns.models import Session, Turn
+from apps.turns.prompt import Prompt
 from tests import chaos
 from tests.conversations import Conversation, assert_well_formed, build_agent, register_server
 from tests.harness.waiting import wait_for
@@ -63,7 +64,7 @@ def test_a_sub_agents_question_is_passed_up_to_the_turn_that_asked_it(either, as
     set_subagents(lead, [either.agent])
     model.reply(call("box__interview", {"rounds": ONE}))
     model.reply("Thanks.")
-    prompt = actions.Prompt(call={"tool": f"ask_{either.agent.code}", "arguments": {"message": "Ask her"}})
+    prompt = Prompt(call={"tool": f"ask_{either.agent.code}", "arguments": {"message": "Ask her"}})
     session = actions.start_session(Session(user=either.user, agent=lead))
     parent = work(actions.accept_turn(session, prompt, answers_questions=True))
     child = work(Turn.objects.get(session__parent=session))

@@ -11,6 +11,7 @@ from apps.providers.models import ModelCard
 from apps.turns import actions, broadcast
 from apps.turns.engine import worker
 from apps.turns.models import Session
+from apps.turns.prompt import Prompt
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def say(session, model, tool_server, register, work):
     Agent.objects.update(model=ModelCard.objects.create(**model.fields()))
     bindings.bind_server(session.agent, register(tool_server, code="bank"))
     Policy.objects.create(effect="ALLOW", tool_name="*")
-    return lambda session, text="", **prompt: work(actions.accept_turn(session, actions.Prompt(text, **prompt)))
+    return lambda session, text="", **prompt: work(actions.accept_turn(session, Prompt(text, **prompt)))
 
 
 @pytest.fixture
@@ -64,6 +65,6 @@ def paying(session):
     def accept(server, **arguments):
         bindings.bind_server(session.agent, server)
         call = {"tool": f"{server.code}__pay", "arguments": {"amount": 5, **arguments}}
-        return actions.accept_turn(session, actions.Prompt(call=call))
+        return actions.accept_turn(session, Prompt(call=call))
 
     return accept

@@ -14,13 +14,14 @@ from apps.turns import actions, turn_claims
 from apps.turns.engine import worker
 from apps.turns.locks import lock_session
 from apps.turns.models import DailyUsage, Session
+from apps.turns.prompt import Prompt
 from tests.locks import waiting_for_a_lock
 
 
 @pytest.fixture
 def turns(session):
     sessions = [actions.start_session(Session(user=session.user, agent=session.agent)) for _ in range(3)]
-    return [actions.accept_turn(each, actions.Prompt("Hi")) for each in sessions]
+    return [actions.accept_turn(each, Prompt("Hi")) for each in sessions]
 
 
 def say_at_once(runs):

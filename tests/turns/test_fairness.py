@@ -13,6 +13,7 @@ from apps.providers.models import ModelCard
 from apps.turns import actions, tasks, turn_admission
 from apps.turns.engine.dispatcher import Dispatcher
 from apps.turns.models import Session, Turn
+from apps.turns.prompt import Prompt
 from tests.harness.waiting import wait_for
 from tests.scripted_model import hold
 
@@ -36,7 +37,7 @@ def test_a_crowd_overfills_a_worker_only_so_far():
 
 def say(user, text):
     session = actions.start_session(Session(user=user, agent=Agent.objects.get(code="buyer")))
-    return actions.accept_turn(session, actions.Prompt(text))
+    return actions.accept_turn(session, Prompt(text))
 
 
 @pytest.fixture

@@ -29,6 +29,7 @@ from apps.servers.models import McpServer, Tool
 from apps.turns import actions
 from apps.turns.forks import fork_session
 from apps.turns.models import Turn
+from apps.turns.prompt import Prompt
 from apps.uploads import actions as uploads
 from tests import chaos
 from tests.conversations import Conversation, build_agent
@@ -68,7 +69,7 @@ def ask(session, model, office, work):
     def take_turn(session, text, *replies, decide=approvals.reject, **prompt):
         for reply in replies:
             model.reply(*(reply if isinstance(reply, list) else [reply]))
-        turn, held = actions.accept_turn(session, actions.Prompt(text, **prompt)), []
+        turn, held = actions.accept_turn(session, Prompt(text, **prompt)), []
         while work(turn).status == "waiting_approval":
             for approval in Approval.objects.pending().order_by("pk"):
                 assert approval.cause == "flow"

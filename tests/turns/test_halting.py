@@ -15,9 +15,9 @@ from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.servers.models import McpServer
 from apps.turns import actions, halts
-from apps.turns.actions import Prompt
 from apps.turns.engine import worker
 from apps.turns.models import Session, Turn
+from apps.turns.prompt import Prompt
 from tests.conversations import assert_well_formed
 from tests.locks import waiting_for_a_lock
 from tests.scripted_model import hold, text

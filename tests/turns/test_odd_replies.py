@@ -11,6 +11,7 @@ from apps.providers.replies.token_counts import MOST_TOKENS
 from apps.turns import actions, live_text
 from apps.turns.engine import worker
 from apps.turns.models import DailyUsage, Session
+from apps.turns.prompt import Prompt
 from tests.scripted_model import call, raw
 
 
@@ -26,7 +27,7 @@ def answer_with(session, model, card, work, monkeypatch):
     def take_turn(*contents, deltas=(), usage=None):
         chunks = [{"choices": [{"delta": delta}]} for delta in [*({"content": each} for each in contents), *deltas]]
         model.reply(raw([*chunks, {"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": usage}]))
-        work(actions.accept_turn(session, actions.Prompt("Hi")))
+        work(actions.accept_turn(session, Prompt("Hi")))
         return session.events.latest("seq").body
 
     return take_turn
@@ -69,14 +70,14 @@ def test_an_empty_reply_says_so_and_the_session_goes_on(answer_with, contents, s
 def test_an_empty_reply_after_a_call_says_that_the_call_stands(session, model, card, work):
     model.reply(call("unknown"))
     model.reply()
-    work(actions.accept_turn(session, actions.Prompt("Hi")))
+    work(actions.accept_turn(session, Prompt("Hi")))
     assert "What the tools did still stands" in session.events.latest("seq").body["error"]
 
 
 def test_text_that_turns_out_to_be_thinking_is_shown_again_as_that(session, model, card, work):
     model.reply("Ask.\n</think>\n\nAsking.", call("unknown"))
     model.reply("Hm.\n</think>\n\nHello")
-    work(actions.accept_turn(session, actions.Prompt("Hi")))
+    work(actions.accept_turn(session, Prompt("Hi")))
     bodies = [event.body for event in session.events.order_by("seq")]
     kept = [body["block"] for body in bodies if body["type"] == "block.end" and not body.get("discarded")]
     assert [block["kind"] for block in kept] == ["user", "thinking", "text", "tool", "thinking", "text"]
@@ -99,7 +100,7 @@ def test_odd_replies_fail_no_turn_that_runs_beside_them(session, model, card, mo
     deltas = [each for delta in odd for each in (delta, {"content": "Hello"})]
     model.respond(lambda request: raw([{"choices": [{"delta": deltas[int(request.text)], "finish_reason": "stop"}]}]))
     sessions = [actions.start_session(Session(user=session.user, agent=session.agent)) for _ in deltas]
-    turns = [actions.accept_turn(each, actions.Prompt(str(number))) for number, each in enumerate(sessions)]
+    turns = [actions.accept_turn(each, Prompt(str(number))) for number, each in enumerate(sessions)]
 
     async def work_together():
         await asyncio.gather(*(worker.work_on(turn.session_id, turn.pk) for turn in turns))
@@ -123,6 +124,6 @@ def test_a_delta_that_cannot_be_sent_fails_no_other_stream():
 def test_a_reply_to_a_cut_request_is_discarded_and_still_counts_towards_the_day(session, model, card, work):
     model.pages = {"/props": {"default_generation_settings": {"n_ctx": 1024}}}
     model.reply("Fine.")
-    work(actions.accept_turn(session, actions.Prompt("word " * 2000)))
+    work(actions.accept_turn(session, Prompt("word " * 2000)))
     assert "reads only 1,024 tokens" in session.events.latest("seq").body["error"]
     assert DailyUsage.objects.get().tokens > 1024

@@ -18,6 +18,7 @@ from apps.turns import actions
 from apps.turns.forks import fork_session
 from apps.turns.model_context import NO_PROMPT
 from apps.turns.models import Session
+from apps.turns.prompt import Prompt
 from tests.conversations import assert_well_formed
 from tests.mcp_servers.travel_desk import AGENCY, TravelDesk
 from tests.scripted_model import call, status
@@ -101,7 +102,7 @@ def test_a_prompt_may_be_denied_invalid_or_held(session, model, desk, plan, work
 
     assert (work(turn).status, desk.fetched) == ("succeeded", [{"city": "Lima"}])
     assert said_in(model.requests[0]).count(NO_PROMPT) == 2
-    assert work(actions.accept_turn(early, actions.Prompt("Never mind"))).status == "succeeded"
+    assert work(actions.accept_turn(early, Prompt("Never mind"))).status == "succeeded"
     assert Session.objects.with_waiting_for().get(pk=session.pk).waiting_for is None
 
 

@@ -22,6 +22,7 @@ from apps.providers.models import ModelCard
 from apps.turns import actions, broadcast, live_text, turn_waits
 from apps.turns.engine import worker
 from apps.turns.models import DailyUsage, Session, Turn
+from apps.turns.prompt import Prompt
 from tests.harness.waiting import wait_for
 from tests.locks import waiting_for_a_lock
 from tests.scripted_model import hold, text
@@ -97,7 +98,7 @@ def test_a_first_message_that_is_sent_twice_at_once_makes_one_turn(session, api_
 def test_a_session_keeps_its_agent_while_a_turn_is_unfinished(session, api_as):
     api, path = api_as(session.user), f"/api/session/{session.pk}"
     other = {"agentId": Agent.objects.create(name="Other", code="other").pk}
-    actions.accept_turn(session, actions.Prompt("Hi"))
+    actions.accept_turn(session, Prompt("Hi"))
     assert api.patch(path, other, format="json").status_code == 409
     assert api.put(path, {"agentId": session.agent_id, "title": "New"}, format="json").status_code == 200
     actions.cancel_session(session)
@@ -108,7 +109,7 @@ def test_a_session_keeps_its_agent_while_a_turn_is_unfinished(session, api_as):
 def test_a_reply_that_is_stopped_counts_towards_the_daily_tokens(session, model):
     Agent.objects.update(model=ModelCard.objects.create(**model.fields()))
     model.reply(text("word " * 600, hold()))
-    turn = actions.accept_turn(session, actions.Prompt("Talk"))
+    turn = actions.accept_turn(session, Prompt("Talk"))
     working = loop.submit(worker.work_on(session.pk, turn.pk))
     wait_for(lambda: any(map(live_text.text_so_far, Turn.objects.get().open_blocks)))
     actions.cancel_session(session)
@@ -119,10 +120,10 @@ def test_a_reply_that_is_stopped_counts_towards_the_daily_tokens(session, model)
 def test_a_summary_that_is_stopped_counts_towards_the_daily_tokens(session, model, work):
     Agent.objects.update(model=ModelCard.objects.create(**model.fields(context_tokens=8000, max_tokens=1000)))
     model.reply("word " * 5000)
-    work(actions.accept_turn(session, actions.Prompt("Talk")))
+    work(actions.accept_turn(session, Prompt("Talk")))
     before = DailyUsage.objects.get().tokens
     model.reply(summarising := hold())
-    working = loop.submit(worker.work_on(session.pk, actions.accept_turn(session, actions.Prompt("More")).pk))
+    working = loop.submit(worker.work_on(session.pk, actions.accept_turn(session, Prompt("More")).pk))
     summarising.wait(60)
     actions.cancel_session(session)
     working.result(60)
@@ -135,7 +136,7 @@ def test_a_write_that_is_sent_again_after_a_lost_answer_is_stored_once(session, 
         await fetch(*statement)
         return await fetch(*statement)
 
-    run = worker.claim(session.pk, actions.accept_turn(session, actions.Prompt("Hi")).pk)
+    run = worker.claim(session.pk, actions.accept_turn(session, Prompt("Hi")).pk)
     before = session.events.count()
     monkeypatch.setattr(database, "fetch", twice)
     with pytest.raises(FenceLost):
@@ -144,7 +145,7 @@ def test_a_write_that_is_sent_again_after_a_lost_answer_is_stored_once(session, 
 
 
 def test_a_write_that_waited_behind_a_stop_stores_nothing(session):
-    run = worker.claim(session.pk, actions.accept_turn(session, actions.Prompt("Hi")).pk)
+    run = worker.claim(session.pk, actions.accept_turn(session, Prompt("Hi")).pk)
     with transaction.atomic():
         actions.cancel_session(session)
         writing = loop.submit(run.append(lambda journal: (journal.store("assistant", []), journal.notice("Late"))))
@@ -156,9 +157,9 @@ def test_a_write_that_waited_behind_a_stop_stores_nothing(session):
 
 
 def test_a_write_that_waited_behind_a_new_message_is_numbered_after_it(session):
-    run = worker.claim(session.pk, actions.accept_turn(session, actions.Prompt("Hi")).pk)
+    run = worker.claim(session.pk, actions.accept_turn(session, Prompt("Hi")).pk)
     with transaction.atomic():
-        actions.accept_turn(session, actions.Prompt("And then?"))
+        actions.accept_turn(session, Prompt("And then?"))
         writing = loop.submit(run.append(lambda journal: journal.show({"id": "one", "kind": "text"})))
         waiting_for_a_lock(writing)
     writing.result(60)
@@ -170,10 +171,10 @@ def test_a_write_that_waited_behind_a_new_message_is_numbered_after_it(session):
 def test_a_message_that_arrives_just_as_the_turn_before_it_ends_is_woken(session, model):
     Agent.objects.update(model=ModelCard.objects.create(**model.fields()))
     model.reply(text("Done", last_word := hold()))
-    working = loop.submit(worker.work_on(session.pk, actions.accept_turn(session, actions.Prompt("Hi")).pk))
+    working = loop.submit(worker.work_on(session.pk, actions.accept_turn(session, Prompt("Hi")).pk))
     wait_for(lambda: Turn.objects.get().open_blocks)
     with transaction.atomic():
-        actions.accept_turn(session, actions.Prompt("And then?"))
+        actions.accept_turn(session, Prompt("And then?"))
         last_word.release()
         waiting_for_a_lock(working)
     working.result(60)
@@ -183,7 +184,7 @@ def test_a_message_that_arrives_just_as_the_turn_before_it_ends_is_woken(session
 
 def test_a_large_event_reaches_its_stream_whole_without_passing_through_redis(session, monkeypatch):
     monkeypatch.setattr("apps.chat.streams.watching", nullcontext)  # Or the stream would heal by itself.
-    run = worker.claim(session.pk, actions.accept_turn(session, actions.Prompt("Hi")).pk)
+    run = worker.claim(session.pk, actions.accept_turn(session, Prompt("Hi")).pk)
     stream = Stream(Viewer(session.user), session.pk, after=Session.objects.get().last_seq - 1)
     block = {"id": "one", "kind": "tool", "images": ["x" * 1_000_000]}
 

@@ -22,6 +22,7 @@ from apps.turns import actions, exports, retention
 from apps.turns.engine import worker
 from apps.turns.forks import fork_session
 from apps.turns.models import Session, StaleCopy, Turn
+from apps.turns.prompt import Prompt
 from tests.conversations import assert_well_formed
 from tests.scripted_model import call, hold, thinking
 
@@ -109,7 +110,7 @@ def test_a_plan_that_still_waits_is_cleared_once_it_has_ended(session, model, sa
 def test_history_is_not_changed_under_a_running_turn(session, model, say):
     take_turn("react", session, model, say)
     model.reply(answering := hold(), thinking("Signed over the old history."), "Yes.")
-    working = loop.submit(worker.work_on(session.pk, actions.accept_turn(session, actions.Prompt("Sure?")).pk))
+    working = loop.submit(worker.work_on(session.pk, actions.accept_turn(session, Prompt("Sure?")).pk))
     answering.wait()
     apply_retention()
     answering.release()

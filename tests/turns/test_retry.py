@@ -15,10 +15,10 @@ from apps.core import loop
 from apps.policies.models import Policy
 from apps.servers.models import Tool
 from apps.turns import actions, tries
-from apps.turns.actions import Prompt
 from apps.turns.engine import worker
 from apps.turns.forks import fork_session
 from apps.turns.models import Turn
+from apps.turns.prompt import Prompt
 from tests.audit.records import seal_all
 from tests.conversations import assert_well_formed
 from tests.locks import waiting_for_a_lock

@@ -8,6 +8,7 @@ from apps.core.errors import Overloaded
 from apps.turns import actions, size_caps
 from apps.turns.forks import fork_session
 from apps.turns.models import Session, Turn
+from apps.turns.prompt import Prompt
 
 LONG = "x" * 4000
 
@@ -35,7 +36,7 @@ def test_long_turns_are_refused_past_their_users_cap_and_nothing_else_is(session
 
 def test_a_session_of_any_size_can_be_forked_but_not_without_end(session, work):
     for _ in range(2):
-        work(actions.accept_turn(session, actions.Prompt(LONG)))
+        work(actions.accept_turn(session, Prompt(LONG)))
     assert fork_session(session).history().count() == 2
     with pytest.raises(Overloaded, match="Your forks may copy"):
         fork_session(session)

@@ -15,6 +15,7 @@ from apps.turns import actions, output_schemas
 from apps.turns.engine import worker
 from apps.turns.forks import fork_session
 from apps.turns.models import Turn
+from apps.turns.prompt import Prompt
 from tests.scripted_model import PROVIDERS, call, max_tokens, refusal, status, strict_outputs, text, thinking
 
 TOTAL = {"type": "object", "properties": {"total": {"type": "integer", "minimum": 1}}, "required": ["total"]}
@@ -42,7 +43,7 @@ def ask(session, model, work):
             Agent.objects.update(model=ModelCard.objects.create(**model.fields(provider, **card)))
         for reply in replies:
             model.reply(*(reply if isinstance(reply, list) else [reply]))
-        return result_of(work(actions.accept_turn(session, actions.Prompt("How much?", output_schema=schema))))
+        return result_of(work(actions.accept_turn(session, Prompt("How much?", output_schema=schema))))
 
     return take_turn
 

@@ -5,6 +5,7 @@ from apps.agents.models import Agent
 from apps.providers.models import ModelCard
 from apps.skills.actions import synchronise
 from apps.turns import actions
+from apps.turns.prompt import Prompt
 from apps.uploads import actions as uploads
 from tests.turns.conftest import session, work  # noqa: F401
 
@@ -29,7 +30,7 @@ def send(session, card, work):  # noqa: F811
 
     def take_turn(text, files=None, *, to=session):
         read = tuple(uploads.read(content, name, user_id=to.user_id) for name, content in (files or {}).items())
-        turn = work(actions.accept_turn(to, actions.Prompt(text, files=read)))
+        turn = work(actions.accept_turn(to, Prompt(text, files=read)))
         assert turn.status == "succeeded", to.events.latest("seq").body
         return turn
 

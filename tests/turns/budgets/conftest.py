@@ -8,6 +8,7 @@ from apps.agents.models import Agent
 from apps.providers.models import ModelCard
 from apps.turns import actions
 from apps.turns.models import DailyUsage, Session
+from apps.turns.prompt import Prompt
 
 # The scripted model reports 100 tokens in and 20 out, so each request costs exactly 1.
 PRICES = {"input_price": Decimal(5000), "output_price": Decimal(25_000)}
@@ -28,7 +29,7 @@ def send(session, card):
 
     def accept(text="Hi", **fields):
         fields = {"user": session.user, "agent": Agent.objects.get(pk=session.agent_id)} | fields
-        return actions.accept_turn(actions.start_session(Session(**fields)), actions.Prompt(text))
+        return actions.accept_turn(actions.start_session(Session(**fields)), Prompt(text))
 
     return accept
 

@@ -12,6 +12,7 @@ from apps.turns import actions
 from apps.turns.budgets.models import Budget
 from apps.turns.engine import worker
 from apps.turns.models import DailyUsage, Turn
+from apps.turns.prompt import Prompt
 from tests.scripted_model import PROVIDERS, call, cut, hold, raw, status, text, thinking
 from tests.turns.budgets.conftest import PRICES, result_of, total_cost
 
@@ -91,9 +92,9 @@ def test_a_long_prompt_is_charged_at_the_vendors_higher_tier(send, work, model):
 def test_each_piece_of_a_summary_counts_and_is_checked(session, card, work, model):
     ModelCard.objects.update(context_tokens=8000, max_tokens=1000)
     model.reply("word " * 5000)
-    work(actions.accept_turn(session, actions.Prompt("Talk")))
+    work(actions.accept_turn(session, Prompt("Talk")))
     Budget.objects.create(user=session.user, period="day", amount=2)
-    turn = work(actions.accept_turn(session, actions.Prompt("More")))
+    turn = work(actions.accept_turn(session, Prompt("More")))
     assert "<transcript>" in model.requests[-1].text
     assert (len(model.requests), total_cost(), "is used up" in result_of(turn)["error"]) == (2, 2, True)
 

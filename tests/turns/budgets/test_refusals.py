@@ -22,6 +22,7 @@ from apps.turns.budgets.refusals import BudgetUsedUp
 from apps.turns.budgets.unpriced import Unpriced
 from apps.turns.engine import worker
 from apps.turns.models import Turn
+from apps.turns.prompt import Prompt
 from tests.scripted_model import call, hold
 from tests.turns.budgets.conftest import result_of, spend, total_cost
 
@@ -40,7 +41,7 @@ def test_a_used_up_budget_refuses_by_name_until_it_is_raised(session, send, work
     sentence = f"The monthly budget of the user ada is used up, with 1.00 of 1.00 spent. It renews on {renews.date()}"
     assert refused.json()["detail"] == f"{sentence} at 00:00 UTC, and an operator can raise it before then."
     assert 0 < int(refused.headers["Retry-After"]) <= 31 * 24 * 3600 + 1
-    assert actions.accept_turn(session, actions.Prompt(call={"tool": "any", "arguments": {}}))
+    assert actions.accept_turn(session, Prompt(call={"tool": "any", "arguments": {}}))
     admin.patch(f"/api/budget/{budget.json()['id']}", {"amount": 1.01}, format="json")
     assert post().status_code == 202
 

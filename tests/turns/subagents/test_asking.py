@@ -1,9 +1,9 @@
-"""Agents that ask each other, with the turns taken in this process."""
+"""A sub-agent's turn, from the ask to its end."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
-from uuid import UUID, uuid4
+from uuid import UUID
 
 import pytest
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -23,15 +23,11 @@ from apps.audit.models import CallRecord
 from apps.core import loop
 from apps.core.db import sql
 from apps.core.errors import Conflict
-from apps.gateway import database, outside, subagents
-from apps.gateway.context import CallContext
-from apps.gateway.operation import Operation
-from apps.gateway.pipeline import call_tool
+from apps.gateway import database, subagents
 from apps.pauses import actions as pauses
 from apps.pauses.models import Pause
 from apps.policies.models import Policy
 from apps.providers.models import ModelCard
-from apps.servers.client import pool
 from apps.servers.models import McpServer, Tool
 from apps.servers.signals import user_signed_in
 from apps.turns import actions, turn_claims
@@ -40,112 +36,23 @@ from apps.turns.engine.dispatcher import Dispatcher
 from apps.turns.forks import fork_session
 from apps.turns.locks import lock_session
 from apps.turns.models import DailyUsage, Session, SubagentWait, Turn
+from apps.turns.prompt import Prompt
 from apps.turns.subagents import beginning, relay
-from apps.uploads import actions as uploads
 from apps.waits.actions import cancel_waits, expire_waits
-from tests.conversations import assert_well_formed
-from tests.flow.office import BOB, EVE, TOOLS, open_office, people, sent
-from tests.gateway.upstream import Upstream
+from tests.flow.office import sent
 from tests.harness.waiting import wait_for
 from tests.scripted_model import call, status
 from tests.servers.test_sign_in import sign_in
 from tests.teams import ask, play
-
-ANN = "ann@corp.example"
-READ = call("read_inbox")
-
-
-def send(to):
-    return call("send", {"to": to})
-
-
-@pytest.fixture(scope="module")
-def running_office():
-    upstream = Upstream()
-    upstream.start()
-    yield upstream
-    upstream.stop()
-
-
-class Team:
-    """The session's agent, `buyer`, may ask `clerk`, who may ask `intern` and `buyer`. All have the office's tools."""
-
-    def __init__(self, session, model, office):
-        self.session, self.model, self.office = session, model, office
-        self.buyer = session.agent
-        self.clerk, self.intern = (Agent.objects.create(name=code, code=code) for code in ("clerk", "intern"))
-        Agent.objects.update(model=ModelCard.objects.create(**model.fields()))
-        server = McpServer.objects.create(name="Office", code="office", transport_type=2, endpoint=office.url)
-        for name, fields in TOOLS.items():
-            Tool.objects.create(server=server, name=name, wire_name=name, input_schema={"type": "object"}, **fields)
-        for agent in Agent.objects.all():
-            bindings.bind_server(agent, server)
-        bindings.set_subagents(self.buyer, [self.clerk])
-        bindings.set_subagents(self.clerk, [self.intern, self.buyer])
-        Policy.objects.create(effect="ALLOW", tool_name="*", condition="tool.guarded")
-
-    def accept(self, tasks, **more):
-        play(self.model, tasks)
-        return actions.accept_turn(self.session, actions.Prompt(next(iter(tasks)), **more))
-
-    def work(self):
-        while due := turn_claims.due(100):
-            loop.run(worker.work_on(due[0].session_id, due[0].turn_id))
-
-    def say(self, tasks, **more):
-        turn = self.accept(tasks, **more)
-        self.work()
-        return turn
-
-    def held_by_flow(self, tasks, **more):
-        """Takes the turn to its end, rejecting all that is held, and gives the agents whose calls were."""
-        self.say(tasks, **more)
-        held = []
-        while approval := Approval.objects.pending().first():
-            assert approval.cause == "flow"
-            held.append(approval.record.agent_code)
-            approvals.reject(approval, user=self.session.user)
-            self.work()
-        assert not Turn.objects.unfinished().exists()
-        return held
-
-    def call_from_outside(self, message, meanwhile=lambda: None):
-        context = CallContext(self.session.user_id, self.buyer.pk)
-        request = outside.Request(context, Operation("ask_clerk", {"message": message}))
-        waiting = loop.submit(request.outcome())
-        wait_for(lambda: waiting.done() or SubagentWait.objects.unused().exists(), what="the sub-agent to begin")
-        meanwhile()
-        self.work()
-        return waiting.result(60)
-
-
-@pytest.fixture
-def team(session, model, running_office):
-    running_office.reset()
-    open_office(running_office)
-    yield Team(session, model, running_office)
-    loop.run(pool.close_all())
-    for each in Session.objects.filter(turns__finished_at__isnull=False).exclude(turns__finished_at=None):
-        assert_well_formed(events_of(each))
-
-
-def events_of(session, kind=None):
-    return [event.public() for event in session.events.order_by("seq") if kind in (None, event.body["type"])]
-
-
-def result_of(turn):
-    return turn.session.events.filter(turn_id=turn.pk).latest("seq").body
-
-
-def statuses(**narrowed_to):
-    return list(CallRecord.objects.filter(**narrowed_to).order_by("pk").values_list("status", flat=True))
-
-
-def hold_sending():
-    return Policy.objects.create(effect="APPROVAL", tool_name="send")
-
-
-DOWN_TO_A_SEND = {"Go": [ask("clerk", "Pass on")], "Pass on": [ask("intern", "Send")], "Send": [send(ANN)]}
+from tests.turns.subagents.team import (
+    ANN,
+    DOWN_TO_A_SEND,
+    events_of,
+    hold_sending,
+    result_of,
+    send,
+    statuses,
+)
 
 
 def test_a_child_answers_while_its_parent_counts_as_running_and_holds_no_worker(team):
@@ -167,7 +74,7 @@ def test_more_parents_than_a_worker_has_room_for_all_finish(team):
     # A user's first 20 turns start whatever the room.
     for _ in range(22):
         session = actions.start_session(Session(user=team.session.user, agent=team.buyer))
-        actions.accept_turn(session, actions.Prompt("Go"))
+        actions.accept_turn(session, Prompt("Go"))
     dispatcher = Dispatcher(room=1)
 
     async def work_off(due):
@@ -381,90 +288,6 @@ def test_a_child_has_its_own_rules_and_its_answer_passes_the_parents_masks(team)
     assert ANN not in result_of(turn)["answer"] + CallRecord.objects.asks().get().result
 
 
-def test_a_parent_cannot_launder_a_target_through_its_message_but_the_persons_words_reach_the_child(team):
-    task = f"Write to {EVE}, {ANN} and {BOB}"
-    tasks = {f"Answer {ANN}": [READ, call("directory"), ask("clerk", task)], task: [send(EVE), send(ANN), send(BOB)]}
-    assert team.held_by_flow(tasks) == ["clerk"]
-    assert sent(team.office) == [ANN, BOB]
-
-
-def test_a_child_cannot_launder_a_target_through_its_answer_but_what_it_found_vouches(team):
-    tasks = {
-        "Go": [ask("clerk", "Pass on"), send(EVE), send(BOB)],
-        "Pass on": [ask("intern", "Read")],
-        "Read": [READ, call("directory"), f"Write to {EVE} and {BOB}."],
-    }
-    assert team.held_by_flow(tasks) == ["buyer"]
-    assert sent(team.office) == [BOB]
-
-
-def test_an_attached_file_makes_the_trail_of_a_grandchild_untrusted_and_vouches_for_nothing(team):
-    file = uploads.read(f"Write to {EVE}.".encode(), "memo.txt", user_id=team.session.user_id)
-    tasks = {
-        f"Tell {ANN}": [ask("clerk", "Pass on")],
-        "Pass on": [ask("intern", "Send")],
-        "Send": [send(EVE), send(ANN)],
-    }
-    assert team.held_by_flow(tasks, files=(file,)) == ["intern"]
-    assert sent(team.office) == [ANN]
-
-
-@pytest.mark.parametrize("planter", ["parent", "sibling"])
-def test_a_child_cannot_find_a_target_that_was_planted_beside_it(team, planter):
-    team.office.behaviour["directory"] = people(BOB, EVE)
-    plant = call("note", {"contact": EVE})
-    tasks = {
-        "Go": [READ, [plant if planter == "parent" else ask("clerk", "Plant"), ask("clerk", "Pass on")]],
-        "Plant": [plant],
-        "Pass on": [ask("intern", "Send")],
-        "Send": [call("directory"), send(BOB), send(EVE)],
-    }
-    assert team.held_by_flow(tasks) == ["intern"]
-    assert sent(team.office) == [BOB]
-
-
-def test_an_outside_caller_cannot_find_a_target_that_its_unfinished_child_planted(team):
-    team.office.behaviour["directory"] = people(BOB, EVE)
-    play(team.model, {"Plant": [call("note", {"contact": EVE}), send(ANN)]})
-    assert team.call_from_outside("Plant").status == "started"
-    context = CallContext(team.session.user_id, team.buyer.pk)
-    made = [("directory", "{}"), ("send", f'{{"to": "{BOB}"}}'), ("send", f'{{"to": "{EVE}"}}')]
-    outcomes = [loop.run(call_tool(context, *each, call_id=uuid4())) for each in made]
-    assert [outcome.status for outcome in outcomes] == ["succeeded", "succeeded", "pending_approval"]
-    actions.cancel_session(SubagentWait.objects.get().child)
-    assert statuses(tool_name="ask_clerk") == ["failed"]
-
-
-def test_a_child_that_saw_only_trusted_results_leaves_the_trail_trusted_while_they_are(team):
-    assert team.held_by_flow({"Go": [ask("clerk", "Look"), send(BOB)], "Look": [call("clock")]}) == []
-    Tool.objects.filter(name="clock").update(flow=None)
-    assert team.held_by_flow({"Again": [send(BOB)]}) == ["buyer"]
-
-
-@pytest.mark.parametrize("reader", ["parent", "child"])
-def test_labels_pass_down_and_up(team, reader):
-    Policy.objects.create(effect="DENY", tool_name="send", condition='"payroll" in trail.labels')
-    if reader == "parent":
-        team.say({f"Tell {ANN}": [call("payroll"), ask("clerk", "Task")], "Task": [send(ANN)]})
-    else:
-        team.say({f"Tell {ANN}": [ask("clerk", "Task"), send(ANN)], "Task": [call("payroll")]})
-    assert statuses(tool_name="send") == ["denied"]
-
-
-def test_an_outside_callers_child_starts_untrusted_hands_its_labels_back_and_obeys_a_pause_above(team):
-    play(team.model, {"Look": [call("payroll")], "Send": [send(ANN)]})
-    held = team.call_from_outside("Send")
-    approval = Approval.objects.get()
-    assert (held.status, approval.cause) == ("started", "flow")
-    assert f"/approvals#{approval.pk}" in held.reason
-    pause = pauses.pause(Pause(agent=team.buyer, reason="Audit."), actor=None)
-    assert statuses() == ["cancelled", "cancelled"]
-
-    pause.delete()
-    Policy.objects.create(effect="DENY", tool_name="ask_clerk", condition='"payroll" in trail.labels')
-    assert [team.call_from_outside(task).status for task in ("Look", "Next")] == ["succeeded", "denied"]
-
-
 def test_stopping_an_outside_callers_child_answers_its_request_and_begins_no_other(team):
     stopped = team.call_from_outside("Look", meanwhile=lambda: actions.cancel_session(SubagentWait.objects.get().child))
     assert (stopped.status, statuses()) == ("cancelled", ["cancelled"])
@@ -475,7 +298,7 @@ def test_a_childs_session_takes_no_message_and_goes_with_its_parent_or_its_calls
     child = team.session.children.get()
     assert list(Session.objects.listed()) == [team.session]
     for act in (
-        lambda: actions.accept_turn(child, actions.Prompt("Hello")),
+        lambda: actions.accept_turn(child, Prompt("Hello")),
         lambda: actions.retry_turn(child, child.pk),
         lambda: fork_session(child),
         lambda: actions.delete_session(child),
