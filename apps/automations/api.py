@@ -2,6 +2,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
+from django.http import Http404
 from django.utils.translation import gettext as _
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -41,6 +42,13 @@ class AutomationViewSet(ModelViewSet):
     def get_queryset(self) -> QuerySet[Automation]:
         automations: Any = super().get_queryset()
         return automations if getattr(self, "swagger_fake_view", False) else automations.visible_to(self.user)
+
+    def get_object(self) -> Automation:
+        try:
+            return super().get_object()
+        except Http404:
+            # The owner's pages show this sentence.
+            raise exceptions.NotFound(_("This automation was deleted, or it belongs to someone else.")) from None
 
     def check_object_permissions(self, request: Request, automation: Automation) -> None:
         if request.method not in permissions.SAFE_METHODS:

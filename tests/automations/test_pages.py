@@ -1,3 +1,4 @@
+import re
 import secrets
 
 from playwright.sync_api import expect
@@ -35,6 +36,24 @@ def test_a_member_makes_an_automation_runs_it_and_opens_the_run(open_chat, site,
     page.locator("#runs").get_by_role("link").click()
     expect(page.locator("article.turn")).to_contain_text("A quiet day.")
     expect(page.locator("#sessions")).not_to_contain_text(name)
+
+
+def test_an_open_form_outlasts_its_login_and_says_when_the_automation_is_gone(open_chat, site, member, clerk, login):
+    api = site.client_for(member.key)
+    made = api.post("/api/automation", json={"name": "Digest", "agentId": clerk["id"], "message": "Go."}).json()
+    page = open_chat(f"/automations/{made['id']}/edit").page
+    page.get_by_label("Message").fill("Typed at length.")
+    page.context.clear_cookies(name=re.compile("session"))
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#problem")).to_contain_text("Sign in again in another tab")
+    login(page.context.new_page(), site, member.name, member.password, then="/automations")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#facts")).to_contain_text("Typed at length.")
+
+    api.delete(f"/api/automation/{made['id']}").raise_for_status()
+    page.get_by_role("button", name="Run now").click()
+    expect(page.locator("#problem")).to_contain_text("This automation was deleted")
+    page.problems[:] = [problem for problem in page.problems if not re.search("status of 40[134]", problem)]
 
 
 def test_the_admin_shows_a_new_address_once_and_keeps_the_owner(client, make_user, owner, agent):

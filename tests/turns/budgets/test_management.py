@@ -110,6 +110,15 @@ def test_the_admin_shows_spend_against_budget_and_warns_of_a_model_without_a_pri
     assert ("8.00 of 10.00" in usage, "Helper, asked by Buyer" in usage) == (True, True)
 
 
+def test_the_question_before_deleting_a_budget_leaves_out_its_notices(client, make_user, team):
+    budget = Budget.objects.create(group=team, period="day", amount=1)
+    budget.notices.create(first_day="2027-01-04", user_id=0)
+    client.force_login(make_user(is_operator=True))
+    path = f"/admin/budgets/budget/{budget.pk}/delete/"
+    assert "Notice" not in client.get(path).text
+    assert (client.post(path, {"post": "yes"}).status_code, Budget.objects.count()) == (302, 0)
+
+
 def test_a_form_that_names_nobody_comes_back_and_a_budget_goes_with_its_holder(client, make_user, team):
     path = f"/admin/budgets/budget/{Budget.objects.create(group=team, period='day', amount=1).pk}/change/"
     client.force_login(make_user(is_superuser=True))
