@@ -13,7 +13,6 @@ from tests.scripted_model import call
 from tests.servers.test_sign_in import sign_in
 from tests.teams import ask, play
 from tests.turns.test_sign_in import server  # noqa: F401
-from tests.turns.test_subagents import running_office, team  # noqa: F401
 
 
 @pytest.mark.parametrize("message", ["Pay", "Have it paid"])
