@@ -64,7 +64,7 @@ def test_the_pickers_work_by_keyboard_and_the_workspace_reaches_the_tools(
     for key in ("End", "Enter"):
         chat.page.keyboard.press(key)
     expect(chat.box).to_have_attribute("placeholder", f"Message {clerk['name']}")
-    for key in ("Tab", "Tab", "Enter", "z", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter", "z", "Enter"):
         chat.page.keyboard.press(key)
     expect(chat.button(f"Workspace: Zone {clerk['code']}")).to_be_focused()
     chat.say("What is here?")

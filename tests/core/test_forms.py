@@ -16,12 +16,14 @@ from apps.accounts.actions import issue_key
 from apps.accounts.models import Group, GroupMapping, Key, User
 from apps.agents import actions
 from apps.agents.models import Agent, ServerBinding
+from apps.automations.models import Automation
 from apps.core.admin import ModelAdmin
 from apps.core.fields import secret_fields
 from apps.core.signals import starting
 from apps.knowledge.models import KnowledgeBase
 from apps.notifications.models import Webhook
 from apps.providers.models import ModelCard
+from apps.turns.budgets.models import Budget
 from tests.agents.support import bindings, make_agent, make_server
 from tests.locks import waiting_for_a_lock
 from tests.served import served
@@ -71,6 +73,8 @@ def test_every_field_of_every_form_is_guarded_and_no_other_column_is(client, roo
     Webhook.objects.create(name="Slack", url="http://127.0.0.1:1/hook", secret="s" * 32)
     KnowledgeBase.objects.create(name="Handbook").documents.create(name="a.md")
     make_server("files", "read")
+    Automation.objects.create(name="Nightly", user=root, agent=Agent.objects.first(), message="Check.", cron="@daily")
+    Budget.objects.create(group=group, amount=200, period="month")
     request = rf.get("/")
     request.user = root
 

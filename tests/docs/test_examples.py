@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from apps.core.bundles import Bundle
+from apps.core.tool_names import SUBAGENTS
 from apps.launcher.up import INTERLOCK
 from tests.docs.manual import DOCS, PAGES, for_each, runnable_blocks
 from tests.harness.waiting import wait_for
@@ -67,7 +68,9 @@ def tidy_site(site):
     resources = ["policy", "key", "agent", "user", "group", "mcp-server", "model", "workspace", "knowledge-base"]
 
     def ids(resource):
-        return [item["id"] for item in site.api.get(f"/api/{resource}", params={"size": 20}).json()["items"]]
+        items = site.api.get(f"/api/{resource}", params={"size": 20}).json()["items"]
+        # The first sub-agent brings a built-in server, which stays.
+        return [item["id"] for item in items if item.get("code") != SUBAGENTS]
 
     newest = {resource: max(ids(resource), default=0) for resource in resources}
     yield

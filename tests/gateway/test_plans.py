@@ -10,8 +10,8 @@ from apps.gateway import database, waiting_room
 
 # The first column of each index that one of the statements should use.
 LEADING = "id|call_id|name|status|digest"
-# It holds only the questions that are open, so it does not grow with the log.
-SMALL_INDEX = "question_pending"
+# They hold only the waits that are open, so they do not grow with the log.
+SMALL_INDEXES = "question_pending|subagent_at_work"
 
 
 def test_no_statement_of_a_call_walks_a_whole_index(world, monkeypatch):
@@ -42,6 +42,6 @@ def test_no_statement_of_a_call_walks_a_whole_index(world, monkeypatch):
         return "\n".join(plans)
 
     plans = loop.run(database.run(explain))
-    scans = re.findall(rf"Index (?:Only )?Scan (?:using|on) (?!{SMALL_INDEX})(\w+).*\n(.*)", plans)
+    scans = re.findall(rf"Index (?:Only )?Scan (?:using|on) (?!{SMALL_INDEXES})(\w+).*\n(.*)", plans)
     walks = [scan for scan in scans if not re.search(rf"Index Cond: \(+({LEADING})\b", scan[1]) or "call_by" in scan[0]]
     assert (len(scans) > 10, walks, re.findall(r"Seq Scan.*", plans)) == (True, [], [])
